@@ -1,0 +1,126 @@
+// Builds one function of kernel IR: `int32_t f(void* argument)`, which returns 0 or the status of a failure.
+//
+// Pure instructions are folded, shared, and placed outside every loop that they do not depend on (but never outside
+// a branch). Loads, stores and whatever may fail stay where they are put. What is never used is dropped later.
+// The operands of an instruction have one type, except that a scalar beside a vector is splatted and masks are
+// resized as needed.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/types/span.h>
+
+#include <optional>
+
+#include "jit/kernel/types.h"
+#include "jit/target.h"
+
+namespace gyre::kir {
+
+struct Function;
+
+// A failure leaves its payload, of at most this size, at the very start of the function's argument.
+inline constexpr int fault_payload_bytes = 32;
+
+using HostFunction = int64_t (*)(int64_t, int64_t, int64_t) noexcept;
+
+class Builder {
+ public:
+  explicit Builder(const compiler::Target& target);
+
+  const compiler::Target& target() const;
+  Type type(Value value) const;
+  Value argument() const;
+
+  // The same number in every lane. For a mask, any but 0 is true.
+  Value integer(Type type, int64_t value);
+  Value real(Type type, double value);
+  Value bits(Type type, uint64_t bits);
+  // One bit pattern for each lane.
+  Value lanes(Type type, absl::Span<const uint64_t> bits);
+  // The number in every lane of an integer or mask constant (0 or 1).
+  std::optional<int64_t> integer_of(Value value) const;
+  std::optional<double> real_of(Value value) const;
+
+  Value unary(Unary op, Value a);
+  // Rounds once for each call.
+  Value binary(Binary op, Value a, Value b);
+  // a * b + c, rounded once. Negated operands cost nothing.
+  Value fma(Value a, Value b, Value c);
+  // Float add or sub that absorbs a multiplication which made an operand: of two, the one whose inputs arrive later
+  // along the chain from a loop's carries.
+  Value fusing(Binary op, Value a, Value b);
+  Value compare(Compare op, Value a, Value b);
+  Value select(Value mask, Value if_true, Value if_false);
+  // Keeps the lane count. Floats truncate to integers and must be in range; integers sign-extend or wrap; a mask
+  // gives 0 or 1.
+  Value convert(Value a, Elem to);
+  // Between equally wide types. A vector mask is all ones where true.
+  Value bitcast(Value a, Elem to);
+
+  Value splat(Value scalar, int lanes);
+  // One lane of a vector, in every lane of a result of any width.
+  Value splat_lane(Value vector, int lane, int lanes);
+  Value extract(Value vector, int lane);
+  Value insert(Value vector, int lane, Value scalar);
+  // Lane i takes lane i ^ distance, for a power of two.
+  Value swap_lanes(Value vector, int distance);
+  // A scalar mask: whether any lane is true.
+  Value any(Value mask);
+
+  // The address as a pointer.
+  Value pointer(const Address& address);
+  // Memory in the function's own frame, aligned for any vector.
+  Address stack_slot(int bytes);
+  // Accesses touch exactly their lanes' bytes, and need no alignment. Masks are never in memory.
+  Value load(Type type, const Address& from, Packing packing = Packing::whole);
+  Value load_splat(Type type, const Address& from, Packing packing = Packing::whole);
+  Value load_lane(Value vector, int lane, const Address& from, Packing packing = Packing::whole);
+  // Lane i comes from element indices[i] past `from`. Indices are i32 or i64, and not negative.
+  Value gather(Elem elem, const Address& from, Value indices, Packing packing = Packing::whole);
+  // A pure load of a scalar that stays the same for the whole call, such as a field of the argument.
+  Value load_fixed(Type type, const Address& from);
+  void store(const Address& to, Value value, Packing packing = Packing::whole);
+  void prefetch(const Address& address);
+
+  // Returns `status` from the function if any lane of the mask is true.
+  void fail_if(Value mask, int32_t status, Value payload = Value::none);
+  // A scalar i32 or i64 index as an i64 in [0, size): one compare and branch, with negative indices wrapped out of
+  // line. Fails with the index, as an i64, for payload.
+  Value wrap_index(Value index, int64_t size, int32_t status);
+  // For rare work: it saves every register, so that the code around it pays nothing. Takes up to three scalar i64.
+  Value call(HostFunction function, absl::Span<const Value> arguments);
+
+  // A loop repeats until one of its exits is taken. Its carries, and the values that it defines ahead of its first
+  // exit, remain usable after it.
+  void begin_loop();
+  // Adds a carry to the innermost loop, at any time before its end. The initial value is defined outside the loop.
+  Value carry(Value initial);
+  // Sets what a carry of the innermost loop holds in the next trip. One that is never set keeps its value.
+  void set_next(Value carry, Value next);
+  // Takes a scalar mask. Exits stand directly in their loop, not in a branch inside it.
+  void exit_if(Value mask);
+  void end_loop();
+
+  // A rare branch is laid out of line, and registers are allocated in favour of the other path.
+  void begin_if(Value mask, bool rare = false);
+  void begin_else(absl::Span<const Value> then_results);
+  Values end_if(absl::Span<const Value> else_results);
+
+  // The code up to end_parallel handles the tasks [first, last), never none, and is run for ranges that together
+  // cover [0, count), perhaps on several threads, each with scratch memory of its own. It may use outer values; its
+  // own end with it. A failure in any range is the function's. These do not nest.
+  struct Tasks {
+    Value first, last, scratch;
+  };
+  Tasks begin_parallel(int64_t count);
+  void end_parallel(int64_t scratch_bytes);
+
+  // How many loops, branches and parallel sections are open.
+  int depth() const;
+  // Runs `emit` as if only the outermost `depth` of them were: its code goes ahead of the next one in.
+  void at_depth(int depth, absl::FunctionRef<void()> emit);
+
+  Function finish() &&;
+};
+
+}  // namespace gyre::kir

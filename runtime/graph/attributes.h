@@ -1,0 +1,143 @@
+// What an op needs to know besides its operands. Axes are never negative here.
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+#include <gyre/dtype.h>
+#include <gyre/shape.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/array.h"
+
+namespace gyre::rt {
+
+template <class T>
+using PerAxis = absl::InlinedVector<T, 4>;
+
+struct Literal {
+  Array array;
+  // Small arrays compare by their bits, large ones by identity.
+  bool operator==(const Literal& other) const;
+};
+
+// A size that may be unknown while tracing: a number, or the size of an axis of one of the node's operands. Operands
+// past an op's own are there only to lend sizes, and the builder drops them once the sizes are known.
+struct Extent {
+  int64_t size = any_dim;  // with no operand, any_dim asks reshape to infer it
+  int operand = -1;
+  int axis = 0;
+  bool operator==(const Extent&) const = default;
+};
+
+struct NewType {
+  DType dtype;
+  PerAxis<Extent> extents;
+  static NewType of(DType dtype, const Shape& shape);
+  bool operator==(const NewType&) const = default;
+};
+
+struct Axis {
+  int axis;
+  bool operator==(const Axis&) const = default;
+};
+
+// Axis i of the result is axis axes[i] of the operand.
+struct Permutation {
+  PerAxis<int> axes;
+  bool operator==(const Permutation&) const = default;
+};
+
+// The positions start, start + step, ... along one axis.
+struct Run {
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+  bool operator==(const Run&) const = default;
+};
+
+// Python's start:stop:step, which has a meaning before the axis has a size.
+struct Range {
+  std::optional<int64_t> start;
+  std::optional<int64_t> stop;
+  int64_t step = 1;
+  static Range of(const Run& run);
+  Run resolve(int64_t size) const;
+  bool operator==(const Range&) const = default;
+};
+
+// One range for every axis.
+struct Window {
+  PerAxis<Range> ranges;
+  bool operator==(const Window&) const = default;
+};
+
+struct Padding {
+  PerAxis<int64_t> before;
+  PerAxis<int64_t> after;
+  bool operator==(const Padding&) const = default;
+};
+
+// What becomes of an index that is out of range after wrapping once.
+enum class Bounds : uint8_t {
+  raise,
+  clamp,
+  zero,    // a gather reads zero, and a scatter drops the update
+  proven,  // the compiler has shown that it lies in [0, size)
+};
+
+// With k index operands (each i32 or i64) that broadcast to shape I, axes [axis, axis + k) of the data are indexed.
+// A gather's result, and what a scatter's updates broadcast to, is data[:axis] + I + data[axis + k:].
+struct Indexing {
+  int axis = 0;
+  Bounds bounds = Bounds::raise;
+  bool operator==(const Indexing&) const = default;
+};
+
+struct Reduction {
+  uint32_t axes;            // bit i stands for axis i
+  DType index_dtype = i64;  // of argmin and argmax
+  bool reduces(int axis) const { return (axes >> axis & 1U) != 0; }
+  bool operator==(const Reduction&) const = default;
+};
+
+struct Loop {
+  std::string name;
+  bool reverse = false;  // the index counts down from limit - 1
+  // Empty, or one for each carry. A carry with an invariant may change shape within it; the others keep theirs.
+  std::vector<std::optional<Shape>> invariants;
+  bool operator==(const Loop&) const = default;
+};
+
+// A user's text: the name of a branch or map, or the message of a check or print.
+struct Label {
+  std::string text;
+  bool operator==(const Label&) const = default;
+};
+
+// A position in Graph::variables or Graph::lists.
+struct Slot {
+  int index;
+  bool operator==(const Slot&) const = default;
+};
+
+struct IndexCheck {
+  int64_t size;
+  int axis;  // for the error message
+  bool operator==(const IndexCheck&) const = default;
+};
+
+// Part i fills places[i] of the result, and has exactly that shape.
+struct Assembly {
+  Shape shape;
+  std::vector<PerAxis<Run>> places;
+  bool operator==(const Assembly&) const = default;
+};
+
+using Attributes = std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing,
+                                Reduction, Loop, Label, Slot, IndexCheck, Assembly>;
+
+}  // namespace gyre::rt

@@ -1,0 +1,51 @@
+// The one way to make a graph: every node passes its type rule on the way in.
+#pragma once
+
+#include <vector>
+
+#include "runtime/graph/graph.h"
+
+namespace gyre::rt {
+
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(std::string name);
+
+  // The graph so far. Its types and slots are current; its body arrives with finish().
+  const Graph& graph() const { return graph_; }
+  const Type& type(Value value) const { return graph_.type(value); }
+
+  // The value's contents if it is a constant, else null.
+  const Array* constant_of(Value value) const;
+
+  Slot add_variable(Type type);
+  Slot add_list(Type element);
+
+  // Adds a parameter to the innermost open region.
+  Value parameter(Type type);
+  Value constant(Array array);
+
+  // Adds a node with one result. Small results of constant operands are folded, unless computing them faults.
+  Value add(Op op, ValueSpan operands, Attributes attributes = {}, std::source_location where = {});
+
+  // Adds any node, and gives it fresh results.
+  Values add(Node node);
+
+  void open_region();
+  Region close_region(Values results);
+
+  // How many regions are open inside the graph's body.
+  int depth() const { return static_cast<int>(open_.size()) - 1; }
+
+  // Adds a node to the enclosing region at `depth`, ahead of the node that is being built there.
+  Values add_at(int depth, Node node);
+
+  Graph finish(Values results) &&;
+
+ private:
+  Graph graph_;
+  std::vector<Region> open_;
+  std::vector<Array> constants_;  // by value
+};
+
+}  // namespace gyre::rt

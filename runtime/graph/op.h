@@ -1,0 +1,116 @@
+// The primitives of the graph. Everything else that users call is composed from these in the frontend.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace gyre::rt {
+
+// Operands of one op have the same dtype unless a comment says otherwise: promotion is the frontend's job.
+// Braces name the op's attributes (attributes.h).
+enum class Op : uint8_t {
+  constant,       // {Literal}
+  uninitialized,  // {NewType} contents that no correct program looks at
+  iota,           // {NewType} of rank 1: 0, 1, 2, ...
+  dim,            // {Axis} (x) -> i64 scalar
+
+  // Elementwise, with NumPy's broadcasting.
+  cast,  // {NewType} of which only the dtype counts
+  neg,
+  abs,
+  bit_not,  // integers and booleans, as are the other bit ops
+  floor,
+  ceil,
+  round,  // ties to even
+  trunc,
+  sqrt,
+  exp,
+  expm1,
+  log,
+  log1p,
+  sin,
+  cos,
+  tanh,
+  sigmoid,
+  erf,
+  add,
+  sub,
+  mul,
+  div,        // floats
+  floor_div,  // faults on an integer zero
+  mod,        // takes the divisor's sign; faults on an integer zero
+  pow,        // a negative integer exponent gives the truncated reciprocal, and 0 for a base of 0
+  atan2,
+  min,  // also booleans, as is max
+  max,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,   // a count outside [0, bits) shifts everything out
+  shift_right,  // arithmetic; likewise
+  equal,
+  not_equal,
+  less,
+  less_equal,
+  select,  // (boolean, if true, if false), of any dtype
+
+  // Rearrangements, of any dtype.
+  broadcast,     // {NewType} (x)
+  reshape,       // {NewType} (x)
+  transpose,     // {Permutation} (x)
+  slice,         // {Window} (x)
+  update_slice,  // {Window} (base, update), the update broadcast to the window
+  pad,           // {Padding} (x, scalar fill)
+  concatenate,   // {Axis} (xs...)
+  gather,        // {Indexing} (data, indices...)
+  scatter,       // {Indexing} (base, updates, indices...); of duplicates, the last in row-major order wins
+  scatter_add,   // likewise, for arithmetic dtypes
+
+  reduce_sum,   // {Reduction} (x); reduced axes are dropped
+  reduce_prod,  // likewise
+  reduce_min,   // likewise, also booleans; numbers need a non-empty axis
+  reduce_max,   // likewise
+  argmin,       // {Reduction} over one axis; the first NaN, or else the first extreme
+  argmax,       // likewise
+  cumsum,       // {Axis} (x)
+  matmul,       // (a, b) of rank 2 or more; leading axes broadcast
+
+  // {Loop} (i64 scalar limit, initial carries...) -> (final carries..., stacks...).
+  // Regions: the body, then optionally the condition. Both take (i64 index, carries...). A trip runs while fewer than
+  // `limit` have run and then the condition gives true. The body gives (next carries..., rows...), and each row goes
+  // to position `index` of its stack. A loop with stacks has no condition, and a limit that shapes alone decide.
+  while_loop,
+  // {Label} (boolean or integer scalar) -> the results of the region it selects. Out of range selects the last.
+  switch_case,
+  // {Label} (xs...) -> the region's results for each position along axis 0 in turn, stacked.
+  map,
+
+  // Effects keep their order.
+  check,            // {Label} (boolean scalar)
+  print,            // {Label} (xs...), one for each "{}" in the text
+  read_variable,    // {Slot}
+  assign_variable,  // {Slot} (value)
+  list_clear,       // {Slot}
+  list_push,        // {Slot} (element)
+  list_read,        // {Slot} (i64 scalar), which wraps and faults as an index does
+  list_write,       // {Slot} (i64 scalar, element)
+  list_size,        // {Slot} -> i64 scalar
+  list_stack,       // {Slot} -> [any_dim, element...]
+
+  // Made by the compiler's passes only.
+  check_index,    // {IndexCheck} (index[, boolean active]), elementwise: the wrapped index; 0 where inactive
+  check_divisor,  // (divisor[, boolean active]), elementwise: the divisor; 1 where inactive
+  assemble,       // {Assembly} (parts...), which cover the result without overlap
+  keep,           // (x) an effect, so that x is computed for its faults alone
+};
+
+enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, control, effect };
+
+struct OpInfo {
+  std::string_view name;
+  OpKind kind;
+};
+
+const OpInfo& info(Op op);
+
+}  // namespace gyre::rt
