@@ -1,0 +1,2 @@
+frontend_sources += files(
+)

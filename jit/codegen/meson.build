@@ -1,0 +1,2 @@
+backend_sources += files(
+)

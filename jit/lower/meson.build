@@ -1,0 +1,2 @@
+compiler_sources += files(
+)

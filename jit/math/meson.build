@@ -1,0 +1,2 @@
+math_sources = files(
+)

@@ -1,0 +1,33 @@
+project('gyre', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-fvisibility=hidden',
+  '-fvisibility-inlines-hidden',
+  '-ffp-contract=off',  # eager kernels round alike on every ISA
+  '-fno-math-errno',
+  '-Wno-missing-field-initializers',  # options are passed as {.only_this = 1}
+  language: 'cpp',
+)
+
+subdir('include')
+base_deps = [dependency('threads'), dependency('fmt', include_type: 'system')]
+foreach name : ['flat_hash_map', 'flat_hash_set', 'inlined_vector', 'strings', 'synchronization']
+  base_deps += dependency('absl_' + name, include_type: 'system')
+endforeach
+base_dep = declare_dependency(include_directories: [public_includes, '.'], dependencies: base_deps)
+asmjit_dep = dependency('asmjit', method: 'cmake', modules: ['asmjit::asmjit'], include_type: 'system')
+
+# Each layer is a static library, which its tests link directly. The shared library is their sum.
+subdir('runtime')
+subdir('jit')
+subdir('frontend')
+subdir('packaging')
+
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+  subdir('tests')
+endif

@@ -1,0 +1,28 @@
+doctest_dep = dependency('doctest', required: get_option('tests'))
+if not doctest_dep.found()
+  subdir_done()
+endif
+
+test_main_dep = declare_dependency(
+  link_with: static_library('test_main', 'main.cc', dependencies: doctest_dep),
+  compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',  # halves the time to compile a test
+  dependencies: doctest_dep,
+)
+
+# One executable for each area, linked with the layer that it tests.
+foreach area, layer_dep : {
+  'runtime': runtime_dep,
+  'kernel': backend_dep,
+  'math': math_dep,
+  'ops': frontend_dep,
+  'frontend': frontend_dep,
+  'compiler': frontend_dep,
+  'fuzz': frontend_dep,
+}
+  subdir(area)
+  if test_sources.length() > 0
+    test(area, executable('test_' + area, test_sources, dependencies: [layer_dep, test_main_dep]), timeout: 600)
+  endif
+endforeach
+
+subdir('contract')
