@@ -23,6 +23,7 @@ base_dep = declare_dependency(include_directories: [public_includes, '.'], depen
 asmjit_dep = dependency('asmjit', method: 'cmake', modules: ['asmjit::asmjit'], include_type: 'system')
 
 # Each layer is a static library, which its tests link directly. The shared library is their sum.
+layer_options = {'implicit_include_directories': false}  # so that runtime/memory.h does not hide <memory.h>
 subdir('runtime')
 subdir('jit')
 subdir('frontend')

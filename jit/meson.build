@@ -5,12 +5,12 @@ subdir('kernel')
 subdir('codegen')
 subdir('x86')
 subdir('aarch64')
-backend_lib = static_library('backend', backend_sources, dependencies: [runtime_dep, asmjit_dep])
+backend_lib = static_library('backend', backend_sources, kwargs: layer_options, dependencies: [runtime_dep, asmjit_dep])
 backend_dep = declare_dependency(link_with: backend_lib, dependencies: runtime_dep)
 
 # Elementary functions in kernel IR.
 subdir('math')
-math_lib = static_library('math', math_sources, dependencies: backend_dep)
+math_lib = static_library('math', math_sources, kwargs: layer_options, dependencies: backend_dep)
 math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 
 # Graph to kernel IR.
@@ -19,5 +19,5 @@ compiler_sources = files(
 subdir('passes')
 subdir('schedule')
 subdir('lower')
-compiler_lib = static_library('compiler', compiler_sources, dependencies: math_dep)
+compiler_lib = static_library('compiler', compiler_sources, kwargs: layer_options, dependencies: math_dep)
 compiler_dep = declare_dependency(link_with: compiler_lib, dependencies: math_dep)
