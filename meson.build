@@ -29,6 +29,18 @@ subdir('jit')
 subdir('frontend')
 subdir('packaging')
 
+protobuf_dep = dependency('protobuf', required: get_option('onnx'), include_type: 'system')
+onnx_proto_dep = cpp.find_library('onnx_proto', required: get_option('onnx'))
+cli11_dep = dependency('CLI11', required: get_option('onnx'), include_type: 'system')
+with_onnx = protobuf_dep.found() and onnx_proto_dep.found() and cli11_dep.found()
+if with_onnx
+  subdir('frontend/onnx')
+  subdir('frontend/cli')
+endif
+subdir('packaging/cmake')
+
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif
+
+summary('ONNX library and command', with_onnx, bool_yn: true)

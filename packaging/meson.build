@@ -20,3 +20,6 @@ gyre_lib = shared_library('gyre',
 )
 gyre_dep = declare_dependency(link_with: gyre_lib, include_directories: public_includes)
 meson.override_dependency('gyre', gyre_dep)
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(gyre_lib, description: 'A JIT runtime for tensor programs that loop, branch and gather')

@@ -17,6 +17,7 @@ foreach area, layer_dep : {
   'ops': frontend_dep,
   'frontend': frontend_dep,
   'compiler': frontend_dep,
+  'threads': frontend_dep,
   'fuzz': frontend_dep,
 }
   subdir(area)
@@ -26,3 +27,6 @@ foreach area, layer_dep : {
 endforeach
 
 subdir('contract')
+if with_onnx
+  subdir('onnx')
+endif
