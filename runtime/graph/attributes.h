@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/array.h"
+#include "runtime/graph/op.h"
 
 namespace gyre::rt {
 
@@ -124,9 +125,18 @@ struct Slot {
   bool operator==(const Slot&) const = default;
 };
 
+// The op and the loop that a check's error names, wherever the check is moved to.
+struct Origin {
+  Op op = Op::gather;
+  std::string loop;
+  // Equal checks are shared, whoever asked for them.
+  bool operator==(const Origin& /*other*/) const { return true; }
+};
+
 struct IndexCheck {
   int64_t size;
   int axis;  // for the error message
+  Origin origin = {};
   bool operator==(const IndexCheck&) const = default;
 };
 
@@ -138,6 +148,6 @@ struct Assembly {
 };
 
 using Attributes = std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing,
-                                Reduction, Loop, Label, Slot, IndexCheck, Assembly>;
+                                Reduction, Loop, Label, Slot, Origin, IndexCheck, Assembly>;
 
 }  // namespace gyre::rt

@@ -99,7 +99,7 @@ enum class Op : uint8_t {
 
   // Made by the compiler's passes only.
   check_index,    // {IndexCheck} (index[, boolean active]), elementwise: the wrapped index; 0 where inactive
-  check_divisor,  // (divisor[, boolean active]), elementwise: the divisor; 1 where inactive
+  check_divisor,  // {Origin} (divisor[, boolean active]), elementwise: the divisor; 1 where inactive
   assemble,       // {Assembly} (parts...), which cover the result without overlap
   keep,           // (x) an effect, so that x is computed for its faults alone
 };
