@@ -39,6 +39,10 @@ if with_onnx
 endif
 subdir('packaging/cmake')
 
+subdir('bench')
+if get_option('examples')
+  subdir('examples')
+endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

@@ -5,9 +5,8 @@
 
 int main() {
   using gyre::Tensor;
-  auto power = gyre::jit([](Tensor x) {
-    return gyre::for_loop(1, 5, [&](Tensor, Tensor product) { return product * x; }, x);
-  });
+  auto power =
+      gyre::jit([](Tensor x) { return gyre::for_loop(1, 5, [&](Tensor, Tensor product) { return product * x; }, x); });
   auto total = gyre::jit([](Tensor x) { return gyre::sum(x); });
 
   const Tensor x = gyre::full({9}, 2.0f);
