@@ -34,6 +34,9 @@ Tensor from_array(rt::Array array);
 // The tensor's elements. Throws TraceError if it has none.
 rt::Array to_array(const Tensor& tensor, std::source_location where = {});
 
+// A scalar of the given dtype, converted as by a cast.
+Tensor from_number(const detail::Number& number, DType dtype);
+
 // The operand as it is: a number becomes a scalar of its own dtype.
 Tensor to_tensor(const Operand& operand);
 

@@ -1,4 +1,12 @@
 frontend_sources = files(
+  'apply.cc',
+  'content.cc',
+  'indexing.cc',
+  'state.cc',
+  'tensor.cc',
+  'trace/rewrite.cc',
+  'trace/trace.cc',
+  'trace/watcher.cc',
 )
 subdir('ops')
 

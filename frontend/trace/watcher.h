@@ -1,0 +1,113 @@
+// Finds the variables of imperative loops and branches, in the one run of their bodies that also records them.
+//
+// A variable is a Tensor object, known by its address. While a construct is being traced it has a Frame, and Tensor's
+// constructors, assignments and destructor report here. A tensor born after a frame opened is local to it. Any other
+// gets a Binding there when it is first touched:
+//
+//  - Assigning keeps what the tensor held, so that the frame can hand over the new value and put the old one back.
+//    The construct then assigns its own result, which the enclosing frame sees as one more assignment.
+//  - Reading, in a loop, cannot know whether an assignment will follow. It yields a stand-in: a fresh value of the
+//    same type. When the loop closes, the stand-in of an assigned tensor becomes the parameter of a carry, and any
+//    other is replaced by the value that it stood for. Reading never writes to the tensor, which threads may share.
+//
+// So no body is traced twice, and a nest costs time in proportion to its depth times its size.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "frontend/content.h"
+
+namespace gyre::frontend {
+
+class Trace;
+
+// How many frames are open in the process. While none is, Tensor does not even look at its thread's state.
+inline constinit std::atomic<int> open_frames = 0;
+
+struct Binding {
+  Tensor* tensor;                // null once it is destroyed
+  std::optional<Content> saved;  // what it held, from its first assignment until the frame is rewound
+  Content stand_in;
+};
+
+// For each of a frame's bindings in turn, what it was assigned. Bindings past the end were not assigned.
+using Assignments = std::vector<std::optional<Content>>;
+
+class Frame {
+ public:
+  enum class Kind : uint8_t {
+    loop,    // whose body is the innermost open region
+    branch,  // all the arms of one
+    guard,   // the rest of a block after a possible exit, where the block's earlier locals end
+  };
+
+  Frame(Trace& trace, Kind kind);
+  ~Frame() { close(); }
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+
+  // Puts back what the assigned tensors held, and returns what they had been given.
+  Assignments rewind();
+  // Rewinds and stops watching. The bindings remain.
+  void close() noexcept;
+
+  std::vector<Binding>& bindings() { return bindings_; }
+  Binding* find(const Tensor& tensor);
+  Binding& bind(const Tensor& tensor);
+
+  bool has_assignments() const;
+  // Whether a tensor that was born in the frame is still alive.
+  bool has_survivors() const;
+  // How many tensors from before the frame were destroyed in it.
+  int losses() const { return losses_; }
+
+ private:
+  friend class Watcher;
+
+  Trace& trace_;
+  Kind kind_;
+  Scope scope_;
+  uint64_t opened_;
+  bool is_open_ = true;
+  int losses_ = 0;
+  std::vector<Binding> bindings_;  // in order of first touch, so that graphs do not depend on addresses
+  absl::flat_hash_map<const Tensor*, size_t> positions_;
+};
+
+class Watcher {
+ public:
+  explicit Watcher(Trace& trace) : trace_(trace) {}
+
+  bool is_active() const { return !frames_.empty(); }
+
+  // A time after every birth so far, and before every later one.
+  uint64_t tick() { return ++clock_; }
+  bool was_born_since(const Tensor& tensor, uint64_t time) const { return birth_of(tensor) >= time; }
+
+  // Tensor's reports. They cannot throw, so one that runs out of memory leaves that for check_complete() to raise.
+  void note_birth(const Tensor& tensor) noexcept;
+  void note_death(const Tensor& tensor) noexcept;
+  void note_assignment(const Tensor& tensor) noexcept;
+  Content read(const Tensor& tensor) noexcept;
+
+  void check_complete() const;
+
+ private:
+  friend class Frame;
+
+  uint64_t birth_of(const Tensor& tensor) const;
+  Content read_through(const Tensor& tensor, uint64_t birth, size_t frames);
+
+  Trace& trace_;
+  std::vector<Frame*> frames_;
+  absl::flat_hash_map<const Tensor*, uint64_t> births_;  // of the living tensors that were born in a frame
+  uint64_t clock_ = 0;
+  bool missed_a_report_ = false;
+};
+
+}  // namespace gyre::frontend
