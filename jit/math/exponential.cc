@@ -1,0 +1,107 @@
+// exp and its relatives. Each writes x = n ln(2) + r, approximates a function of the small r, and builds 2^n from bits
+// while the polynomial is in flight. They differ in how they keep 2^n in range, and none of them branches.
+#include <cmath>
+#include <numbers>
+
+#include "jit/math/coefficients.h"
+#include "jit/math/functions.h"
+
+namespace gyre::compiler::math {
+namespace {
+
+using std::numbers::ln2;
+using std::numbers::log2e;
+
+struct Reduced {
+  Batch r;
+  Batch biased;  // an integer whose low bits are n + bias
+};
+
+Reduced reduce_by_ln2(const Batch& x, int bias) {
+  const double offset = rounder(x) + bias;
+  const Batch rounded = fma(x, log2e, offset);
+  const Batch n = rounded - offset;
+  const double ln2_rest = by_width(x, ln2 - static_cast<float>(ln2), 0x1.abc9e3b39803fp-56);
+  return {fma(n, -ln2_rest, fma(n, -ln2, x)), as_integer(rounded)};
+}
+
+// The power of two whose exponent field is the low bits of `field`.
+Batch power_of_two(const Batch& field) { return as_float(field << mantissa_bits(field)); }
+
+// 2^n as a product of two normal numbers, so that the last multiplication overflows or underflows as it should.
+struct SplitPower {
+  Batch first, second;
+};
+
+// Takes n with twice the exponent's bias. Halving that leaves its odd bit atop the mantissa, a factor of 1 or 1.5.
+SplitPower split_power_of_two(const Batch& biased) {
+  const Batch halved = as_float(biased << (mantissa_bits(biased) - 1));
+  const Batch first = halved & double{INFINITY};
+  return {first, fma(halved, 2, -first)};
+}
+
+// Past these, exp rounds to zero or overflows.
+double exp_floor(const Batch& x) { return by_width(x, -105, -746); }
+double exp_ceiling(const Batch& x) { return by_width(x, 89, 710); }
+
+Batch expm1_near_zero(const Batch& r) { return fma(evaluate(expm1_polynomial, r), r * r, r); }
+
+}  // namespace
+
+Batch exp(const Batch& x) {
+  const auto [r, biased] = reduce_by_ln2(clamp(x, exp_floor(x), exp_ceiling(x)), 2 * exponent_bias(x));
+  const auto [first, second] = split_power_of_two(biased);
+  return fma(evaluate(exp_polynomial, r), r * first, first) * second;
+}
+
+Batch exp_of_sum(const Batch& high, const Batch& low) {
+  const Batch clamped = clamp(high, exp_floor(high), exp_ceiling(high));
+  const auto [r, biased] = reduce_by_ln2(clamped, 2 * exponent_bias(high));
+  const auto [first, second] = split_power_of_two(biased);
+  return fma(expm1_near_zero(r + select(clamped == high, low, 0)), first, first) * second;
+}
+
+// 2^n expm1(r) + (2^n - 1), computed at half its size because 2^n alone may overflow.
+Batch expm1(const Batch& x) {
+  const auto [r, biased] = reduce_by_ln2(clamp(x, -40, exp_ceiling(x)), exponent_bias(x) - 1);
+  const Batch half_power = power_of_two(biased);
+  const Batch half = fma(expm1_near_zero(r), half_power, half_power - 0.5);
+  return select(abs(x) < 0x1p-60, x, half + half);
+}
+
+// With x = n ln(2) / 2 + r and a = r coth(r), exp(2x) is 2^n (a + r) / (a - r). So one division gives tanh, nothing
+// cancels near zero, and a short polynomial does for a. The error of ln(2) grows with n, but tanh flattens faster.
+Batch tanh(const Batch& x) {
+  const Batch clamped = clamp(x, -20, 20);
+  const double offset = rounder(x) + exponent_bias(x);
+  const Batch rounded = fma(clamped, 2 * log2e, offset);
+  const Batch r = fma(rounded - offset, -ln2 / 2, clamped);
+  const Batch power = power_of_two(as_integer(rounded));
+  const Batch below = 1 - power;  // negated where it is used, which keeps the sign of a zero
+  const Batch above = 1 + power;
+  const Batch square = r * r;
+  const Batch a = fma(evaluate(coth_polynomial, square), square, 1);
+  return fma(-below, a, above * r) / fma(-below, r, above * a);
+}
+
+// 2^n / (2^n + exp(-r)), with both sides scaled up so that 2^n stays normal and the division alone underflows.
+Batch sigmoid(const Batch& x) {
+  constexpr int headroom = 60;
+  constexpr double scale = 0x1p60;
+  const auto [r, biased] = reduce_by_ln2(clamp(x, exp_floor(x), 40), exponent_bias(x) + headroom);
+  const Batch power = power_of_two(biased);
+  Coefficients of_minus_r = coefficients(exp_polynomial, r, scale);
+  for (size_t k = 0; k < of_minus_r.size(); k += 2) of_minus_r[k] = -of_minus_r[k];
+  return power / fma(evaluate(of_minus_r, r), r, power + scale);
+}
+
+Batch erf(const Batch& x) {
+  const Batch size = abs(x);
+  const Batch small = fma(evaluate(erf_polynomial, size * size), size, size);
+  const auto [r, biased] =
+      reduce_by_ln2(evaluate(erfc_polynomial, at_most(size, by_width(x, 4, 6)) - 1), exponent_bias(x));
+  const Batch large = fma(fma(evaluate(exp_polynomial, r), r, 1), -power_of_two(biased), 1);
+  return select(size < 1, small, large) | sign_bit(x);
+}
+
+}  // namespace gyre::compiler::math
