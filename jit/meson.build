@@ -15,6 +15,7 @@ math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 
 # Graph to kernel IR.
 compiler_sources = files(
+  'executable.cc',
 )
 subdir('passes')
 subdir('schedule')

@@ -18,6 +18,15 @@ namespace gyre::rt {
 // No array may be larger. Offsets then fit an int64_t with room to spare.
 inline constexpr int64_t max_array_bytes = int64_t{1} << 46;
 
+// Whether the known sizes keep within max_array_bytes. A zero counts as one, so that no stride can overflow either.
+inline bool within_size_limit(const Spec& type) {
+  auto bytes = static_cast<int64_t>(size_of(type.dtype));
+  for (const int64_t size : type.shape) {
+    if (size > 1 && __builtin_mul_overflow(bytes, size, &bytes)) return false;
+  }
+  return bytes <= max_array_bytes;
+}
+
 // The bytes in an array of a known type. Throws ShapeError for a negative size and LimitError past max_array_bytes.
 size_t byte_size(const Spec& type);
 
@@ -95,6 +104,8 @@ class Array {
     return {data<T>(), static_cast<size_t>(size())};
   }
 
+  // Whether the elements are someone else's, who may change or free them.
+  bool is_borrowed() const { return (header_->base != nullptr ? header_->base : header_)->foreign; }
   // Whether no one else can see the elements, so that they may be overwritten.
   bool is_unique() const;
   // Copies the elements unless is_unique().

@@ -3,11 +3,15 @@
 
 #include "runtime/array.h"
 #include "runtime/graph/graph.h"
+#include "runtime/plan.h"
 #include "runtime/state.h"
 
 namespace gyre::rt {
 
-// The graph's shapes may be partial.
+// The graph's shapes may be partial. In a stack of no rows, a size that is unknown in the graph becomes 0.
 Arrays interpret(const Graph& graph, ArraySpan inputs, const State& state = {});
+
+// The same, with a plan made ahead. Any number of threads may follow one plan at once.
+Arrays interpret(const Graph& graph, const RegionPlan& plan, ArraySpan inputs, const State& state);
 
 }  // namespace gyre::rt

@@ -1,5 +1,34 @@
 runtime_sources = files(
+  'array.cc',
+  'evaluate.cc',
+  'faults.cc',
+  'format.cc',
+  'graph/attributes.cc',
+  'graph/builder.cc',
+  'graph/control_rules.cc',
+  'graph/graph.cc',
+  'graph/op.cc',
+  'graph/print.cc',
+  'graph/specialise.cc',
+  'graph/type_rules.cc',
+  'graph/verify.cc',
+  'interpreter.cc',
+  'kernels/cast.cc',
+  'kernels/elementwise.cc',
+  'kernels/indexing.cc',
+  'kernels/matmul.cc',
+  'kernels/rearrange.cc',
+  'kernels/reduce.cc',
+  'list.cc',
+  'log.cc',
+  'memory.cc',
+  'plan.cc',
+  'scratch.cc',
+  'shape.cc',
+  'stop.cc',
 )
 
-runtime_lib = static_library('runtime', runtime_sources, kwargs: layer_options, dependencies: base_dep)
+# Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
+runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math',
+  kwargs: layer_options, dependencies: base_dep)
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: base_dep)

@@ -7,6 +7,13 @@
 
 namespace gyre::rt {
 
+// Past these the builder throws LimitError.
+inline constexpr size_t max_graph_values = size_t{1} << 21;
+inline constexpr int max_region_depth = 128;
+
+// The most elements in a constant that folding makes.
+inline constexpr int64_t max_folded_elements = 16;
+
 class GraphBuilder {
  public:
   explicit GraphBuilder(std::string name);
@@ -28,7 +35,7 @@ class GraphBuilder {
   // Adds a node with one result. Small results of constant operands are folded, unless computing them faults.
   Value add(Op op, ValueSpan operands, Attributes attributes = {}, std::source_location where = {});
 
-  // Adds any node, and gives it fresh results.
+  // Adds any node, folding it likewise, and gives it fresh results. Sizes that are known replace their Extents.
   Values add(Node node);
 
   void open_region();
@@ -43,6 +50,10 @@ class GraphBuilder {
   Graph finish(Values results) &&;
 
  private:
+  Value define(const Type& type);
+  Array fold(const Node& node, const Type& result) const;
+  void resolve_extents(Node& node, const Type& result) const;
+
   Graph graph_;
   std::vector<Region> open_;
   std::vector<Array> constants_;  // by value

@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/types/span.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <source_location>
 #include <string>
@@ -60,6 +61,11 @@ struct Graph {
   const Shape& shape(Value value) const { return type(value).shape; }
   DType dtype(Value value) const { return type(value).dtype; }
 };
+
+// The region that a switch_case runs.
+inline size_t branch_index(const Node& node, int64_t selector) {
+  return std::min(static_cast<size_t>(selector), node.regions.size() - 1);
+}
 
 // Whether the node, or one inside it, is an effect.
 bool has_effect(const Node& node);

@@ -64,7 +64,7 @@ enum class Op : uint8_t {
   concatenate,   // {Axis} (xs...)
   gather,        // {Indexing} (data, indices...)
   scatter,       // {Indexing} (base, updates, indices...); of duplicates, the last in row-major order wins
-  scatter_add,   // likewise, for arithmetic dtypes
+  scatter_add,   // likewise, for numbers
 
   reduce_sum,   // {Reduction} (x); reduced axes are dropped
   reduce_prod,  // likewise
@@ -106,9 +106,22 @@ enum class Op : uint8_t {
 
 enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, control, effect };
 
+// The dtypes that an op works on.
+enum class Domain : uint8_t {
+  any,
+  arithmetic,  // numbers and booleans
+  numbers,     // floats and integers
+  floats,      // f32 and f64
+  integers,    // i32 and i64
+  bits,        // integers and booleans
+};
+
 struct OpInfo {
   std::string_view name;
   OpKind kind;
+  Domain domain;
+  uint8_t operands;
+  bool variadic = false;  // it may have more operands
 };
 
 const OpInfo& info(Op op);

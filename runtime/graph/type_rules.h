@@ -18,8 +18,12 @@ using Types = absl::InlinedVector<Type, 2>;
 // The result of an op that is neither control flow nor an effect.
 Type result_type(Op op, TypeSpan operands, const Attributes& attributes, std::source_location where = {});
 
-// The results of any node whose operands and regions are typed in `graph`.
-Types result_types(const Graph& graph, const Node& node);
+// The results of any node whose operands and regions are typed in `graph`. A loop's stacks have a known length only
+// if its limit is a constant, which is then passed as `first_operand`.
+Types result_types(const Graph& graph, const Node& node, const Array* first_operand);
+
+// The size that the first axes of a map's operands share.
+int64_t mapped_length(TypeSpan operands, std::source_location where);
 
 // NumPy's broadcasting, or nothing if the shapes cannot broadcast whatever their unknown sizes are.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);

@@ -1,0 +1,171 @@
+#include "runtime/format.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <vector>
+
+#include "runtime/kernels/kernels.h"
+#include "runtime/log.h"
+
+namespace gyre::rt {
+namespace {
+
+constexpr int64_t most_printed_in_full = 1000;
+constexpr int64_t edge_items = 3;
+constexpr size_t line_width = 75;
+constexpr int most_decimals = 8;
+
+// The positions to show along an axis, with -1 for the gap.
+std::vector<int64_t> shown_positions(int64_t size, bool abridged) {
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < size; ++i) {
+    if (abridged && size > 2 * edge_items && i == edge_items) {
+      positions.push_back(-1);
+      i = size - edge_items;
+    }
+    positions.push_back(i);
+  }
+  return positions;
+}
+
+// The fewest digits that give the value back, up to most_decimals. The point stays, as in "1." and "1.e+10".
+std::string float_text(double value, DType dtype, bool scientific) {
+  if (!std::isfinite(value)) return std::isnan(value) ? "nan" : fmt::format("{}", value);
+  const auto with = [&](int decimals) {
+    return scientific ? fmt::format("{:#.{}e}", value, decimals) : fmt::format("{:#.{}f}", value, decimals);
+  };
+  const auto stored = [&](double x) { return *cast(cast(Array::scalar(x), dtype), f64).data<double>(); };
+  const auto rounded = [&](int decimals) {
+    const double exponent = scientific && value != 0 ? std::floor(std::log10(std::abs(value))) : 0;
+    const double scale = std::pow(10.0, decimals - exponent);
+    return std::nearbyint(value * scale) / scale;
+  };
+  int decimals = 0;
+  while (decimals < most_decimals && stored(rounded(decimals)) != value) ++decimals;
+  std::string text = with(decimals);
+  size_t end = std::min(text.find('e'), text.size());
+  while (text[end - 1] == '0') text.erase(--end, 1);
+  return text;
+}
+
+// Lines up the decimal points.
+std::vector<std::string> float_cells(const std::vector<double>& values, DType dtype) {
+  double smallest = INFINITY, largest = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value) || value == 0) continue;
+    smallest = std::min(smallest, std::abs(value));
+    largest = std::max(largest, std::abs(value));
+  }
+  const bool scientific = largest >= 1e8 || smallest < 1e-4 || largest / smallest > 1e3;
+  const auto mantissa_end = [](const std::string& cell) { return std::min(cell.find('e'), cell.size()); };
+  const auto decimals = [&](const std::string& cell) { return mantissa_end(cell) - cell.find('.') - 1; };
+
+  std::vector<std::string> cells;
+  size_t most = 0;
+  for (const double value : values) {
+    cells.push_back(float_text(value, dtype, scientific));
+    if (std::isfinite(value)) most = std::max(most, decimals(cells.back()));
+  }
+  for (size_t i = 0; i < cells.size(); ++i) {
+    std::string& cell = cells[i];
+    if (std::isfinite(values[i])) cell.insert(mantissa_end(cell), most - decimals(cell), scientific ? '0' : ' ');
+  }
+  return cells;
+}
+
+class ArrayPrinter {
+ public:
+  explicit ArrayPrinter(const Array& array) : array_(array) {
+    for (const int64_t size : array.shape())
+      shown_.push_back(shown_positions(size, array.size() > most_printed_in_full));
+    collect(0, 0);
+    if (is_float(array.dtype())) cells_ = float_cells(numbers_, array.dtype());
+    if (array.dtype() == boolean && !shown_.empty()) width_ = 5;
+    for (const std::string& cell : cells_) width_ = std::max(width_, cell.size());
+  }
+
+  std::string text() && {
+    if (shown_.empty()) {
+      std::string& cell = cells_.front();
+      if (const size_t bare = cell.find(".e"); bare != std::string::npos) cell.erase(bare, 1);
+      return cell.ends_with('.') ? cell + "0" : cell;
+    }
+    write(0);
+    return std::move(text_);
+  }
+
+ private:
+  void collect(size_t axis, int64_t offset) {
+    if (axis < shown_.size()) {
+      for (const int64_t i : shown_[axis]) {
+        if (i >= 0) collect(axis + 1, offset * array_.shape()[static_cast<int>(axis)] + i);
+      }
+      return;
+    }
+    const DType dtype = array_.dtype();
+    const Array element = Array::copy_of(array_.data<char>() + offset * size_of(dtype), {{}, dtype});
+    if (is_float(dtype)) return numbers_.push_back(*cast(element, f64).data<double>());
+    const int64_t value = to_integer(cast(element, i64));
+    cells_.push_back(dtype != boolean ? std::to_string(value) : value != 0 ? "True" : "False");
+  }
+
+  void write(size_t axis) {
+    const size_t inner_axes = shown_.size() - axis - 1;
+    text_ += '[';
+    for (const int64_t i : shown_[axis]) {
+      const size_t column = text_.size() - (text_.rfind('\n') + 1);
+      if (i != 0 && inner_axes == 0 && column + 1 + width_ + shown_.size() <= line_width) {
+        text_ += ' ';
+      } else if (i != 0) {
+        text_.erase(text_.find_last_not_of(' ') + 1);
+        text_.append(std::max<size_t>(inner_axes, 1), '\n').append(axis + 1, ' ');
+      }
+      if (i < 0) {
+        text_ += "...";
+      } else if (inner_axes == 0) {
+        text_ += fmt::format("{:>{}}", cells_[next_cell_++], width_);
+      } else {
+        write(axis + 1);
+      }
+    }
+    text_ += ']';
+  }
+
+  const Array& array_;
+  std::vector<std::vector<int64_t>> shown_;  // by axis
+  std::vector<double> numbers_;
+  std::vector<std::string> cells_;
+  size_t width_ = 0;
+  size_t next_cell_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_string(const Array& array) { return array.size() == 0 ? "[]" : ArrayPrinter(array).text(); }
+
+std::string to_string(std::source_location where) {
+  return where.line() == 0 ? "" : fmt::format("{}:{}", where.file_name(), where.line());
+}
+
+size_t count_placeholders(std::string_view text) {
+  size_t count = 0;
+  for (size_t at = text.find("{}"); at != std::string_view::npos; at = text.find("{}", at + 2)) ++count;
+  return count;
+}
+
+void print(std::string_view text, ArraySpan arrays) {
+  ensure(count_placeholders(text) == arrays.size(), "print takes an array for each placeholder");
+  std::string line;
+  for (const Array& array : arrays) {
+    const size_t at = text.find("{}");
+    line.append(text.substr(0, at)).append(to_string(array));
+    text.remove_prefix(at + 2);
+  }
+  line.append(text) += '\n';
+  std::fwrite(line.data(), 1, line.size(), stdout);  // one write, so that threads' lines do not mix
+  std::fflush(stdout);
+}
+
+}  // namespace gyre::rt

@@ -1,0 +1,88 @@
+// A stored-only dtype first widens, exactly, to f32 or i32. Casts to f16 and bf16 round through f32.
+#include <bit>
+#include <cmath>
+
+#include "runtime/kernels/dispatch.h"
+#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/scalar.h"
+
+namespace gyre::rt {
+namespace {
+
+constexpr auto f16_to_f32 = [](uint16_t half) {
+  const uint32_t magnitude = (half & 0x7fffU) << 13;
+  const float value = magnitude >= 0x0f800000 ? std::bit_cast<float>(magnitude | 0x7f800000)  // infinity or NaN
+                                              : std::bit_cast<float>(magnitude) * 0x1p112F;
+  return (half & 0x8000U) != 0 ? -value : value;
+};
+
+constexpr auto f32_to_f16 = [](float value) {
+  const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16 & 0x8000;
+  const float magnitude = std::abs(value);
+  const auto bits = std::bit_cast<uint32_t>(magnitude);
+  // The last place of 0.5 is that of a subnormal half, so the addition does the rounding.
+  const uint32_t subnormal = std::bit_cast<uint32_t>(magnitude + 0.5F) - std::bit_cast<uint32_t>(0.5F);
+  const uint32_t normal = (bits - (112U << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+  const uint32_t finite = magnitude < 0x1p-14F ? subnormal : normal;
+  return static_cast<uint16_t>(sign | (std::isnan(value) ? 0x7e00 : magnitude >= 0x1p16F ? 0x7c00 : finite));
+};
+
+constexpr auto bf16_to_f32 = [](uint16_t half) { return std::bit_cast<float>(uint32_t{half} << 16); };
+
+constexpr auto f32_to_bf16 = [](float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return static_cast<uint16_t>(std::isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+};
+
+template <class From, class Convert>
+Array converted(const Array& x, DType dtype, Convert convert) {
+  Array result = Array::allocate({x.shape(), dtype});
+  auto* out = result.mutable_data<decltype(convert(From{}))>();
+  const auto* in = x.data<From>();
+  const int64_t count = x.size();
+  with_wide_vectors([=] {
+    for (int64_t i = 0; i < count; ++i) out[i] = convert(in[i]);
+  });
+  return result;
+}
+
+template <class From, class To>
+Array converted(const Array& x) {
+  return converted<From>(x, dtype_of<To>, [](From value) { return scalar::convert<To>(value); });
+}
+
+Array widened(const Array& x) {
+  if (x.dtype() == f16) return converted<uint16_t>(x, f32, f16_to_f32);
+  if (x.dtype() == bf16) return converted<uint16_t>(x, f32, bf16_to_f32);
+  if (x.dtype() == i8) return converted<int8_t, int32_t>(x);
+  if (x.dtype() == i16) return converted<int16_t, int32_t>(x);
+  return x.dtype() == u16 ? converted<uint16_t, int32_t>(x) : converted<uint8_t, int32_t>(x);
+}
+
+}  // namespace
+
+Array cast(const Array& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (x.dtype() == boolean || !is_arithmetic(x.dtype())) return cast(widened(x), dtype);
+  if (dtype == f16) return converted<float>(cast(x, f32), f16, f32_to_f16);
+  if (dtype == bf16) return converted<float>(cast(x, f32), bf16, f32_to_bf16);
+  return visit_number(x.dtype(), [&]<class From>(From) {
+    if (dtype == boolean) return converted<From>(x, boolean, [](From value) -> uint8_t { return value != 0; });
+    if (dtype == i8) return converted<From, int8_t>(x);
+    if (dtype == u8) return converted<From, uint8_t>(x);
+    if (dtype == i16) return converted<From, int16_t>(x);
+    if (dtype == u16) return converted<From, uint16_t>(x);
+    return visit_number(dtype, [&]<class To>(To) { return converted<From, To>(x); });
+  });
+}
+
+Array iota(const Spec& result) {
+  Array out = Array::allocate(result);
+  visit_number(result.dtype, [&]<class T>(T) {
+    T* values = out.mutable_data<T>();
+    for (int64_t i = 0, count = out.size(); i < count; ++i) values[i] = static_cast<T>(i);
+  });
+  return out;
+}
+
+}  // namespace gyre::rt

@@ -1,0 +1,92 @@
+// Walking several strided views of one shape together.
+#pragma once
+
+#include <gyre/shape.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace gyre::rt {
+
+// In elements, by axis.
+using Strides = std::array<int64_t, max_rank>;
+
+// The strides that read a dense array of shape `from` as if it were broadcast to `rank` axes.
+inline Strides dense_strides(const Shape& from, int rank) {
+  Strides strides{};
+  int64_t stride = 1;
+  for (int back = 1; back <= from.rank(); ++back) {
+    strides[rank - back] = from[-back] == 1 ? 0 : stride;
+    stride *= from[-back];
+  }
+  return strides;
+}
+
+inline Strides dense_strides(const Shape& shape) { return dense_strides(shape, shape.rank()); }
+
+// The rows of N views, in row-major order. Axes merge wherever every view allows it, so that rows are long.
+template <size_t N>
+class Rows {
+ public:
+  using Offsets = std::array<int64_t, N>;
+
+  Rows(const Shape& shape, const std::array<Strides, N>& views) {
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      const int64_t size = shape[axis];
+      empty_ |= size == 0;
+      if (size == 1) continue;
+      bool merges = rank_ > 0;
+      for (size_t i = 0; merges && i < N; ++i) merges = views[i][axis] == steps_[rank_ - 1][i] * sizes_[rank_ - 1];
+      if (merges) {
+        sizes_[rank_ - 1] *= size;
+        continue;
+      }
+      for (size_t i = 0; i < N; ++i) steps_[rank_][i] = views[i][axis];
+      sizes_[rank_++] = size;
+    }
+  }
+
+  int64_t length() const { return sizes_[0]; }
+  // From one element of a row to the next.
+  int64_t step(size_t view) const { return steps_[0][view]; }
+
+  // Calls visit(offsets) at the start of each row.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    if (empty_) return;
+    Offsets offsets{};
+    std::array<int64_t, max_rank> position{};
+    while (true) {
+      visit(offsets);
+      int axis = 1;
+      for (; axis < rank_ && ++position[axis] == sizes_[axis]; ++axis) {
+        position[axis] = 0;
+        for (size_t i = 0; i < N; ++i) offsets[i] -= steps_[axis][i] * (sizes_[axis] - 1);
+      }
+      if (axis >= rank_) return;
+      for (size_t i = 0; i < N; ++i) offsets[i] += steps_[axis][i];
+    }
+  }
+
+ private:
+  // Innermost first.
+  std::array<int64_t, max_rank> sizes_{1};
+  std::array<Offsets, max_rank> steps_{};
+  int rank_ = 0;
+  bool empty_ = false;
+};
+
+// A shape seen as [outer, length, inner] around the axes [first, last).
+struct AroundAxes {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+
+  AroundAxes(const Shape& shape, int first, int last) {
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      (axis < first ? outer : axis < last ? length : inner) *= shape[axis];
+  }
+};
+
+}  // namespace gyre::rt
