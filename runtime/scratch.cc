@@ -1,5 +1,6 @@
 #include "runtime/scratch.h"
 
+#include <atomic>
 #include <utility>
 
 namespace gyre::rt {
@@ -13,6 +14,8 @@ struct IdleArena {
 };
 constinit thread_local IdleArena idle_arena;
 
+constinit std::atomic<ScratchAllocator*> scratch_allocator = nullptr;
+
 void free_idle_arena_at_thread_exit() {
   struct Closer {
     ~Closer() {
@@ -25,7 +28,15 @@ void free_idle_arena_at_thread_exit() {
 
 }  // namespace
 
+void set_scratch_allocator(ScratchAllocator* allocator) { scratch_allocator = allocator; }
+
 void ScratchLease::acquire(size_t bytes) {
+  allocator_ = scratch_allocator.load(std::memory_order_acquire);
+  if (allocator_ != nullptr) {
+    block_.data = allocator_->take(bytes);
+    bytes_ = bytes;
+    return;
+  }
   IdleArena& idle = idle_arena;
   if (idle.bytes >= bytes) {
     block_ = idle.block;
@@ -38,6 +49,7 @@ void ScratchLease::acquire(size_t bytes) {
 }
 
 void ScratchLease::release() noexcept {
+  if (allocator_ != nullptr) return allocator_->give_back(block_.data, bytes_);
   IdleArena& idle = idle_arena;
   if (bytes_ > idle.bytes && bytes_ <= retained_scratch_bytes && !idle.closed) {
     std::swap(block_, idle.block);

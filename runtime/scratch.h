@@ -10,6 +10,16 @@ namespace gyre::rt {
 // A thread keeps the largest arena that it has used, up to this size. Larger ones go back to the shared pool.
 inline constexpr size_t retained_scratch_bytes = size_t{64} << 20;
 
+// Lets a test decide where arenas lie, such as against a guard page.
+struct ScratchAllocator {
+  virtual ~ScratchAllocator() = default;
+  virtual void* take(size_t bytes) = 0;
+  virtual void give_back(void* data, size_t bytes) noexcept = 0;
+};
+
+// Sends every thread's later leases to the allocator, or with null back to normal.
+void set_scratch_allocator(ScratchAllocator* allocator);
+
 // Uninitialized memory, aligned to 64 bytes, until the lease ends. Leases nest. Once a thread has had one as large,
 // its outermost lease takes no lock and allocates nothing.
 class ScratchLease {
@@ -32,6 +42,7 @@ class ScratchLease {
 
   Block block_;
   size_t bytes_ = 0;
+  ScratchAllocator* allocator_ = nullptr;
 };
 
 }  // namespace gyre::rt

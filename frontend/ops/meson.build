@@ -1,2 +1,9 @@
 frontend_sources += files(
+  'creation.cc',
+  'elementwise.cc',
+  'gather.cc',
+  'manipulation.cc',
+  'random.cc',
+  'reductions.cc',
+  'support.cc',
 )

@@ -1,4 +1,4 @@
-// A stored-only dtype first widens, exactly, to f32 or i32. Casts to f16 and bf16 round through f32.
+// A stored-only dtype first widens, exactly, to f32 or i32.
 #include <bit>
 #include <cmath>
 
@@ -51,6 +51,22 @@ Array converted(const Array& x) {
   return converted<From>(x, dtype_of<To>, [](From value) { return scalar::convert<To>(value); });
 }
 
+// To f32, with the last bit set if anything was lost. Rounding that to a half is then as good as rounding only once.
+Array rounded_to_odd(const Array& x) {
+  if (x.dtype() == f32) return x;
+  if (x.dtype() == i64) {
+    return rounded_to_odd(converted<int64_t>(x, f64, [](int64_t value) {
+      constexpr int64_t exact = int64_t{1} << 53, lost = 0x7ff;
+      return static_cast<double>(value > -exact && value < exact ? value : (value | ((value & lost) + lost)) & ~lost);
+    }));
+  }
+  return converted<double>(cast(x, f64), f32, [](double value) {
+    const auto nearest = static_cast<float>(value);
+    const uint32_t truncated = std::bit_cast<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+    return std::bit_cast<float>(truncated | (nearest != value ? 1U : 0U));
+  });
+}
+
 Array widened(const Array& x) {
   if (x.dtype() == f16) return converted<uint16_t>(x, f32, f16_to_f32);
   if (x.dtype() == bf16) return converted<uint16_t>(x, f32, bf16_to_f32);
@@ -64,8 +80,8 @@ Array widened(const Array& x) {
 Array cast(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   if (x.dtype() == boolean || !is_arithmetic(x.dtype())) return cast(widened(x), dtype);
-  if (dtype == f16) return converted<float>(cast(x, f32), f16, f32_to_f16);
-  if (dtype == bf16) return converted<float>(cast(x, f32), bf16, f32_to_bf16);
+  if (dtype == f16) return converted<float>(rounded_to_odd(x), f16, f32_to_f16);
+  if (dtype == bf16) return converted<float>(rounded_to_odd(x), bf16, f32_to_bf16);
   return visit_number(x.dtype(), [&]<class From>(From) {
     if (dtype == boolean) return converted<From>(x, boolean, [](From value) -> uint8_t { return value != 0; });
     if (dtype == i8) return converted<From, int8_t>(x);

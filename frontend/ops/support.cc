@@ -1,0 +1,134 @@
+#include "frontend/ops/support.h"
+
+#include <gyre/ops.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace gyre {
+namespace frontend {
+namespace {
+
+DType with_number(const OpCall& call, DType tensor, const detail::Number& number) {
+  if (is_float(tensor) || number.dtype == boolean) return tensor;
+  if (is_float(number.dtype)) return call.promote(tensor, number.dtype);
+  if (tensor == boolean) return number.dtype == i64 ? i64 : i32;
+  if (holds(tensor, number.integer)) return tensor;
+  if (tensor != i32)
+    call.fail<ValueError>("{} does not fit {}; convert the tensor with astype", number.integer, tensor);
+  return i64;
+}
+
+}  // namespace
+
+int OpCall::axis(int64_t axis, int rank) const {
+  if (rank == 0) fail<ShapeError>("axis {} does not exist in a scalar", axis);
+  if (axis < -rank || axis >= rank)
+    fail<ShapeError>("axis {} is out of range for rank {}; use {} to {}", axis, rank, -rank, rank - 1);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+rt::PerAxis<int> OpCall::axes(const Axes& axes, int rank) const {
+  rt::PerAxis<int> list;
+  for (int each = 0; axes.is_all() && each < rank; ++each) list.push_back(each);
+  for (const int64_t named : axes.named()) {
+    const int each = axis(named, rank);
+    if (std::ranges::count(list, each) != 0) fail<ShapeError>("axis {} is named twice", each);
+    list.push_back(each);
+  }
+  return list;
+}
+
+uint32_t OpCall::mask(const Axes& axes, int rank) const {
+  uint32_t bits = 0;
+  for (const int each : this->axes(axes, rank)) bits |= 1U << each;
+  return bits;
+}
+
+DType OpCall::promote(DType a, DType b) const {
+  if (a == b) return a;
+  if (!is_arithmetic(a) || !is_arithmetic(b)) {
+    fail<DTypeError>("{} and {} do not mix; convert the {} with astype", a, b, is_arithmetic(a) ? b : a);
+  }
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  return size_of(a) > size_of(b) ? a : b;
+}
+
+DType OpCall::promote(const Operand& a, const Operand& b) const {
+  if (a.tensor() != nullptr && b.tensor() == nullptr) return with_number(*this, a.dtype(), b.number());
+  if (a.tensor() == nullptr && b.tensor() != nullptr) return with_number(*this, b.dtype(), a.number());
+  return promote(a.dtype(), b.dtype());
+}
+
+bool holds(DType dtype, int64_t value) {
+  if (dtype == i64) return true;
+  const int64_t values = int64_t{1} << (8 * size_of(dtype)), low = dtype == u8 || dtype == u16 ? 0 : -values / 2;
+  return value >= low && value < low + values;
+}
+
+Sizes& Sizes::add(int64_t size) {
+  extents_.push_back({size});
+  return *this;
+}
+
+Sizes& Sizes::add(const Tensor& like, int axis) {
+  if (const int64_t size = like.shape()[axis]; size != any_dim) return add(size);
+  lenders_.push_back(like);
+  extents_.push_back({.operand = static_cast<int>(lenders_.size()), .axis = axis});
+  return *this;
+}
+
+Sizes& Sizes::add(const Tensor& like, int first, int last) {
+  for (int axis = first; axis < last; ++axis) add(like, axis);
+  return *this;
+}
+
+Tensor Sizes::apply_to(rt::Op op, const Tensor& x, std::source_location where) const {
+  if (lenders_.empty()) {
+    const bool unchanged = x.shape().is_known() && std::ranges::equal(x.shape(), extents_, {}, {}, &rt::Extent::size);
+    return unchanged ? x : apply(op, {x}, rt::NewType{x.dtype(), extents_}, where);
+  }
+  absl::InlinedVector<Tensor, 4> operands = {x};
+  for (const Tensor& lender : lenders_) operands.push_back(lender);
+  return apply(op, operands, rt::NewType{x.dtype(), extents_}, where);
+}
+
+Tensor insert_axes(const Tensor& x, uint32_t mask, std::source_location where) {
+  if (mask == 0) return x;
+  Sizes sizes;
+  for (int axis = 0, next = 0; axis < x.rank() + std::popcount(mask); ++axis) {
+    has_axis(mask, axis) ? sizes.add(1) : sizes.add(x, next++);
+  }
+  return sizes.reshape(x, where);
+}
+
+Tensor remove_axes(const Tensor& x, uint32_t mask, std::source_location where) {
+  if (mask == 0) return x;
+  Sizes sizes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!has_axis(mask, axis)) sizes.add(x, axis);
+  }
+  return sizes.reshape(x, where);
+}
+
+Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, std::source_location where) {
+  rt::Window window{rt::PerAxis<rt::Range>(x.rank())};
+  window.ranges[axis] = range;
+  return apply(rt::Op::slice, {x}, window, where);
+}
+
+Tensor positions_along(const Tensor& x, int axis, int trailing, std::source_location where) {
+  const int64_t size = x.shape()[axis];
+  const Tensor positions = arange_like({x, where}, axis, size != any_dim && holds(i32, size) ? i32 : i64);
+  return insert_axes(positions, ((1U << trailing) - 1) << 1, where);
+}
+
+}  // namespace frontend
+
+std::string to_string(const Tensor& tensor) {
+  if (!tensor.is_defined()) return "<undefined>";
+  return tensor.is_traced() ? fmt::format("<traced {}>", tensor.spec()) : rt::to_string(frontend::to_array(tensor));
+}
+
+}  // namespace gyre
