@@ -5,10 +5,12 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "jit/native_code.h"
 #include "jit/target.h"
 #include "runtime/graph/graph.h"
+#include "runtime/plan.h"
 #include "runtime/state.h"
 
 namespace gyre::compiler {
@@ -29,8 +31,11 @@ class Executable {
   // The whole program as one function, for the caller's hot path. Null if it is staged or interpreted.
   const NativeCode* native() const { return native_.get(); }
 
-  // Whether all arithmetic runs as emitted code, in one stage or several.
-  bool is_native() const { return native_ != nullptr || stages_ != nullptr; }
+  // Whether all arithmetic so far has run as emitted code, in one stage or several.
+  bool is_native() const;
+
+  // Null unless it is staged.
+  const Stages* stages() const { return stages_.get(); }
 
   // Works in every case. The inputs have the types given to the constructor.
   rt::Arrays run(rt::ArraySpan inputs, const rt::State& state = {}) const;
@@ -40,8 +45,10 @@ class Executable {
 
  private:
   rt::Graph graph_;
+  std::vector<bool> assigned_;  // by variable
   std::unique_ptr<NativeCode> native_;
   std::unique_ptr<Stages> stages_;
+  rt::RegionPlan plan_;  // if it is interpreted
 };
 
 }  // namespace gyre::compiler

@@ -16,6 +16,8 @@ math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 # Graph to kernel IR.
 compiler_sources = files(
   'executable.cc',
+  'no_compiler.cc',
+  'stages.cc',
 )
 subdir('passes')
 subdir('schedule')

@@ -184,11 +184,11 @@ class Interpreter {
 }  // namespace
 
 Arrays interpret(const Graph& graph, ArraySpan inputs, const State& state) {
-  return interpret(graph, make_plan(graph), inputs, state);
+  return interpret(graph, make_plan(graph.body), inputs, state);
 }
 
 Arrays interpret(const Graph& graph, const RegionPlan& plan, ArraySpan inputs, const State& state) {
-  ensure(std::ranges::equal(graph.body.parameters, inputs,
+  ensure(std::ranges::equal(plan.region->parameters, inputs,
                             [&](Value parameter, const Array& input) {
                               return graph.dtype(parameter) == input.dtype() &&
                                      graph.shape(parameter).accepts(input.shape());

@@ -11,7 +11,8 @@ namespace gyre::rt {
 // The graph's shapes may be partial. In a stack of no rows, a size that is unknown in the graph becomes 0.
 Arrays interpret(const Graph& graph, ArraySpan inputs, const State& state = {});
 
-// The same, with a plan made ahead. Any number of threads may follow one plan at once.
+// The same, with a plan made ahead for the graph's body or a part of it. Any number of threads may follow one plan at
+// once.
 Arrays interpret(const Graph& graph, const RegionPlan& plan, ArraySpan inputs, const State& state);
 
 }  // namespace gyre::rt

@@ -70,8 +70,8 @@ RegionPlan plan_region(const Region& region, ValueSpan inherited, const Delegati
 
 }  // namespace
 
-RegionPlan make_plan(const Graph& graph, const Delegation& delegation) {
-  return plan_region(graph.body, {}, delegation, false);
+RegionPlan make_plan(const Region& region, const Delegation& delegation) {
+  return plan_region(region, {}, delegation, false);
 }
 
 }  // namespace gyre::rt

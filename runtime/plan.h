@@ -30,7 +30,7 @@ struct Delegation {
 struct Step;
 
 struct RegionPlan {
-  const Region* region;
+  const Region* region = nullptr;
   std::vector<Step> steps;
   Values last_used_by_results;  // the region's to release, once its results are taken
 };
@@ -46,7 +46,7 @@ struct Step {
   std::vector<RegionPlan> regions;
 };
 
-// The plan points into the graph.
-RegionPlan make_plan(const Graph& graph, const Delegation& delegation = {});
+// The plan points into the region, which uses no value from outside.
+RegionPlan make_plan(const Region& region, const Delegation& delegation = {});
 
 }  // namespace gyre::rt

@@ -91,14 +91,18 @@ Values inline_graph(GraphBuilder& builder, const Graph& graph, ValueSpan argumen
 
 Graph specialise(const Graph& graph, absl::Span<const Type> inputs) {
   GraphBuilder builder(graph.name);
+  Values arguments;
+  for (const Type& type : inputs) arguments.push_back(builder.parameter(type));
+  return specialise_region(std::move(builder), graph, graph.body, arguments);
+}
+
+Graph specialise_region(GraphBuilder builder, const Graph& graph, const Region& region, ValueSpan arguments) {
   std::vector<Slot> variables, lists;
   variables.reserve(graph.variables.size());
   lists.reserve(graph.lists.size());
   for (const Type& type : graph.variables) variables.push_back(builder.add_variable(type));
   for (const Type& type : graph.lists) lists.push_back(builder.add_list(type));
-  Values arguments;
-  for (const Type& type : inputs) arguments.push_back(builder.parameter(type));
-  Values results = inline_graph(builder, graph, arguments, variables, lists);
+  Values results = Specialiser(builder, graph, variables, lists).splice(region, arguments);
   return std::move(builder).finish(std::move(results));
 }
 

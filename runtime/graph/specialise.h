@@ -18,6 +18,9 @@ class GraphBuilder;
 Values inline_graph(GraphBuilder& builder, const Graph& graph, ValueSpan arguments, absl::Span<const Slot> variables,
                     absl::Span<const Slot> lists);
 
+// Finishes a builder that holds only the arguments, as a graph with the body of `region` and the state of `graph`.
+Graph specialise_region(GraphBuilder builder, const Graph& graph, const Region& region, ValueSpan arguments);
+
 // Whether every value of the graph has a known shape.
 bool has_known_shapes(const Graph& graph);
 
