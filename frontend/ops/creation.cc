@@ -8,11 +8,13 @@
 namespace gyre {
 namespace {
 
+void require_count(double count, const OpCall& call) {
+  if (count >= 0 || std::isnan(count)) return;
+  call.fail<ShapeError>("a count of {} is negative; for a size that is unknown while tracing, use arange_like", count);
+}
+
 Tensor counting(int64_t count, DType dtype, const OpCall& call) {
-  if (count < 0) {
-    call.fail<ShapeError>("a count of {} is negative; for a size that is unknown while tracing, use arange_like",
-                          count);
-  }
+  require_count(static_cast<double>(count), call);
   return apply(Op::iota, {}, rt::NewType::of(dtype, {count}), call.where);
 }
 
@@ -61,10 +63,7 @@ Tensor full_like(const Operand& x, const Operand& value, std::optional<DType> dt
 
 Tensor arange(const Operand& stop, std::optional<DType> dtype) {
   const OpCall call{"arange", stop.where()};
-  if (const double count = range_bound(stop, call).real; count < 0) {
-    call.fail<ShapeError>("a count of {} is negative; for a size that is unknown while tracing, use arange_like",
-                          count);
-  }
+  require_count(range_bound(stop, call).real, call);
   return arange({0, call.where}, stop, 1, dtype);
 }
 

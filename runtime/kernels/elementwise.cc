@@ -158,7 +158,22 @@ class Repeated {
   const void* element_ = nullptr;
 };
 
-[[gnu::noinline]] void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
+// The common cases, without the cost of strides: operands of the result's size, and scalars beside short ones.
+bool run_as_one_row(RowLoop loop, ArraySpan operands, Array& result) {
+  const int64_t count = result.size();
+  std::array<Repeated, most_operands> repeated;
+  Inputs in{};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    in[i] = operands[i].data();
+    if (operands[i].size() == count) continue;
+    if (operands[i].size() != 1 || count > Repeated::capacity) return false;
+    in[i] = repeated[i].fill(in[i], operands[i].dtype(), count);
+  }
+  loop(result.mutable_data(), in, count);
+  return true;
+}
+
+void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
   std::array<Strides, most_operands> views{};
   for (size_t i = 0; i < operands.size(); ++i) views[i] = dense_strides(operands[i].shape(), result.shape().rank());
   const Rows<most_operands> rows(result.shape(), views);
@@ -202,17 +217,7 @@ Array elementwise(const Site& site, ArraySpan operands, const Spec& result) {
   if ((site.op == Op::floor_div || site.op == Op::mod) && is_integer(result.dtype)) require_nonzero(site, operands[1]);
 
   const RowLoop loop = loop_for(site.op, operands.back().dtype());
-  Inputs in{};
-  bool stretches = false;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    in[i] = operands[i].data();
-    stretches |= operands[i].size() != out.size();
-  }
-  if (stretches) {
-    run_broadcast(loop, operands, out);
-  } else {
-    loop(out.mutable_data(), in, out.size());
-  }
+  if (!run_as_one_row(loop, operands, out)) run_broadcast(loop, operands, out);
   return out;
 }
 
