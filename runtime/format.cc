@@ -1,6 +1,7 @@
 #include "runtime/format.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <vector>
@@ -14,7 +15,6 @@ namespace {
 constexpr int64_t most_printed_in_full = 1000;
 constexpr int64_t edge_items = 3;
 constexpr size_t line_width = 75;
-constexpr int most_decimals = 8;
 
 // The positions to show along an axis, with -1 for the gap.
 std::vector<int64_t> shown_positions(int64_t size, bool abridged) {
@@ -30,23 +30,30 @@ std::vector<int64_t> shown_positions(int64_t size, bool abridged) {
 }
 
 // The fewest digits that give the value back, up to most_decimals. The point stays, as in "1." and "1.e+10".
-std::string float_text(double value, DType dtype, bool scientific) {
+std::string float_text(double value, DType dtype, bool scientific, int most_decimals) {
   if (!std::isfinite(value)) return std::isnan(value) ? "nan" : fmt::format("{}", value);
   const auto with = [&](int decimals) {
     return scientific ? fmt::format("{:#.{}e}", value, decimals) : fmt::format("{:#.{}f}", value, decimals);
   };
-  const auto stored = [&](double x) { return *cast(cast(Array::scalar(x), dtype), f64).data<double>(); };
-  const auto rounded = [&](int decimals) {
-    const double exponent = scientific && value != 0 ? std::floor(std::log10(std::abs(value))) : 0;
-    const double scale = std::pow(10.0, decimals - exponent);
-    return std::nearbyint(value * scale) / scale;
+  const auto read_back = [&](const std::string& text) {
+    double parsed = 0;
+    std::from_chars(text.data(), text.data() + text.size(), parsed);
+    return *cast(cast(Array::scalar(parsed), dtype), f64).data<double>();
   };
-  int decimals = 0;
-  while (decimals < most_decimals && stored(rounded(decimals)) != value) ++decimals;
-  std::string text = with(decimals);
+  std::string text = with(0);
+  for (int decimals = 1; decimals <= most_decimals && read_back(text) != value; ++decimals) text = with(decimals);
   size_t end = std::min(text.find('e'), text.size());
   while (text[end - 1] == '0') text.erase(--end, 1);
   return text;
+}
+
+// A scalar is shown in full.
+std::string scalar_text(double value, DType dtype) {
+  const double magnitude = std::abs(value);
+  std::string text =
+      float_text(value, dtype, magnitude >= (dtype == f64 ? 1e16 : 1e6) || (magnitude < 1e-4 && value != 0), 20);
+  if (const size_t bare = text.find(".e"); bare != std::string::npos) text.erase(bare, 1);
+  return text.ends_with('.') ? text + "0" : text;
 }
 
 // Lines up the decimal points.
@@ -64,7 +71,7 @@ std::vector<std::string> float_cells(const std::vector<double>& values, DType dt
   std::vector<std::string> cells;
   size_t most = 0;
   for (const double value : values) {
-    cells.push_back(float_text(value, dtype, scientific));
+    cells.push_back(float_text(value, dtype, scientific, 8));
     if (std::isfinite(value)) most = std::max(most, decimals(cells.back()));
   }
   for (size_t i = 0; i < cells.size(); ++i) {
@@ -86,11 +93,7 @@ class ArrayPrinter {
   }
 
   std::string text() && {
-    if (shown_.empty()) {
-      std::string& cell = cells_.front();
-      if (const size_t bare = cell.find(".e"); bare != std::string::npos) cell.erase(bare, 1);
-      return cell.ends_with('.') ? cell + "0" : cell;
-    }
+    if (shown_.empty()) return numbers_.empty() ? cells_[0] : scalar_text(numbers_[0], array_.dtype());
     write(0);
     return std::move(text_);
   }

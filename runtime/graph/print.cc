@@ -128,7 +128,7 @@ class DotWriter {
       edge(body.results[i], vertex(fmt::format("output {}", i), {&body.results[i], 1}, port_style));
     }
     return fmt::format(
-        "digraph {{\ngraph [label=\"{}\", labelloc=t, fontname=Helvetica];\n"
+        "digraph {{\ngraph [label=\"{}\", labelloc=t, labeljust=l, fontname=Helvetica];\n"
         "node [shape=box, fontname=Helvetica, fontsize=11];\n{}{}}}\n",
         label(graph_.name), vertices_, edges_);
   }

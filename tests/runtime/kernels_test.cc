@@ -164,6 +164,7 @@ TEST_CASE("arrays print as NumPy's do") {
   CHECK(to_string(evaluate(Op::iota, {}, NewType::of(i32, {2000}))) == "[   0    1    2 ... 1997 1998 1999]");
   CHECK(to_string(Array::scalar(21.0F)) == "21.0");
   CHECK(to_string(Array::scalar(1e-5)) == "1e-05");
+  CHECK(to_string(Array::scalar(1.0 / 3)) == "0.3333333333333333");
   CHECK(to_string(vector_of({})) == "[]");
 }
 
