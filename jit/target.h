@@ -8,6 +8,9 @@ namespace gyre::compiler {
 
 enum class Isa : uint8_t { x86_64, aarch64 };
 
+// The fewest registers of either kind that the allocator can work with.
+inline constexpr int min_registers = 5;
+
 struct Target {
   Isa isa;
   int vector_bytes;

@@ -9,14 +9,16 @@
 #include <absl/functional/function_ref.h>
 #include <absl/types/span.h>
 
+#include <memory>
 #include <optional>
 
+#include "jit/kernel/function.h"
 #include "jit/kernel/types.h"
 #include "jit/target.h"
 
 namespace gyre::kir {
 
-struct Function;
+class Placement;
 
 // A failure leaves its payload, of at most this size, at the very start of the function's argument.
 inline constexpr int fault_payload_bytes = 32;
@@ -26,6 +28,9 @@ using HostFunction = int64_t (*)(int64_t, int64_t, int64_t) noexcept;
 class Builder {
  public:
   explicit Builder(const compiler::Target& target);
+  Builder(Builder&&) noexcept;
+  Builder& operator=(Builder&&) noexcept;
+  ~Builder();
 
   const compiler::Target& target() const;
   Type type(Value value) const;
@@ -108,7 +113,8 @@ class Builder {
 
   // The code up to end_parallel handles the tasks [first, last), never none, and is run for ranges that together
   // cover [0, count), perhaps on several threads, each with scratch memory of its own. It may use outer values; its
-  // own end with it. A failure in any range is the function's. These do not nest.
+  // own end with it. The failure of the lowest failing range is the function's, and scratch memory that cannot be had
+  // fails with rt::out_of_scratch_status. These do not nest.
   struct Tasks {
     Value first, last, scratch;
   };
@@ -121,6 +127,47 @@ class Builder {
   void at_depth(int depth, absl::FunctionRef<void()> emit);
 
   Function finish() &&;
+
+ private:
+  bool is_x86() const;
+  // The instruction that made a value, for folds to look through.
+  Instruction definition(Value value) const;
+  bool is_constant(Value value) const;
+  LaneBits bits_of(Value constant) const;
+  Value pure(Op op, Type type, Value a, Value b = Value::none, Value c = Value::none);
+  Value integer_for(Value like, int64_t value);
+  Value conform(Value value, Type to);
+  Type common_type(Value a, Value b) const;
+
+  // arithmetic.cc
+  Value simplify_bitwise(Binary op, Value a, Value b);
+  Value simplify_integer(Binary op, Value a, Value b);
+  Value simplify_sum(Value a, Value b);
+  Value complement_of(Value value) const;
+  Value negation_of(Value value) const;
+
+  // legalize.cc
+  Value legal_unary(Unary op, Value a);
+  Value legal_binary(Binary op, Value a, Value b);
+  Value legal_min_max(Binary op, Value a, Value b);
+  Value legal_compare(Compare op, Value a, Value b);
+  Value legal_select(Value mask, Value if_true, Value if_false);
+  Value legal_convert(Value a, Elem to);
+  Value raw_compare(Compare op, Type result, Value a, Value b);
+  Value lane_by_lane(Type result, absl::FunctionRef<Value(int lane)> compute);
+
+  // lanes.cc
+  Value splat_mask(Value scalar, Type to);
+  Value lane_op(Op op, Type type, int lane, Value a, Value b = Value::none);
+
+  // memory.cc
+  Address simplify_address(Address address);
+  Instruction access(Op op, Type type, const Address& address, Packing packing);
+
+  // control.cc
+  void for_each_alternative(Value mask, int budget, absl::FunctionRef<void(Value)> visit);
+
+  std::unique_ptr<Placement> placement_;
 };
 
 }  // namespace gyre::kir

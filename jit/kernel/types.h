@@ -21,6 +21,11 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+constexpr int bytes_of(Type type) { return bytes_of(type.elem) * type.lanes; }
+// The integer, or the vector mask, that is as wide as `elem`.
+constexpr Elem integer_like(Elem elem) { return bytes_of(elem) == 8 ? Elem::i64 : Elem::i32; }
+constexpr Elem mask_like(Elem elem) { return bytes_of(elem) == 8 ? Elem::mask64 : Elem::mask32; }
+
 enum class Value : int32_t { none = -1 };
 using Values = absl::InlinedVector<Value, 8>;
 

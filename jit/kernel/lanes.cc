@@ -1,0 +1,123 @@
+// The builder's operations that move values between lanes.
+#include <bit>
+#include <cstdint>
+
+#include "jit/kernel/builder.h"
+#include "jit/kernel/placement.h"
+#include "runtime/faults.h"
+
+namespace gyre::kir {
+namespace {
+
+// x86 reaches single lanes only in the low 16 bytes of a register.
+constexpr int reachable_bytes = 16;
+
+}  // namespace
+
+Value Builder::lane_op(Op op, Type type, int lane, Value a, Value b) {
+  rt::ensure(bytes_of(type) <= target().vector_bytes, "kernel IR: a result is wider than a register");
+  return placement_->pure({.op = op, .type = type, .from = a == Value::none ? type : this->type(a),
+                           .lane = static_cast<uint8_t>(lane), .operands = operands_of(a, b)});
+}
+
+Value Builder::splat_mask(Value scalar, Type to) {
+  if (to.lanes == 1) return scalar;
+  if (const Value opposite = complement_of(scalar); opposite != Value::none) {
+    return unary(Unary::bit_not, splat_mask(opposite, to));
+  }
+  return bitcast(splat(bitcast(scalar, integer_like(to.elem)), to.lanes), to.elem);
+}
+
+Value Builder::splat(Value scalar, int lanes) {
+  const Type from = type(scalar), result = {from.elem, static_cast<uint8_t>(lanes)};
+  if (from == result) return scalar;
+  rt::ensure(from.lanes == 1, "kernel IR: splat takes a scalar");
+  if (is_constant(scalar)) return bits(result, bits_of(scalar)[0]);
+  if (is_mask(from.elem)) return splat_mask(scalar, result);
+
+  const Instruction made = definition(scalar);
+  if (made.op == Op::neg && is_float(from.elem)) return unary(Unary::neg, splat(made.operands[0], lanes));
+  if (made.op == Op::extract) return splat_lane(made.operands[0], made.lane, lanes);
+  return pure(Op::splat, result, scalar);
+}
+
+Value Builder::splat_lane(Value vector, int lane, int lanes) {
+  const Type from = type(vector), result = {from.elem, static_cast<uint8_t>(lanes)};
+  rt::ensure(lane >= 0 && lane < from.lanes, "kernel IR: no such lane");
+  if (lanes == 1) return extract(vector, lane);
+  if (from.lanes == 1) return splat(vector, lanes);
+  if (is_constant(vector)) return bits(result, bits_of(vector)[lane]);
+
+  const Instruction made = definition(vector);
+  if (made.op == Op::splat) return splat(made.operands[0], lanes);
+  if (made.op == Op::splat_lane) return splat_lane(made.operands[0], made.lane, lanes);
+  if (made.op == Op::insert && made.lane == lane) return splat(made.operands[1], lanes);
+  if (made.op == Op::insert) return splat_lane(made.operands[0], lane, lanes);
+  return lane_op(Op::splat_lane, result, lane, vector);
+}
+
+Value Builder::extract(Value vector, int lane) {
+  const Type from = type(vector);
+  rt::ensure(lane >= 0 && lane < from.lanes, "kernel IR: no such lane");
+  if (from.lanes == 1) return vector;
+  if (is_constant(vector)) return bits({from.elem}, bits_of(vector)[lane]);
+  if (is_mask(from.elem)) return convert(extract(bitcast(vector, integer_like(from.elem)), lane), Elem::mask32);
+
+  const int half = from.lanes / 2;
+  const Instruction made = definition(vector);
+  if (made.op == Op::splat) return made.operands[0];
+  if (made.op == Op::splat_lane) return extract(made.operands[0], made.lane);
+  if (made.op == Op::insert) return made.lane == lane ? made.operands[1] : extract(made.operands[0], lane);
+  if (made.op == Op::blend) return extract(made.operands[(made.variant >> lane) & 1], lane);
+  if (made.op == Op::join_halves) return extract(made.operands[lane / half], lane % half);
+  if (lane * bytes_of(from.elem) >= reachable_bytes) {
+    return extract(pure(Op::upper_half, {from.elem, static_cast<uint8_t>(half)}, vector), lane - half);
+  }
+  return lane_op(Op::extract, {from.elem}, lane, vector);
+}
+
+Value Builder::insert(Value vector, int lane, Value scalar) {
+  const Type type = this->type(vector);
+  rt::ensure(lane >= 0 && lane < type.lanes, "kernel IR: no such lane");
+  scalar = conform(scalar, {is_mask(type.elem) ? Elem::mask32 : type.elem});
+  if (type.lanes == 1) return scalar;
+  if (is_mask(type.elem)) {
+    const Elem number = integer_like(type.elem);
+    return bitcast(insert(bitcast(vector, number), lane, bitcast(scalar, number)), type.elem);
+  }
+  if (is_constant(vector) && is_constant(scalar)) {
+    LaneBits changed = bits_of(vector);
+    changed[lane] = bits_of(scalar)[0];
+    return lanes(type, changed);
+  }
+  if (bytes_of(type) <= reachable_bytes) return lane_op(Op::insert, type, lane, vector, scalar);
+  LaneBits chosen = {};
+  chosen[lane] = 1;
+  return select(lanes({mask_like(type.elem), type.lanes}, chosen), splat(scalar, type.lanes), vector);
+}
+
+Value Builder::swap_lanes(Value vector, int distance) {
+  const Type type = this->type(vector);
+  rt::ensure(std::has_single_bit(static_cast<unsigned>(distance)) && distance < type.lanes, "kernel IR: no such lane");
+  if (is_constant(vector)) {
+    const LaneBits before = bits_of(vector);
+    LaneBits after = {};
+    for (int lane = 0; lane < type.lanes; ++lane) after[lane] = before[lane ^ distance];
+    return lanes(type, after);
+  }
+  const Op made = definition(vector).op;
+  return made == Op::splat || made == Op::splat_lane ? vector : lane_op(Op::swap_lanes, type, distance, vector);
+}
+
+Value Builder::any(Value mask) {
+  const Type from = type(mask);
+  rt::ensure(is_mask(from.elem), "kernel IR: any takes a mask");
+  if (from.lanes == 1) return mask;
+  if (is_constant(mask)) return integer({Elem::mask32}, integer_of(mask).value_or(1));
+  if (const Instruction made = definition(mask); made.op == Op::convert) return any(made.operands[0]);
+  const Value opposite = complement_of(mask);
+  return placement_->pure({.op = Op::any, .type = {Elem::mask32}, .from = from, .variant = opposite != Value::none,
+                           .operands = operands_of(opposite != Value::none ? opposite : mask)});
+}
+
+}  // namespace gyre::kir

@@ -1,0 +1,161 @@
+// The builder's loads and stores, and the addresses that each target can encode.
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+#include "jit/kernel/builder.h"
+#include "jit/kernel/placement.h"
+#include "runtime/faults.h"
+
+namespace gyre::kir {
+namespace {
+
+constexpr Type pointer_type = {Elem::i64};
+
+int64_t wrapping_product(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * b); }
+int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
+
+// The part of an offset that an access of `bytes` can encode. Neighbouring accesses are left the same remainder.
+int64_t encodable_offset(bool is_x86, int64_t offset, int bytes) {
+  if (is_x86) return offset == static_cast<int32_t>(offset) ? offset : offset & 0xfffffff;
+  if (offset >= -256 && offset < 256) return offset;
+  return offset & (offset % bytes == 0 ? 4096 * bytes - 1 : 255);
+}
+
+}  // namespace
+
+// Moves constants into the offset, and what does not change in the innermost loop into the base.
+Address Builder::simplify_address(Address address) {
+  auto& [base, offset, index, scale] = address;
+  rt::ensure(type(base) == pointer_type && (index == Value::none || type(index) == pointer_type),
+             "kernel IR: an address is made of scalar i64");
+  auto absorb = [&](Value term) { base = binary(Binary::add, base, binary(Binary::mul, term, integer_for(term, scale))); };
+
+  while (index != Value::none) {
+    const Instruction made = definition(index);
+    const auto [a, b] = std::pair(made.operands[0], made.operands[1]);
+    const std::optional<int64_t> number = b == Value::none ? std::nullopt : integer_of(b);
+    if (made.op == Op::constant || scale == 0) {
+      offset = wrapping_sum(offset, wrapping_product(made.number, scale));
+      index = Value::none;
+    } else if (made.op == Op::add && number) {
+      offset = wrapping_sum(offset, wrapping_product(*number, scale));
+      index = a;
+    } else if ((made.op == Op::mul || made.op == Op::shift_left) && number) {
+      scale = wrapping_product(scale, made.op == Op::mul ? *number : int64_t{1} << *number);
+      index = a;
+    } else if (!placement_->is_invariant(base)) {
+      break;
+    } else if (placement_->is_invariant(index)) {
+      absorb(std::exchange(index, Value::none));
+    } else if (made.op == Op::add && (placement_->is_invariant(a) || placement_->is_invariant(b))) {
+      index = placement_->is_invariant(a) ? b : a;
+      absorb(index == a ? b : a);
+    } else {
+      break;
+    }
+  }
+  if (const Instruction made = definition(base); made.op == Op::add && is_constant(made.operands[1])) {
+    offset = wrapping_sum(offset, *integer_of(made.operands[1]));
+    base = made.operands[0];
+  }
+  return address;
+}
+
+Value Builder::pointer(const Address& address) {
+  const auto [base, offset, index, scale] = address;
+  const Value start = binary(Binary::add, base, integer(pointer_type, offset));
+  return index == Value::none ? start : binary(Binary::add, start, binary(Binary::mul, index, integer(pointer_type, scale)));
+}
+
+Instruction Builder::access(Op op, Type type, const Address& address, Packing packing) {
+  rt::ensure(packing == Packing::whole || type.elem == Elem::i32, "kernel IR: only i32 lanes are packed");
+  rt::ensure(bytes_of(type) <= target().vector_bytes, "kernel IR: an access is wider than a register");
+  auto [base, offset, index, scale] = simplify_address(address);
+  const int bytes = bytes_in_memory(type.elem, packing) * type.lanes;
+  if (index != Value::none) {
+    const bool fits = scale == 1 || (is_x86() ? scale == 2 || scale == 4 || scale == 8 : scale == bytes);
+    // AArch64 takes an index or an offset, and neither beside the stack pointer here.
+    const bool adds = !is_x86() && (offset != 0 || !fits);
+    if (adds || !fits) index = binary(Binary::mul, index, integer(pointer_type, std::exchange(scale, 1)));
+    if (adds) base = binary(Binary::add, base, std::exchange(index, Value::none));
+  }
+  const int64_t near = encodable_offset(is_x86(), offset, bytes);
+  Instruction instruction{.op = op, .type = type, .variant = static_cast<uint8_t>(packing), .number = near};
+  instruction.operands[base_operand] = binary(Binary::add, base, integer(pointer_type, wrapping_sum(offset, -near)));
+  instruction.operands[index_operand] = index;
+  if (index != Value::none) instruction.shift = std::countr_zero(static_cast<uint64_t>(scale));
+  return instruction;
+}
+
+Address Builder::stack_slot(int bytes) {
+  Placement::Scope& routine = placement_->innermost_routine();
+  const int offset = routine.stack_bytes, unit = target().vector_bytes;
+  routine.stack_bytes += (std::max(bytes, 1) + unit - 1) / unit * unit;
+  return {routine.frame, offset};
+}
+
+Value Builder::load(Type type, const Address& from, Packing packing) {
+  rt::ensure(!is_mask(type.elem), "kernel IR: a mask in memory");
+  return placement_->pinned(access(Op::load, type, from, packing));
+}
+
+Value Builder::load_fixed(Type type, const Address& from) {
+  return placement_->pure(access(Op::load, type, from, Packing::whole));
+}
+
+// Instruction selection joins the load to the splat or the insert.
+Value Builder::load_splat(Type type, const Address& from, Packing packing) {
+  return splat(load({type.elem}, from, packing), type.lanes);
+}
+
+Value Builder::load_lane(Value vector, int lane, const Address& from, Packing packing) {
+  return insert(vector, lane, load({type(vector).elem}, from, packing));
+}
+
+Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
+  const int lanes = type(indices).lanes;
+  Address at = simplify_address(from);
+  if (at.index != Value::none) at.base = pointer({at.base, 0, at.index, at.scale});
+  at.scale = bytes_in_memory(elem, packing);
+  // Gathers at neighbouring indices share them. A positive addend cannot have wrapped, as the sum is not negative.
+  if (const Instruction made = definition(indices); made.op == Op::add && integer_of(made.operands[1]) > 0) {
+    at.offset = wrapping_sum(at.offset, wrapping_product(*integer_of(made.operands[1]), at.scale));
+    indices = made.operands[0];
+  }
+  if (!is_x86()) at.base = pointer({at.base, std::exchange(at.offset, 0)});
+
+  auto element = [&](int lane) {
+    const Op made = definition(indices).op;
+    const bool has_scalars = lanes == 1 || made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
+    at.index = has_scalars ? convert(extract(indices, lane), Elem::i64) : lane_op(Op::extract_index, pointer_type, lane, indices);
+    return load({elem}, at, packing);
+  };
+  if (lanes == 1) return element(0);
+  const Type part = {elem, static_cast<uint8_t>(std::min(lanes, 16 / bytes_of(elem)))};
+  auto gather_part = [&](int first) {
+    Value vector = Value::none;
+    for (int lane = 0; lane < part.lanes; ++lane) vector = lane_op(Op::insert, part, lane, vector, element(first + lane));
+    return vector;
+  };
+  const Value low = gather_part(0);
+  return part.lanes == lanes ? low : pure(Op::join_halves, {elem, static_cast<uint8_t>(lanes)}, low, gather_part(part.lanes));
+}
+
+void Builder::store(const Address& to, Value value, Packing packing) {
+  const Type type = this->type(value);
+  rt::ensure(!is_mask(type.elem), "kernel IR: a mask in memory");
+  Instruction instruction = access(Op::store, type, to, packing);
+  if (packing != Packing::whole && type.lanes > 1) {
+    value = placement_->pure({.op = Op::pack, .type = type, .variant = instruction.variant, .operands = operands_of(value)});
+  }
+  instruction.operands[0] = value;
+  placement_->pinned(instruction);
+}
+
+void Builder::prefetch(const Address& address) {
+  placement_->pinned(access(Op::prefetch, pointer_type, address, Packing::whole));
+}
+
+}  // namespace gyre::kir
