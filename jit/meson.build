@@ -1,5 +1,6 @@
 # Kernel IR to machine code.
 backend_sources = files(
+  'target.cc',
 )
 subdir('kernel')
 subdir('codegen')

@@ -14,7 +14,7 @@ inline constexpr int min_registers = 5;
 struct Target {
   Isa isa;
   int vector_bytes;
-  int vector_registers;   // that the allocator hands out; tests lower this and the next to starve it
+  int vector_registers;  // that the allocator hands out; tests lower this and the next to starve it
   int general_registers;
   bool multiplies_by_lane;  // a product can take one lane of a register as its factor, for free
 

@@ -22,6 +22,7 @@ runtime_sources = files(
   'list.cc',
   'log.cc',
   'memory.cc',
+  'parallel.cc',
   'plan.cc',
   'scratch.cc',
   'shape.cc',

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "jit/codegen/executable_memory.h"
 #include "jit/kernel/function.h"
@@ -16,13 +17,16 @@ class MachineCode {
  public:
   using Entry = int32_t (*)(void* argument);
 
-  explicit MachineCode(ExecutableMemory memory) : memory_(std::move(memory)) {}
+  MachineCode(ExecutableMemory memory, size_t entry_offset)
+      : memory_(std::move(memory)),
+        entry_(reinterpret_cast<Entry>(static_cast<char*>(memory_.address()) + entry_offset)) {}
 
-  Entry entry() const { return reinterpret_cast<Entry>(memory_.address()); }
+  Entry entry() const { return entry_; }
   size_t size() const { return memory_.size(); }
 
  private:
   ExecutableMemory memory_;
+  Entry entry_;
 };
 
 // The function's target must be the host's ISA. `name` is what perf shows. Throws ExecutableMemoryRefused.

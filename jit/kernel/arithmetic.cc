@@ -6,7 +6,7 @@
 #include "jit/kernel/builder.h"
 #include "jit/kernel/fold.h"
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
@@ -87,7 +87,8 @@ Value Builder::binary(Binary op, Value a, Value b) {
     simpler = simplify_integer(op, a, b);
   } else if ((op == Binary::mul || op == Binary::div) && real_of(b) == 1.0) {
     simpler = a;
-  } else if (const Value positive = negation_of(b); positive != Value::none && (op == Binary::add || op == Binary::sub)) {
+  } else if (const Value positive = negation_of(b);
+             positive != Value::none && (op == Binary::add || op == Binary::sub)) {
     simpler = binary(op == Binary::add ? Binary::sub : Binary::add, a, positive);
   }
   return simpler != Value::none ? simpler : legal_binary(op, a, b);
@@ -146,7 +147,8 @@ Value Builder::simplify_integer(Binary op, Value a, Value b) {
     const Value x = left.operands[0], c = left.operands[1];
     if (left.op == Op::mul) return binary(Binary::mul, x, binary(op, c, b));
     if (left.op == Op::shift_left) return binary(Binary::mul, x, binary(Binary::shift_left, integer_for(a, factor), c));
-    if (left.op == Op::add && type(a) == Type{Elem::i64}) return binary(Binary::add, binary(op, x, b), binary(op, c, b));
+    if (left.op == Op::add && type(a) == Type{Elem::i64})
+      return binary(Binary::add, binary(op, x, b), binary(op, c, b));
   }
   if (op == Binary::mul && std::has_single_bit(factor)) {
     return binary(Binary::shift_left, a, integer_for(a, std::countr_zero(factor)));
@@ -159,6 +161,7 @@ Value Builder::simplify_sum(Value a, Value b) {
   for (auto [sum, other] : {std::pair(a, b), std::pair(b, a)}) {
     const Instruction made = definition(sum);
     if (made.op == Op::neg) return binary(Binary::sub, other, made.operands[0]);
+    if (made.op == Op::sub && integer_of(made.operands[0]) == 0) return binary(Binary::sub, other, made.operands[1]);
     if (made.op != Op::add || !is_constant(made.operands[1])) continue;
     if (is_constant(other)) return binary(Binary::add, made.operands[0], binary(Binary::add, made.operands[1], other));
     if (made.type == Type{Elem::i64}) {
@@ -197,7 +200,8 @@ Value Builder::fusing(Binary op, Value a, Value b) {
   auto absorb = [&](Value term, bool negate, Value addend) {
     const Value positive = negation_of(term);
     const Instruction product = definition(positive != Value::none ? positive : term);
-    const Value factor = negate != (positive != Value::none) ? unary(Unary::neg, product.operands[0]) : product.operands[0];
+    const Value factor =
+        negate != (positive != Value::none) ? unary(Unary::neg, product.operands[0]) : product.operands[0];
     return fma(factor, product.operands[1], addend);
   };
   const int left = merit(a, b), right = merit(b, a);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 
@@ -46,7 +46,8 @@ Value Builder::bits(Type type, uint64_t bits) {
 Value Builder::lanes(Type type, absl::Span<const uint64_t> bits) {
   rt::ensure(bits.size() >= type.lanes && bytes_of(type) <= target().vector_bytes, "kernel IR: bad constant lanes");
   LaneBits lanes = {};
-  for (int i = 0; i < type.lanes; ++i) lanes[i] = is_mask(type.elem) ? -int64_t{bits[i] != 0} : sign_extend(type.elem, bits[i]);
+  for (int i = 0; i < type.lanes; ++i)
+    lanes[i] = is_mask(type.elem) ? -int64_t{bits[i] != 0} : sign_extend(type.elem, bits[i]);
   if (std::count(lanes.begin(), lanes.begin() + type.lanes, lanes[0]) == type.lanes) return this->bits(type, lanes[0]);
 
   // Only recent patterns are shared, which keeps the search short.

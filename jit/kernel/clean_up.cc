@@ -74,7 +74,9 @@ void drop_dead_code(Function& function, const StandIns& stand_ins) {
 
 bool is_increment(const Function& function, Value value) {
   const Instruction& instruction = function[value];
-  auto carries_it = [&](Value operand) { return function[operand].op == Op::carry && function[operand].operands[1] == value; };
+  auto carries_it = [&](Value operand) {
+    return function[operand].op == Op::carry && function[operand].operands[1] == value;
+  };
   return instruction.op == Op::add && !in_vector_register(instruction.type) &&
          (carries_it(instruction.operands[0]) || carries_it(instruction.operands[1]));
 }

@@ -8,7 +8,7 @@
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 #include "runtime/parallel.h"
 
 namespace gyre::kir {
@@ -37,7 +37,8 @@ void Builder::for_each_alternative(Value mask, int budget, absl::FunctionRef<voi
   if (integer_of(mask) == 0) return;
   const Value opposite = complement_of(mask);
   const Instruction made = definition(opposite != Value::none ? opposite : mask);
-  const bool splits = opposite == Value::none ? made.op == Op::bit_or : made.op == Op::bit_and || made.op == Op::and_not;
+  const bool splits =
+      opposite == Value::none ? made.op == Op::bit_or : made.op == Op::bit_and || made.op == Op::and_not;
   if (!splits || budget == 0 || placement_->is_invariant(mask)) return visit(mask);
   const Value a = made.operands[0], b = made.operands[1];
   const Value first = made.op == Op::bit_or ? a : unary(Unary::bit_not, a);
@@ -48,8 +49,10 @@ void Builder::for_each_alternative(Value mask, int budget, absl::FunctionRef<voi
 
 void Builder::fail_if(Value mask, int32_t status, Value payload) {
   for_each_alternative(any(mask), split_budget, [&](Value condition) {
-    placement_->pinned({.op = Op::fail_if, .type = payload == Value::none ? word_type : type(payload),
-                        .operands = operands_of(condition, payload), .number = status});
+    placement_->pinned({.op = Op::fail_if,
+                        .type = payload == Value::none ? word_type : type(payload),
+                        .operands = operands_of(condition, payload),
+                        .number = status});
   });
 }
 
@@ -59,7 +62,10 @@ Value Builder::wrap_index(Value index, int64_t size, int32_t status) {
   if (const std::optional<int64_t> known = integer_of(index); known && *known >= -size && *known < size) {
     return integer(word_type, *known < 0 ? *known + size : *known);
   }
-  return placement_->pinned({.op = Op::wrap_index, .type = word_type, .operands = operands_of(index, integer(word_type, size)), .number = status});
+  return placement_->pinned({.op = Op::wrap_index,
+                             .type = word_type,
+                             .operands = operands_of(index, integer(word_type, size)),
+                             .number = status});
 }
 
 Value Builder::call(HostFunction function, absl::Span<const Value> arguments) {
@@ -74,7 +80,8 @@ void Builder::begin_loop() { placement_->open(ScopeKind::loop); }
 Value Builder::carry(Value initial) {
   const int loop = placement_->innermost().loop;
   rt::ensure(placement_->level(initial) < loop, "kernel IR: a carry's initial value must come from outside its loop");
-  const Value value = placement_->create({.op = Op::carry, .type = type(initial), .operands = operands_of(initial)}, loop);
+  const Value value =
+      placement_->create({.op = Op::carry, .type = type(initial), .operands = operands_of(initial)}, loop);
   placement_->function()[value].operands[1] = value;
   placement_->scope(loop).carries.push_back(value);
   return value;
@@ -99,7 +106,8 @@ void Builder::exit_if(Value mask) {
 void Builder::end_loop() {
   rt::ensure(placement_->innermost().kind == ScopeKind::loop, "kernel IR: end_loop without its loop");
   // Later stages count on an exit, even from a loop that only a failure ends.
-  if (std::ranges::none_of(placement_->innermost().body, [&](Value value) { return (*placement_)[value].op == Op::exit_if; })) {
+  if (std::ranges::none_of(placement_->innermost().body,
+                           [&](Value value) { return (*placement_)[value].op == Op::exit_if; })) {
     placement_->note_exit(placement_->pinned({.op = Op::exit_if, .operands = operands_of(integer(truth_type, 0))}));
   }
   const Placement::Scope loop = placement_->close();
@@ -148,7 +156,8 @@ Values Builder::end_if(absl::Span<const Value> else_results) {
   Values results = from_first;
   for (size_t i = 0; i < results.size(); ++i) {
     if (from_first[i] == from_second[i]) continue;
-    results[i] = placement_->create({.op = Op::phi, .type = type(from_first[i]), .operands = operands_of(from_first[i], from_second[i])}, depth());
+    results[i] = placement_->create(
+        {.op = Op::phi, .type = type(from_first[i]), .operands = operands_of(from_first[i], from_second[i])}, depth());
     placement_->innermost().body.push_back(results[i]);
   }
   return results;
@@ -160,12 +169,14 @@ Builder::Tasks Builder::begin_parallel(int64_t count) {
   section.tasks = count;
   const Value range = section.body.front();
   auto field = [&](size_t offset) { return load_fixed(word_type, {range, static_cast<int64_t>(offset)}); };
-  return {field(offsetof(rt::TaskRange, first)), field(offsetof(rt::TaskRange, last)), field(offsetof(rt::TaskRange, scratch))};
+  return {field(offsetof(rt::TaskRange, first)), field(offsetof(rt::TaskRange, last)),
+          field(offsetof(rt::TaskRange, scratch))};
 }
 
 // The section becomes a routine of its own. The outer values that it uses travel behind the job, in this frame.
 void Builder::end_parallel(int64_t scratch_bytes) {
-  rt::ensure(depth() > 0 && placement_->innermost().kind == ScopeKind::routine, "kernel IR: end_parallel without its section");
+  rt::ensure(depth() > 0 && placement_->innermost().kind == ScopeKind::routine,
+             "kernel IR: end_parallel without its section");
   Function& function = placement_->function();
   const std::vector<Value> work = std::exchange(placement_->innermost().body, {});
   const Value range = work.front();
@@ -178,7 +189,8 @@ void Builder::end_parallel(int64_t scratch_bytes) {
   for (Value user : work) {
     for (int i = 0; i < operand_count; ++i) {
       const Value outer = function[user].operands[i];
-      if (outer == Value::none || is_constant(outer) || placement_->is_in_routine(outer, placement_->innermost())) continue;
+      if (outer == Value::none || is_constant(outer) || placement_->is_in_routine(outer, placement_->innermost()))
+        continue;
       auto [copy, is_new] = copies.try_emplace(outer);
       if (is_new) {
         const int bytes = bytes_of(type(outer));
@@ -196,7 +208,8 @@ void Builder::end_parallel(int64_t scratch_bytes) {
   function.bodies.push_back({std::move(section.body), section.stack_bytes});
 
   const Address job = stack_slot(static_cast<int>(job_bytes));
-  captures.emplace_back(placement_->pinned({.op = Op::routine, .type = word_type, .number = number}), offsetof(rt::ParallelJob, run));
+  captures.emplace_back(placement_->pinned({.op = Op::routine, .type = word_type, .number = number}),
+                        offsetof(rt::ParallelJob, run));
   captures.emplace_back(integer(word_type, section.tasks), offsetof(rt::ParallelJob, count));
   captures.emplace_back(integer(word_type, scratch_bytes), offsetof(rt::ParallelJob, scratch_bytes));
   for (auto [value, offset] : captures) {
@@ -206,7 +219,8 @@ void Builder::end_parallel(int64_t scratch_bytes) {
   }
   const Value status = call(
       [](int64_t job_address, int64_t payload, int64_t) noexcept -> int64_t {
-        return rt::run_parallel(*reinterpret_cast<const rt::ParallelJob*>(job_address), reinterpret_cast<void*>(payload));
+        return rt::run_parallel(*reinterpret_cast<const rt::ParallelJob*>(job_address),
+                                reinterpret_cast<void*>(payload));
       },
       {pointer(job), argument()});
   const Value failed = compare(Compare::not_equal, status, integer(word_type, 0));

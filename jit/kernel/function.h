@@ -14,7 +14,8 @@
 namespace gyre::kir {
 
 enum class Op : uint8_t {
-  constant,  // `number` in every lane; or, if `variant` is set, Function::lane_bits[number]. It has no place in the order
+  constant,  // `number` in every lane; or, if `variant` is set, Function::lane_bits[number]. It has no place in the
+             // order
   argument,
   frame,    // the address of the stack slots
   routine,  // the address of routine `number`
@@ -82,7 +83,8 @@ enum class Op : uint8_t {
 
 inline constexpr uint8_t negate_product = 1, negate_addend = 2;
 
-// An address is operands[base_operand] + (operands[index_operand] << shift) + number. Without a base it lies in the frame.
+// An address is operands[base_operand] + (operands[index_operand] << shift) + number. Without a base it lies in the
+// frame.
 inline constexpr int base_operand = 3, index_operand = 4, operand_count = 5;
 
 using Operands = std::array<Value, operand_count>;

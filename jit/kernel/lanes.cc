@@ -4,7 +4,7 @@
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
@@ -16,8 +16,11 @@ constexpr int reachable_bytes = 16;
 
 Value Builder::lane_op(Op op, Type type, int lane, Value a, Value b) {
   rt::ensure(bytes_of(type) <= target().vector_bytes, "kernel IR: a result is wider than a register");
-  return placement_->pure({.op = op, .type = type, .from = a == Value::none ? type : this->type(a),
-                           .lane = static_cast<uint8_t>(lane), .operands = operands_of(a, b)});
+  return placement_->pure({.op = op,
+                           .type = type,
+                           .from = a == Value::none ? type : this->type(a),
+                           .lane = static_cast<uint8_t>(lane),
+                           .operands = operands_of(a, b)});
 }
 
 Value Builder::splat_mask(Value scalar, Type to) {
@@ -116,7 +119,10 @@ Value Builder::any(Value mask) {
   if (is_constant(mask)) return integer({Elem::mask32}, integer_of(mask).value_or(1));
   if (const Instruction made = definition(mask); made.op == Op::convert) return any(made.operands[0]);
   const Value opposite = complement_of(mask);
-  return placement_->pure({.op = Op::any, .type = {Elem::mask32}, .from = from, .variant = opposite != Value::none,
+  return placement_->pure({.op = Op::any,
+                           .type = {Elem::mask32},
+                           .from = from,
+                           .variant = opposite != Value::none,
                            .operands = operands_of(opposite != Value::none ? opposite : mask)});
 }
 

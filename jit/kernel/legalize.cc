@@ -6,40 +6,64 @@
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
 
 Op op_of(Unary op) {
   switch (op) {
-    case Unary::neg: return Op::neg;
-    case Unary::abs: return Op::abs;
-    case Unary::sqrt: return Op::sqrt;
-    case Unary::floor: return Op::floor;
-    case Unary::ceil: return Op::ceil;
-    case Unary::round: return Op::round;
-    default: return Op::trunc;
+    case Unary::neg:
+      return Op::neg;
+    case Unary::abs:
+      return Op::abs;
+    case Unary::sqrt:
+      return Op::sqrt;
+    case Unary::floor:
+      return Op::floor;
+    case Unary::ceil:
+      return Op::ceil;
+    case Unary::round:
+      return Op::round;
+    default:
+      return Op::trunc;
   }
 }
 
 Op op_of(Binary op) {
   switch (op) {
-    case Binary::add: return Op::add;
-    case Binary::sub: return Op::sub;
-    case Binary::mul: return Op::mul;
-    case Binary::div: return Op::div;
-    case Binary::mul_high: return Op::mul_high;
-    case Binary::min: case Binary::min_number: return Op::min;
-    case Binary::max: case Binary::max_number: return Op::max;
-    case Binary::min_unsigned: return Op::min_unsigned;
-    case Binary::bit_and: return Op::bit_and;
-    case Binary::bit_or: return Op::bit_or;
-    case Binary::bit_xor: return Op::bit_xor;
-    case Binary::and_not: return Op::and_not;
-    case Binary::shift_left: return Op::shift_left;
-    case Binary::shift_right: return Op::shift_right;
-    default: return Op::shift_right_unsigned;
+    case Binary::add:
+      return Op::add;
+    case Binary::sub:
+      return Op::sub;
+    case Binary::mul:
+      return Op::mul;
+    case Binary::div:
+      return Op::div;
+    case Binary::mul_high:
+      return Op::mul_high;
+    case Binary::min:
+    case Binary::min_number:
+      return Op::min;
+    case Binary::max:
+    case Binary::max_number:
+      return Op::max;
+    case Binary::min_unsigned:
+      return Op::min_unsigned;
+    case Binary::bit_and:
+      return Op::bit_and;
+    case Binary::bit_or:
+      return Op::bit_or;
+    case Binary::bit_xor:
+      return Op::bit_xor;
+    case Binary::and_not:
+      return Op::and_not;
+    case Binary::shift_left:
+      return Op::shift_left;
+    case Binary::shift_right:
+      return Op::shift_right;
+    default:
+      return Op::shift_right_unsigned;
   }
 }
 
@@ -58,6 +82,8 @@ Value Builder::legal_unary(Unary op, Value a) {
   if (op == Unary::abs && !is_float(type.elem) && !is_vector_of(Elem::i32, type)) {
     return select(compare(Compare::less, a, integer(type, 0)), unary(Unary::neg, a), a);
   }
+  if (op == Unary::neg && !is_float(type.elem) && type.lanes > 1 && is_x86())
+    return pure(Op::sub, type, integer(type, 0), a);
   return pure(op_of(op), type, a);
 }
 
@@ -111,7 +137,8 @@ Value Builder::legal_min_max(Binary op, Value a, Value b) {
   const Type type = this->type(a);
   if (is_float(type.elem) && is_x86()) {
     // The instruction gives its second operand if either is NaN. A mask of all ones is a NaN too.
-    if (const std::optional<double> bound = real_of(b); bound && !std::isnan(*bound)) return pure(op_of(op), type, b, a);
+    if (const std::optional<double> bound = real_of(b); bound && !std::isnan(*bound))
+      return pure(op_of(op), type, b, a);
     // The operand on a loop's critical path passes through one instruction fewer if it is the second.
     if (placement_->lateness(a) > placement_->lateness(b)) std::swap(a, b);
     return pure(Op::bit_or, type, pure(op_of(op), type, a, b), raw_compare(Compare::unordered, type, a, a));
@@ -122,12 +149,20 @@ Value Builder::legal_min_max(Binary op, Value a, Value b) {
 }
 
 Value Builder::raw_compare(Compare op, Type result, Value a, Value b) {
-  return placement_->pure({.op = Op::compare, .type = result, .from = type(a), .variant = static_cast<uint8_t>(op),
+  return placement_->pure({.op = Op::compare,
+                           .type = result,
+                           .from = type(a),
+                           .variant = static_cast<uint8_t>(op),
                            .operands = operands_of(a, b)});
 }
 
 Value Builder::legal_compare(Compare op, Value a, Value b) {
   const Type type = this->type(a);
+  if (type.lanes == 1 && is_float(type.elem) && is_x86() && (op == Compare::equal || op == Compare::not_equal)) {
+    // The flags would tell equal from unordered only with two tests.
+    const Value lane = bitcast(raw_compare(op, type, a, b), integer_like(type.elem));
+    return compare(Compare::not_equal, lane, integer_for(lane, 0));
+  }
   if (type.lanes == 1) return raw_compare(op, {Elem::mask32}, a, b);
 
   auto opposite = [&](Value mask) { return unary(Unary::bit_not, mask); };
@@ -155,7 +190,12 @@ Value Builder::legal_select(Value mask, Value if_true, Value if_false) {
   if (is_x86() && type.lanes == 1 && is_float(type.elem)) {
     // There is no conditional move between vector registers, so the mask has to be in one.
     const Instruction test = definition(mask);
-    mask = test.op == Op::compare && test.from == type
+    const Instruction tested = test.op == Op::compare ? definition(test.operands[0]) : test;
+    const bool is_lane = tested.op == Op::bitcast && tested.from == type &&
+                         definition(tested.operands[0]).op == Op::compare &&
+                         static_cast<Compare>(test.variant) == Compare::not_equal && integer_of(test.operands[1]) == 0;
+    mask = is_lane ? tested.operands[0]
+           : test.op == Op::compare && test.from == type
                ? raw_compare(static_cast<Compare>(test.variant), type, test.operands[0], test.operands[1])
                : bitcast(mask, type.elem);
     if (if_false == bits(type, 0)) return binary(Binary::bit_and, if_true, mask);
@@ -178,7 +218,8 @@ Value Builder::legal_convert(Value a, Elem to) {
   if (to == Elem::i64) return one_at_a_time();
   if (from.elem != Elem::i64) return pure(Op::convert, result, a);
   // Each half becomes the mantissa of a float that is a known amount too large. Only the last addition rounds.
-  const Value low = binary(Binary::bit_or, binary(Binary::bit_and, a, bits(from, 0xffffffff)), bitcast(real(result, 0x1p52), Elem::i64));
+  const Value low = binary(Binary::bit_or, binary(Binary::bit_and, a, bits(from, 0xffffffff)),
+                           bitcast(real(result, 0x1p52), Elem::i64));
   const Value high = binary(Binary::bit_xor, binary(Binary::shift_right_unsigned, a, integer(from, 32)),
                             bitcast(real(result, 0x1p84 + 0x1p63), Elem::i64));
   const Value upper = binary(Binary::sub, bitcast(high, to), real(result, 0x1p84 + 0x1p63 + 0x1p52));

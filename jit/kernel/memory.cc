@@ -6,7 +6,7 @@
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/placement.h"
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
@@ -30,20 +30,23 @@ Address Builder::simplify_address(Address address) {
   auto& [base, offset, index, scale] = address;
   rt::ensure(type(base) == pointer_type && (index == Value::none || type(index) == pointer_type),
              "kernel IR: an address is made of scalar i64");
-  auto absorb = [&](Value term) { base = binary(Binary::add, base, binary(Binary::mul, term, integer_for(term, scale))); };
+  auto absorb = [&](Value term) {
+    base = binary(Binary::add, base, binary(Binary::mul, term, integer_for(term, scale)));
+  };
 
   while (index != Value::none) {
     const Instruction made = definition(index);
     const auto [a, b] = std::pair(made.operands[0], made.operands[1]);
-    const std::optional<int64_t> number = b == Value::none ? std::nullopt : integer_of(b);
+    const bool has_number = b != Value::none && is_constant(b);
+    const int64_t number = has_number ? bits_of(b)[0] : 0;
     if (made.op == Op::constant || scale == 0) {
       offset = wrapping_sum(offset, wrapping_product(made.number, scale));
       index = Value::none;
-    } else if (made.op == Op::add && number) {
-      offset = wrapping_sum(offset, wrapping_product(*number, scale));
+    } else if (made.op == Op::add && has_number) {
+      offset = wrapping_sum(offset, wrapping_product(number, scale));
       index = a;
-    } else if ((made.op == Op::mul || made.op == Op::shift_left) && number) {
-      scale = wrapping_product(scale, made.op == Op::mul ? *number : int64_t{1} << *number);
+    } else if ((made.op == Op::mul || made.op == Op::shift_left) && has_number) {
+      scale = wrapping_product(scale, made.op == Op::mul ? number : int64_t{1} << number);
       index = a;
     } else if (!placement_->is_invariant(base)) {
       break;
@@ -66,7 +69,8 @@ Address Builder::simplify_address(Address address) {
 Value Builder::pointer(const Address& address) {
   const auto [base, offset, index, scale] = address;
   const Value start = binary(Binary::add, base, integer(pointer_type, offset));
-  return index == Value::none ? start : binary(Binary::add, start, binary(Binary::mul, index, integer(pointer_type, scale)));
+  return index == Value::none ? start
+                              : binary(Binary::add, start, binary(Binary::mul, index, integer(pointer_type, scale)));
 }
 
 Instruction Builder::access(Op op, Type type, const Address& address, Packing packing) {
@@ -128,19 +132,23 @@ Value Builder::gather(Elem elem, const Address& from, Value indices, Packing pac
 
   auto element = [&](int lane) {
     const Op made = definition(indices).op;
-    const bool has_scalars = lanes == 1 || made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
-    at.index = has_scalars ? convert(extract(indices, lane), Elem::i64) : lane_op(Op::extract_index, pointer_type, lane, indices);
+    const bool has_scalars =
+        lanes == 1 || made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
+    at.index = has_scalars ? convert(extract(indices, lane), Elem::i64)
+                           : lane_op(Op::extract_index, pointer_type, lane, indices);
     return load({elem}, at, packing);
   };
   if (lanes == 1) return element(0);
   const Type part = {elem, static_cast<uint8_t>(std::min(lanes, 16 / bytes_of(elem)))};
   auto gather_part = [&](int first) {
     Value vector = Value::none;
-    for (int lane = 0; lane < part.lanes; ++lane) vector = lane_op(Op::insert, part, lane, vector, element(first + lane));
+    for (int lane = 0; lane < part.lanes; ++lane)
+      vector = lane_op(Op::insert, part, lane, vector, element(first + lane));
     return vector;
   };
   const Value low = gather_part(0);
-  return part.lanes == lanes ? low : pure(Op::join_halves, {elem, static_cast<uint8_t>(lanes)}, low, gather_part(part.lanes));
+  return part.lanes == lanes ? low
+                             : pure(Op::join_halves, {elem, static_cast<uint8_t>(lanes)}, low, gather_part(part.lanes));
 }
 
 void Builder::store(const Address& to, Value value, Packing packing) {
@@ -148,7 +156,8 @@ void Builder::store(const Address& to, Value value, Packing packing) {
   rt::ensure(!is_mask(type.elem), "kernel IR: a mask in memory");
   Instruction instruction = access(Op::store, type, to, packing);
   if (packing != Packing::whole && type.lanes > 1) {
-    value = placement_->pure({.op = Op::pack, .type = type, .variant = instruction.variant, .operands = operands_of(value)});
+    value = placement_->pure(
+        {.op = Op::pack, .type = type, .variant = instruction.variant, .operands = operands_of(value)});
   }
   instruction.operands[0] = value;
   placement_->pinned(instruction);

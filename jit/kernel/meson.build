@@ -1,2 +1,12 @@
 backend_sources += files(
+  'arithmetic.cc',
+  'builder.cc',
+  'clean_up.cc',
+  'control.cc',
+  'fold.cc',
+  'lanes.cc',
+  'legalize.cc',
+  'memory.cc',
+  'placement.cc',
+  'print.cc',
 )

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/faults.h"
+#include "runtime/log.h"
 
 namespace gyre::kir {
 
@@ -72,7 +72,8 @@ void Placement::note_exit(Value exit) {
 }
 
 Placement::Scope& Placement::innermost_routine() {
-  return *std::find_if(scopes_.rbegin(), scopes_.rend(), [](const Scope& scope) { return scope.kind == Kind::routine; });
+  return *std::find_if(scopes_.rbegin(), scopes_.rend(),
+                       [](const Scope& scope) { return scope.kind == Kind::routine; });
 }
 
 Placement::Scope& Placement::open(Kind kind) {

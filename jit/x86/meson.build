@@ -1,2 +1,6 @@
 backend_sources += files(
+  'constraints.cc',
+  'emitter.cc',
+  'general.cc',
+  'vector.cc',
 )

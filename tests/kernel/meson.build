@@ -1,2 +1,3 @@
 test_sources = files(
+  'code_quality.cc',
 )

@@ -1,0 +1,104 @@
+#include "jit/codegen/codegen.h"
+
+#include <asmjit/core.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <new>
+
+#include "jit/aarch64/back_end.h"
+#include "jit/codegen/emitter.h"
+#include "jit/codegen/selection.h"
+#include "jit/kernel/clean_up.h"
+#include "jit/kernel/print.h"
+#include "jit/x86/back_end.h"
+#include "runtime/log.h"
+
+namespace gyre::kir {
+namespace {
+
+const BackEnd& back_end_for(const Function& function) {
+  return function.target.isa == compiler::Isa::x86_64 ? x86::back_end : aarch64::back_end;
+}
+
+std::vector<Routine> routines_of(Function& function) {
+  clean_up(function);
+  return select_instructions(function, back_end_for(function).constraints_of);
+}
+
+// Remembers the first error, so that no exception has to pass through asmjit.
+struct FirstError : asmjit::ErrorHandler {
+  asmjit::Error code = asmjit::kErrorOk;
+  std::string message;
+
+  void handleError(asmjit::Error error, const char* text, asmjit::BaseEmitter*) override {
+    if (code != asmjit::kErrorOk) return;
+    code = error;
+    message = text;
+  }
+};
+
+// Returns the offset of the entry.
+size_t assemble(Function& function, asmjit::CodeHolder& code, asmjit::Logger* logger) {
+  const BackEnd& back_end = back_end_for(function);
+  FirstError error;
+  if (code.init(asmjit::Environment(back_end.arch)) != asmjit::kErrorOk) throw std::bad_alloc();
+  code.setErrorHandler(&error);
+  code.setLogger(logger);
+  const std::unique_ptr<Emitter> emitter = back_end.make_emitter(code);
+  size_t entry = 0;
+  for (const Routine& routine : routines_of(function)) {
+    entry = emitter->emit_routine(routine, allocate_registers(routine, function.target, back_end.constraints_of));
+  }
+  if (error.code == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
+  rt::ensure(error.code == asmjit::kErrorOk, error.message);
+  rt::ensure(!code.hasUnresolvedLinks(), "emitted code refers to a label that it does not define");
+  return entry;
+}
+
+// Each line is one write in append mode, so threads do not mix theirs.
+void name_for_perf(const ExecutableMemory& memory, std::string_view name) {
+  static const bool is_wanted = [] {
+    const char* setting = std::getenv("GYRE_PERF_MAP");
+    return setting != nullptr && std::string_view(setting) == "1";
+  }();
+  if (!is_wanted) return;
+  std::string line = fmt::format("{:x} {:x} {}", reinterpret_cast<uintptr_t>(memory.address()), memory.size(), name);
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
+  std::ofstream(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app) << line + '\n';
+}
+
+}  // namespace
+
+MachineCode generate(Function function, std::string_view name) {
+  rt::ensure(back_end_for(function).arch == asmjit::Arch::kHost, "code for another ISA cannot run here");
+  asmjit::CodeHolder code;
+  const size_t entry = assemble(function, code, nullptr);
+  const asmjit::CodeBuffer& buffer = code.textSection()->buffer();
+  ExecutableMemory memory({buffer.data(), buffer.size()});
+  name_for_perf(memory, name);
+  return {std::move(memory), entry};
+}
+
+std::string assembly(Function function) {
+  asmjit::StringLogger logger;
+  logger.setIndentation(asmjit::FormatIndentationGroup::kCode, 2);
+  asmjit::CodeHolder code;
+  assemble(function, code, &logger);
+  return {logger.data(), logger.dataSize()};
+}
+
+std::string ir_text(Function function) {
+  const std::vector<Routine> routines = routines_of(function);
+  std::string text;
+  for (size_t i = 0; i < routines.size(); ++i) {
+    text += i + 1 < routines.size() ? fmt::format("routine {}:\n", i) : "entry:\n";
+    text += to_string(routines[i]);
+  }
+  return text;
+}
+
+}  // namespace gyre::kir

@@ -1,0 +1,67 @@
+#include "jit/codegen/layout.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <functional>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+namespace gyre::kir {
+
+Frame lay_out_frame(const Routine& routine, int vector_bytes, std::vector<Slot>& slots) {
+  Frame frame{.bytes = routine.stack_bytes, .alignment = routine.stack_bytes > 0 ? vector_bytes : 8};
+  auto reserve = [&](int bytes) {
+    frame.alignment = std::max(frame.alignment, bytes);
+    frame.bytes = (frame.bytes + bytes - 1) / bytes * bytes + bytes;
+    return frame.bytes - bytes;
+  };
+
+  std::vector<int> by_begin(slots.size());
+  std::iota(by_begin.begin(), by_begin.end(), 0);
+  std::ranges::sort(by_begin, {}, [&](int slot) { return slots[slot].begin; });
+  using Tenancy = std::pair<int, int>;  // end, offset
+  std::array<std::priority_queue<Tenancy, std::vector<Tenancy>, std::greater<>>, 6> by_log_size;
+  for (int index : by_begin) {
+    Slot& slot = slots[index];
+    auto& tenancies = by_log_size[std::countr_zero(static_cast<unsigned>(slot.bytes))];
+    if (!tenancies.empty() && tenancies.top().first < slot.begin) {
+      slot.offset = tenancies.top().second;
+      tenancies.pop();
+    } else {
+      slot.offset = reserve(slot.bytes);
+    }
+    tenancies.emplace(slot.end, slot.offset);
+  }
+
+  bool has_payload = false;
+  for (const Instruction& instruction : routine.code) {
+    has_payload |=
+        instruction.op == Op::wrap_index || (instruction.op == Op::fail_if && instruction.operands[1] != Value::none);
+    frame.makes_calls |= instruction.op == Op::call;
+    frame.widest_vector = std::max(frame.widest_vector, bytes_of(instruction.type));
+  }
+  if (has_payload) frame.argument_offset = reserve(8);
+  return frame;
+}
+
+std::vector<int> lay_out_blocks(std::vector<Block>& blocks) {
+  // Every cycle has a test, and so a step.
+  auto is_skipped = [&](int block) { return blocks[block].steps.empty() && blocks[block].next != no_block; };
+  auto skip_empty = [&](int& block) {
+    while (block != no_block && is_skipped(block)) block = blocks[block].next;
+  };
+  std::vector<int> order;
+  for (int index = 0; index < std::ssize(blocks); ++index) {
+    Block& block = blocks[index];
+    skip_empty(block.taken);
+    skip_empty(block.next);
+    if (is_skipped(index)) blocks[block.next].is_aligned |= block.is_aligned;
+    if (index == 0 || !is_skipped(index)) order.push_back(index);
+  }
+  std::ranges::stable_sort(order, {}, [&](int block) { return blocks[block].rarity; });
+  return order;
+}
+
+}  // namespace gyre::kir

@@ -1,0 +1,215 @@
+// The walk runs backwards, so that an instruction absorbs its operands' definitions before those are reached, and by
+// then they are known to be unused.
+#include "jit/codegen/selection.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre::kir {
+namespace {
+
+// A load that moved further would hold on to its address's registers for too long.
+constexpr int furthest_fold = 64;
+
+class Selector {
+ public:
+  Selector(Function& function, ConstraintsOf constraints_of)
+      : function_(function), constraints_of_(constraints_of), facts_(function.instructions.size()) {
+    zero_ = add({.op = Op::constant, .type = {Elem::mask32}});
+  }
+
+  Routine select(const Body& body) {
+    survey(body);
+    std::vector<Value> order;
+    order.reserve(body.order.size() + body.order.size() / 4);
+    for (auto next = body.order.rbegin(); next != body.order.rend(); ++next) {
+      const Value value = *next;
+      if (facts(value).uses == 0 && !has_effect(function_[value].op)) continue;
+      order.push_back(value);
+      if (tests_a_scalar_mask(function_[value])) order.push_back(split_off_test(value));
+      absorb_operands(order.back());
+    }
+    std::ranges::reverse(order);
+    return number(order, body.stack_bytes);
+  }
+
+ private:
+  struct Facts {
+    int uses = 0;
+    int position = 0;
+    int block = 0;    // changes where a loop or an arm begins or ends
+    int stretch = 0;  // also changes where memory does
+    Value number = Value::none;
+  };
+
+  Facts& facts(Value value) { return facts_[index_of(value)]; }
+
+  Value add(const Instruction& instruction) {
+    function_.instructions.push_back(instruction);
+    facts_.emplace_back();
+    return static_cast<Value>(facts_.size() - 1);
+  }
+
+  void survey(const Body& body) {
+    Facts here;
+    for (Value value : body.order) {
+      const Instruction& instruction = function_[value];
+      const bool ends_block = is_control(instruction.op) && instruction.op != Op::exit_if;
+      facts(value).position = ++here.position;
+      facts(value).block = here.block;
+      facts(value).stretch = here.stretch;
+      here.block += ends_block;
+      here.stretch += ends_block || instruction.op == Op::store || instruction.op == Op::call;
+      for (Value operand : instruction.operands) acquire(operand);
+    }
+  }
+
+  Value acquire(Value value) {
+    if (value != Value::none) ++facts(value).uses;
+    return value;
+  }
+
+  void release(Value value) {
+    for (released_.push_back(value); !released_.empty();) {
+      const Value last = released_.back();
+      released_.pop_back();
+      if (last == Value::none || --facts(last).uses > 0 || has_effect(function_[last].op)) continue;
+      released_.insert(released_.end(), function_[last].operands.begin(), function_[last].operands.end());
+    }
+  }
+
+  void replace(Value& operand, Value with) { release(std::exchange(operand, acquire(with))); }
+
+  bool tests_a_scalar_mask(const Instruction& instruction) const {
+    const Op op = instruction.op;
+    return op == Op::exit_if || op == Op::begin_if || op == Op::fail_if ||
+           (op == Op::select && !in_vector_register(function_[instruction.operands[0]].type));
+  }
+
+  // Replaces the user's mask with flags, which a copy of the mask's compare sets just ahead of it.
+  Value split_off_test(Value user) {
+    Value mask = function_[user].operands[0];
+    auto is_near = [&](Value value) { return facts(value).block == facts(user).block; };
+    const Instruction& outer = function_[mask];
+    const bool inverted = outer.op == Op::bit_xor && is_near(mask) &&
+                          is_uniform_constant(function_[outer.operands[1]]) && function_[outer.operands[1]].number == 1;
+    if (inverted) mask = outer.operands[0];
+
+    Instruction test = function_[mask];
+    if ((test.op != Op::compare && test.op != Op::any) || !is_near(mask)) {
+      test = {.op = Op::compare,
+              .type = {Elem::mask32},
+              .from = {Elem::mask32},
+              .variant = static_cast<uint8_t>(Compare::not_equal),
+              .operands = operands_of(mask, zero_)};
+    }
+    test.to_flags = true;
+    test.inverted = inverted;
+    for (Value operand : test.operands) acquire(operand);
+    replace(function_[user].operands[0], Value::none);
+    const Value value = add(test);
+    facts(value) = facts(user);
+    return value;
+  }
+
+  void absorb_operands(Value value) {
+    Instruction& instruction = function_[value];
+    const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
+    if (multiplies && function_.target.multiplies_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
+    if (instruction.op == Op::add && !in_vector_register(instruction.type)) absorb_shift(value);
+    absorb_load(value);
+    Value& base = instruction.operands[base_operand];
+    if (base != Value::none && function_[base].op == Op::frame) replace(base, Value::none);
+  }
+
+  void absorb_splat(Instruction& product) {
+    for (int factor : {1, 0}) {
+      const Instruction& splat = function_[product.operands[factor]];
+      if ((splat.op != Op::splat && splat.op != Op::splat_lane) || splat.type != product.type) continue;
+      std::swap(product.operands[factor], product.operands[1]);
+      product.by_lane = true;
+      product.lane = splat.lane;
+      return replace(product.operands[1], splat.operands[0]);
+    }
+  }
+
+  void absorb_shift(Value value) {
+    Instruction& sum = function_[value];
+    for (int term : {1, 0}) {
+      const Value shifted = sum.operands[term];
+      const Instruction& shift = function_[shifted];
+      if (shift.op != Op::shift_left || facts(shifted).uses > 1 || facts(shifted).block != facts(value).block) continue;
+      const Instruction& count = function_[shift.operands[1]];
+      const int longest = function_.target.isa == compiler::Isa::x86_64 ? 3 : 31;
+      if (count.op != Op::constant || count.number < 0 || count.number > longest ||
+          function_[sum.operands[1 - term]].op == Op::constant)
+        continue;
+      std::swap(sum.operands[term], sum.operands[1]);
+      sum.op = Op::scaled_add;
+      sum.shift = static_cast<uint8_t>(count.number);
+      return replace(sum.operands[1], shift.operands[0]);
+    }
+  }
+
+  void absorb_load(Value value) {
+    Instruction& user = function_[value];
+    for (int i = base_operand - 1; i >= 0; --i) {
+      const Value loaded = user.operands[i];
+      if (loaded == Value::none || function_[loaded].op != Op::load) continue;
+      const Instruction& load = function_[loaded];
+      const bool may_move = facts(loaded).uses == 1 && facts(loaded).stretch == facts(value).stretch &&
+                            facts(value).position - facts(loaded).position <= furthest_fold;
+      if (!may_move || static_cast<Packing>(load.variant) != Packing::whole) continue;
+      if (!contains(constraints_of_(user, function_.instructions.data()).memory, i)) continue;
+      user.folded = static_cast<int8_t>(i);
+      user.number = load.number;
+      user.shift = load.shift;
+      replace(user.operands[base_operand], load.operands[base_operand]);
+      replace(user.operands[index_operand], load.operands[index_operand]);
+      return replace(user.operands[i], Value::none);
+    }
+  }
+
+  Routine number(const std::vector<Value>& order, int stack_bytes) {
+    std::vector<Value> values;
+    auto assign = [&](Value value) {
+      facts(value).number = static_cast<Value>(values.size());
+      values.push_back(value);
+    };
+    for (Value value : order) {
+      for (Value operand : function_[value].operands) {
+        if (operand != Value::none && facts(operand).number == Value::none && function_[operand].op == Op::constant)
+          assign(operand);
+      }
+    }
+    for (Value value : order) assign(value);
+
+    Routine routine{.lane_bits = function_.lane_bits, .stack_bytes = stack_bytes};
+    routine.code.reserve(values.size());
+    for (Value value : values) {
+      for (Value& operand : routine.code.emplace_back(function_[value]).operands) {
+        if (operand != Value::none) operand = facts(operand).number;
+      }
+    }
+    for (Value value : values) facts(value).number = Value::none;
+    return routine;
+  }
+
+  Function& function_;
+  ConstraintsOf constraints_of_;
+  std::vector<Facts> facts_;
+  std::vector<Value> released_;
+  Value zero_;
+};
+
+}  // namespace
+
+std::vector<Routine> select_instructions(Function& function, ConstraintsOf constraints_of) {
+  Selector selector(function, constraints_of);
+  std::vector<Routine> routines;
+  routines.reserve(function.bodies.size());
+  for (const Body& body : function.bodies) routines.push_back(selector.select(body));
+  return routines;
+}
+
+}  // namespace gyre::kir

@@ -1,0 +1,131 @@
+// Which operands of each x86 instruction may be immediates or in memory, and which are overwritten.
+#include <algorithm>
+
+#include "jit/x86/emitter.h"
+
+namespace gyre::kir::x86 {
+namespace {
+
+constexpr OperandSet first = 1, second = 2, third = 4, either = first | second;
+
+Constraints reading(OperandSet operands, OperandSet tied = 0) {
+  return {.memory = operands, .pooled = operands, .tied = tied};
+}
+
+bool fits_immediate(Value value, const Instruction* code) {
+  if (value == Value::none) return false;
+  const Instruction& constant = code[index_of(value)];
+  return is_uniform_constant(constant) && constant.number == static_cast<int32_t>(constant.number);
+}
+
+Constraints general_constraints(const Instruction& instruction, const Instruction* code) {
+  const bool has_immediate = fits_immediate(instruction.operands[1], code);
+  switch (instruction.op) {
+    case Op::neg:
+    case Op::wrap_index:
+      return {.immediate = has_immediate ? second : OperandSet{0}, .tied = first};
+    case Op::add:
+      return has_immediate ? Constraints{.immediate = second} : reading(either, either);
+    case Op::mul:
+      return has_immediate ? Constraints{.immediate = second, .memory = first} : reading(either, either);
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+      return has_immediate ? Constraints{.immediate = second, .tied = first} : reading(either, either);
+    case Op::sub:
+      return reading(second, first);
+    case Op::and_not:
+      return reading(first);
+    case Op::shift_left:
+    case Op::shift_right:
+    case Op::shift_right_unsigned:
+      return has_immediate ? Constraints{.immediate = second, .tied = first} : reading(first);
+    case Op::div:
+    case Op::mul_high:
+      return {.anywhere = first, .clobbered = set_of(rax_register) | set_of(rdx_register)};
+    case Op::compare:
+      if (is_float(instruction.from.elem)) return reading(first);
+      return has_immediate ? Constraints{.immediate = second, .memory = first} : reading(either);
+    case Op::select:
+      return {.tied = second | third};
+    case Op::convert:
+      return reading(first);
+    case Op::extract_index:
+      return {.stored = first};
+    default:
+      return {};
+  }
+}
+
+Constraints vector_constraints(const Instruction& instruction, const Instruction* code) {
+  const Type type = instruction.type;
+  // An instruction that reads more bytes than the value has can take only a constant, as those are padded.
+  auto reading_all = [&](OperandSet operands) {
+    return bytes_of(type) >= 16 ? reading(operands) : Constraints{.pooled = operands};
+  };
+  auto reading_lanes = [&](OperandSet operands) { return type.lanes == 1 ? reading(operands) : reading_all(operands); };
+  switch (instruction.op) {
+    case Op::add:
+    case Op::mul:
+    case Op::mul_halves:
+    case Op::min_unsigned:
+      return reading_lanes(either);
+    case Op::min:
+    case Op::max:
+      return reading_lanes(is_float(type.elem) ? second : either);
+    case Op::sub:
+    case Op::div:
+      return reading_lanes(second);
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+      return reading_all(either);
+    case Op::and_not:
+      return reading_all(first);
+    case Op::shift_left:
+    case Op::shift_right:
+    case Op::shift_right_unsigned:
+      return fits_immediate(instruction.operands[1], code) ? Constraints{.immediate = second} : reading_all(second);
+    case Op::fma: {
+      Constraints constraints = reading_lanes(either | third);
+      constraints.tied = either | third;
+      return constraints;
+    }
+    case Op::compare:
+      return reading_lanes(
+          is_float(instruction.from.elem) || static_cast<Compare>(instruction.variant) == Compare::equal ? either
+                                                                                                         : first);
+    case Op::select:
+    case Op::blend:
+      return reading_all(second);
+    case Op::convert:
+      return type.lanes > 1 && bytes_of(type) >= std::max(16, bytes_of(instruction.from)) ? reading(first)
+                                                                                          : Constraints{};
+    case Op::splat:
+      return reading(first);
+    case Op::insert:
+      return reading(second);
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+Constraints constraints_of(const Instruction& instruction, const Instruction* code) {
+  switch (instruction.op) {
+    case Op::store:
+      return {.immediate = !in_vector_register(instruction.type) && fits_immediate(instruction.operands[0], code)
+                               ? first
+                               : OperandSet{0}};
+    case Op::fail_if:
+      return {.anywhere = second | third};
+    case Op::call:
+      return {.anywhere = either | third, .clobbered = all_registers};
+    default:
+      return in_vector_register(instruction.type) ? vector_constraints(instruction, code)
+                                                  : general_constraints(instruction, code);
+  }
+}
+
+}  // namespace gyre::kir::x86

@@ -1,0 +1,248 @@
+// The x86 emitter's frame, control flow and moves of data.
+#include "jit/x86/emitter.h"
+
+#include <bit>
+
+#include "jit/x86/back_end.h"
+
+namespace gyre::kir::x86 {
+namespace {
+
+constexpr int page_bytes = 4096;
+
+std::unique_ptr<Emitter> make_emitter(asmjit::CodeHolder& code) { return std::make_unique<X86Emitter>(code); }
+
+}  // namespace
+
+const BackEnd back_end = {asmjit::Arch::kX64, constraints_of, make_emitter};
+
+X86Emitter::X86Emitter(asmjit::CodeHolder& code) : Emitter(32), a_(&code) {
+  a_.addEncodingOptions(asmjit::EncodingOptions::kOptimizedAlign | asmjit::EncodingOptions::kOptimizeForSize);
+}
+
+isa::Gp X86Emitter::general(Register reg, int bytes) {
+  const uint32_t id = general_ids[reg];
+  if (bytes == 8) return isa::gpq(id);
+  if (bytes == 4) return isa::gpd(id);
+  if (bytes == 2) return isa::gpw(id);
+  return isa::gpb_lo(id);
+}
+
+isa::Vec X86Emitter::vector(Register reg, int bytes) {
+  if (bytes == 32) return isa::ymm(reg - first_vector_register);
+  return isa::xmm(reg - first_vector_register);
+}
+
+isa::Mem X86Emitter::address() const {
+  const Location base = step_->operands[base_operand], index = step_->operands[index_operand];
+  isa::Mem result = isa::ptr(base.is_register() ? general(base.index, 8) : isa::Gp(isa::rsp),
+                             static_cast<int32_t>(instruction_->number));
+  if (index.is_register()) result.setIndex(general(index.index, 8), instruction_->shift);
+  return result;
+}
+
+isa::Mem X86Emitter::memory(Location location) {
+  if (location.kind == Location::Kind::slot) return isa::ptr(isa::rsp, slot_offset(location));
+  return location.kind == Location::Kind::constant ? memory(image_of(constant(location))) : address();
+}
+
+Operand X86Emitter::operand(Location location, int bytes) {
+  if (location.is_register()) {
+    if (location.index >= first_vector_register) return vector(location.index, bytes);
+    return general(location.index, bytes);
+  }
+  if (location.kind == Location::Kind::immediate) return Imm(constant(location).number);
+  isa::Mem result = memory(location);
+  result.setSize(bytes);
+  return result;
+}
+
+RegisterSet X86Emitter::saved_registers() const {
+  return written_registers() & (set_of(first_vector_register) - set_of(first_callee_saved));
+}
+
+// By how much the prologue lowers the stack pointer, before it aligns it further.
+int X86Emitter::stack_adjustment() const {
+  const bool realigns = frame().alignment > 16;
+  const int bytes = (frame().bytes + 7) / 8 * 8 + (realigns ? 8 : 0);
+  if (bytes == 0 && !frame().makes_calls) return 0;
+  const int pushed = 8 + 8 * std::popcount(saved_registers());
+  return bytes + (bytes + pushed) % 16;
+}
+
+void X86Emitter::emit_prologue() {
+  for_each_register(saved_registers(), [&](Register reg) { a_.push(general(reg, 8)); });
+  const bool realigns = frame().alignment > 16;
+  if (realigns) a_.mov(isa::rax, isa::rsp);
+  // A big frame is touched in steps, so that it cannot skip the guard page.
+  constexpr int probe_step = page_bytes / 2;
+  if (const int steps = stack_adjustment() / probe_step; steps > 0) {
+    const asmjit::Label probe = a_.newLabel();
+    a_.mov(isa::ecx, steps);
+    a_.bind(probe);
+    a_.sub(isa::rsp, probe_step);
+    a_.test(isa::dword_ptr(isa::rsp), isa::ecx);
+    a_.dec(isa::ecx);
+    a_.jnz(probe);
+  }
+  if (const int rest = stack_adjustment() % probe_step; rest > 0) a_.sub(isa::rsp, rest);
+  if (realigns) {
+    a_.and_(isa::rsp, -frame().alignment);
+    a_.mov(isa::ptr(isa::rsp, stack_adjustment() - 8), isa::rax);
+  }
+  if (frame().argument_offset >= 0) a_.mov(isa::ptr(isa::rsp, frame().argument_offset), isa::rdi);
+}
+
+void X86Emitter::emit_success() { a_.xor_(isa::eax, isa::eax); }
+
+void X86Emitter::emit_epilogue() {
+  if (frame().alignment > 16) {
+    a_.mov(isa::rsp, isa::ptr(isa::rsp, stack_adjustment() - 8));
+  } else if (stack_adjustment() > 0) {
+    a_.add(isa::rsp, stack_adjustment());
+  }
+  for (Register reg = first_vector_register - 1; reg >= first_callee_saved; --reg) {
+    if ((saved_registers() & set_of(reg)) != 0) a_.pop(general(reg, 8));
+  }
+  if (dirties_upper_halves()) a_.vzeroupper();
+  a_.ret();
+}
+
+// The parallel move may borrow a whole register, through a slot that is as wide.
+bool X86Emitter::dirties_upper_halves() const { return frame().widest_vector > 16 || frame().alignment > 16; }
+
+void X86Emitter::emit_branch(const asmjit::Label& to, bool on_false) {
+  const isa::CondCode condition = take_condition();
+  a_.j(on_false ? isa::negateCond(condition) : condition, to);
+}
+
+void X86Emitter::emit_jump(const asmjit::Label& to) { a_.jmp(to); }
+void X86Emitter::align_loop() { a_.align(asmjit::AlignMode::kCode, 32); }
+
+void X86Emitter::emit_detour(const Instruction& instruction, const Detour& detour) {
+  instruction_ = &instruction;
+  step_ = detour.step;
+  Location payload = step_->operands[1];
+  if (instruction.op == Op::wrap_index) {
+    payload = step_->result;
+    a_.emit(Inst::kIdAdd, out(), in(1));
+    a_.emit(Inst::kIdCmp, out(), in(1));
+    a_.jb(detour.back);
+    a_.emit(Inst::kIdSub, out(), in(1));
+  }
+  if (payload.kind != Location::Kind::none) {
+    const Register reg = in_vector_register(instruction.type) ? first_vector_register : rdx_register;
+    emit_move(Location::in_register(reg), payload, instruction.type);
+    a_.mov(isa::rax, isa::ptr(isa::rsp, frame().argument_offset));
+    store_bytes(isa::ptr(isa::rax), reg, bytes_of(instruction.type));
+  }
+  if (instruction.operands[2] != Value::none)
+    return emit_move(Location::in_register(rax_register), step_->operands[2], {Elem::i64});
+  a_.mov(isa::eax, instruction.number);
+}
+
+void X86Emitter::emit_move(Location to, Location from, Type type) {
+  const int bytes = bytes_of(type);
+  if (to == from) return;
+  if (!to.is_register()) return store_bytes(memory(to), from.index, bytes);
+  if (from.kind == Location::Kind::constant) return load_constant(to, constant(from));
+  if (!from.is_register()) return load_bytes(to.index, memory(from), bytes);
+  a_.emit(in_vector_register(type) ? Inst::kIdVmovaps : Inst::kIdMov, operand(to, bytes), operand(from, bytes));
+}
+
+void X86Emitter::load_constant(Location to, const Instruction& constant) {
+  const int bytes = bytes_of(constant.type);
+  const bool is_zero = is_uniform_constant(constant) && constant.number == 0;
+  if (!in_vector_register(constant.type)) {
+    if (is_zero && !has_condition_) {
+      a_.xor_(general(to.index, 4), general(to.index, 4));
+    } else {
+      a_.mov(general(to.index, bytes), constant.number);
+    }
+  } else if (is_zero) {
+    a_.vxorps(vector(to.index, 16), vector(to.index, 16), vector(to.index, 16));
+  } else {
+    load_bytes(to.index, memory(image_of(constant)), bytes);
+  }
+}
+
+void X86Emitter::load_bytes(Register reg, isa::Mem from, int bytes) {
+  const InstId id = reg < first_vector_register ? Inst::kIdMov
+                    : bytes == 2                ? Inst::kIdVpbroadcastw
+                    : bytes == 4                ? Inst::kIdVmovss
+                    : bytes == 8                ? Inst::kIdVmovsd
+                                                : Inst::kIdVmovups;
+  a_.emit(id, operand(Location::in_register(reg), bytes), from);
+}
+
+void X86Emitter::store_bytes(isa::Mem to, Register reg, int bytes) {
+  const Operand from = operand(Location::in_register(reg), bytes);
+  if (reg < first_vector_register) {
+    a_.emit(Inst::kIdMov, to, from);
+  } else if (bytes == 2) {
+    a_.emit(Inst::kIdVpextrw, to, from, Imm(0));
+  } else {
+    a_.emit(bytes == 4 ? Inst::kIdVmovss : bytes == 8 ? Inst::kIdVmovsd : Inst::kIdVmovups, to, from);
+  }
+}
+
+void X86Emitter::emit_instruction(const Instruction& instruction, const Step& step) {
+  instruction_ = &instruction;
+  step_ = &step;
+  switch (instruction.op) {
+    case Op::load:
+      return load();
+    case Op::store:
+      return store();
+    case Op::call:
+      return call();
+    case Op::fail_if:
+      return emit_branch(add_detour(step).entry, false);
+    case Op::prefetch:
+      a_.prefetcht0(address());
+      return;
+    default:
+      return in_vector_register(instruction.type) ? emit_vector() : emit_general();
+  }
+}
+
+void X86Emitter::load() {
+  const Type type = instruction_->type;
+  const auto packing = static_cast<Packing>(instruction_->variant);
+  const int width = bytes_in_memory(type.elem, packing);
+  if (packing == Packing::whole) return load_bytes(step_->result.index, address(), bytes_of(type));
+
+  const bool is_signed = packing == Packing::i8 || packing == Packing::i16;
+  Operand from = operand({Location::Kind::address}, width * type.lanes);
+  InstId extend = is_signed ? Inst::kIdMovsx : Inst::kIdMovzx;
+  if (type.lanes > 1) {
+    extend = width == 1 ? (is_signed ? Inst::kIdVpmovsxbd : Inst::kIdVpmovzxbd)
+                        : (is_signed ? Inst::kIdVpmovsxwd : Inst::kIdVpmovzxwd);
+  }
+  if (type.lanes == 2) {  // extending from memory would read four lanes
+    load_bytes(step_->result.index, address(), 2 * width);
+    from = out();
+  }
+  a_.emit(extend, out(), from);
+}
+
+void X86Emitter::store() {
+  const Type type = instruction_->type;
+  const int bytes = bytes_in_memory(type.elem, static_cast<Packing>(instruction_->variant)) * type.lanes;
+  if (!is_immediate(0)) return store_bytes(address(), step_->operands[0].index, bytes);
+  a_.emit(Inst::kIdMov, operand({Location::Kind::address}, bytes), in(0));
+}
+
+// The allocator has emptied every register.
+void X86Emitter::call() {
+  constexpr std::array<Register, 3> argument_registers = {0, 1, rdx_register};
+  for (int i = 0; i < 3 && instruction_->operands[i] != Value::none; ++i) {
+    emit_move(Location::in_register(argument_registers[i]), step_->operands[i], {Elem::i64});
+  }
+  if (dirties_upper_halves()) a_.vzeroupper();
+  a_.mov(isa::rax, instruction_->number);
+  a_.call(isa::rax);
+  emit_move(step_->result, Location::in_register(rax_register), {Elem::i64});
+}
+
+}  // namespace gyre::kir::x86
