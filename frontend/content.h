@@ -45,11 +45,14 @@ class Content {
   bool is_concrete() const { return header() != nullptr; }
   bool is_defined() const;
   // Only of concrete content.
-  rt::Array array() const { return rt::Array::adopt(header_in(retain(bits_))); }
+  rt::Array array() const { return share(header()); }
   // Throws TraceError unless it is defined.
   const Spec& type(std::source_location where = {}) const;
 
   bool operator==(const Content&) const = default;
+
+  // One more handle to the array.
+  static rt::Array share(rt::Array::Header* header) { return rt::Array::adopt(header_in(retain(header))); }
 
  private:
   friend struct detail::Access;

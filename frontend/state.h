@@ -33,6 +33,8 @@ struct NewVariable {
 };
 
 struct ListState {
+  explicit ListState(const Spec& type) : element(type) {}
+
   Spec element;
   std::mutex mutex;
   rt::List list{element};

@@ -6,6 +6,7 @@
 namespace gyre::compiler {
 
 [[gnu::weak]] std::optional<Target> Target::host() { return std::nullopt; }
+[[gnu::weak]] Target Target::of(Isa) { rt::internal_error("there is no compiler yet"); }
 
 struct NativeCode::Parts {};
 NativeCode::~NativeCode() = default;

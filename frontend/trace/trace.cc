@@ -75,6 +75,10 @@ rt::Value Trace::constant(const rt::Array& array) {
 
 void Trace::note_made(const rt::Array& array) { constants_.try_emplace(Content(array).header(), Constant{array}); }
 
+void Trace::note_captures(const std::vector<rt::Array>& arrays) {
+  for (const rt::Array& array : arrays) constant(array);
+}
+
 rt::Value Trace::truth(bool which) {
   rt::Value& value = truths_[which ? 1 : 0];
   if (value == rt::Value::none) value = add_constant(rt::Array::scalar(which));

@@ -61,6 +61,8 @@ class Trace {
 
   // Notes that the traced function made this array, which is therefore no capture.
   void note_made(const rt::Array& array);
+  // Notes the captures of a function that is inlined.
+  void note_captures(const std::vector<rt::Array>& arrays);
 
   rt::Slot slot_of(const std::shared_ptr<VariableState>& variable, bool writes);
   rt::Slot slot_of(const std::shared_ptr<ListState>& list);

@@ -1,9 +1,9 @@
 #include "frontend/trace/watcher.h"
 
 #include <algorithm>
-#include <new>
 
 #include "frontend/trace/trace.h"
+#include "runtime/faults.h"
 
 namespace gyre::frontend {
 
@@ -46,8 +46,14 @@ Binding& Frame::bind(const Tensor& tensor) {
   return bindings_.back();
 }
 
-bool Frame::has_assignments() const {
-  return std::ranges::any_of(bindings_, [](const Binding& binding) { return binding.saved.has_value(); });
+void Frame::check_replacements(std::string_view construct, std::source_location where, int64_t excused) const {
+  trace_.watcher().check_complete();
+  if (losses_ <= excused || !has_survivors()) return;
+  throw TraceError(rt::error_message(construct,
+                                     "the body replaces or grows a container of tensors, and a trace can follow only "
+                                     "assignments. Assign to the elements, name the container in the loop's `include`, "
+                                     "or collect values in a TensorArray",
+                                     where));
 }
 
 bool Frame::has_survivors() const {
@@ -61,8 +67,8 @@ uint64_t Watcher::birth_of(const Tensor& tensor) const {
 
 void Watcher::note_birth(const Tensor& tensor) noexcept try {
   if (is_active()) births_[&tensor] = clock_;
-} catch (const std::bad_alloc&) {
-  missed_a_report_ = true;
+} catch (const std::exception&) {
+  failure_ = std::current_exception();
 }
 
 void Watcher::note_death(const Tensor& tensor) noexcept {
@@ -82,16 +88,17 @@ void Watcher::note_death(const Tensor& tensor) noexcept {
 
 void Watcher::note_assignment(const Tensor& tensor) noexcept try {
   if (!is_active() || was_born_since(tensor, frames_.back()->opened_)) return;
+  ++frames_.back()->assignments_;
   Binding& binding = frames_.back()->bind(tensor);
   if (!binding.saved) binding.saved = detail::Access::get(tensor);
-} catch (const std::bad_alloc&) {
-  missed_a_report_ = true;
+} catch (const std::exception&) {
+  failure_ = std::current_exception();
 }
 
 Content Watcher::read(const Tensor& tensor) noexcept try {
   return read_through(tensor, birth_of(tensor), frames_.size());
 } catch (const std::exception&) {
-  missed_a_report_ = true;
+  failure_ = std::current_exception();
   return detail::Access::get(tensor);
 }
 
@@ -110,7 +117,7 @@ Content Watcher::read_through(const Tensor& tensor, uint64_t birth, size_t frame
 }
 
 void Watcher::check_complete() const {
-  if (missed_a_report_) throw OutOfMemory("out of memory while tracing a loop or branch");
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 }  // namespace gyre::frontend

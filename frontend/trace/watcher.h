@@ -17,7 +17,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <optional>
+#include <source_location>
+#include <string_view>
 #include <vector>
 
 #include "frontend/content.h"
@@ -60,11 +63,12 @@ class Frame {
   Binding* find(const Tensor& tensor);
   Binding& bind(const Tensor& tensor);
 
-  bool has_assignments() const;
+  int64_t assignments() const { return assignments_; }
   // Whether a tensor that was born in the frame is still alive.
   bool has_survivors() const;
-  // How many tensors from before the frame were destroyed in it.
-  int losses() const { return losses_; }
+  // Throws TraceError if the body has put new tensors in the place of old ones, which is not an assignment and so
+  // cannot be followed. `excused` old ones are accounted for.
+  void check_replacements(std::string_view construct, std::source_location where, int64_t excused = 0) const;
 
  private:
   friend class Watcher;
@@ -74,7 +78,8 @@ class Frame {
   Scope scope_;
   uint64_t opened_;
   bool is_open_ = true;
-  int losses_ = 0;
+  int64_t assignments_ = 0;
+  int64_t losses_ = 0;             // tensors from before the frame that were destroyed in it
   std::vector<Binding> bindings_;  // in order of first touch, so that graphs do not depend on addresses
   absl::flat_hash_map<const Tensor*, size_t> positions_;
 };
@@ -89,7 +94,8 @@ class Watcher {
   uint64_t tick() { return ++clock_; }
   bool was_born_since(const Tensor& tensor, uint64_t time) const { return birth_of(tensor) >= time; }
 
-  // Tensor's reports. They cannot throw, so one that runs out of memory leaves that for check_complete() to raise.
+  // Tensor's reports. They cannot throw, so one that fails, as for lack of memory, leaves that for check_complete() to
+  // raise.
   void note_birth(const Tensor& tensor) noexcept;
   void note_death(const Tensor& tensor) noexcept;
   void note_assignment(const Tensor& tensor) noexcept;
@@ -107,7 +113,7 @@ class Watcher {
   std::vector<Frame*> frames_;
   absl::flat_hash_map<const Tensor*, uint64_t> births_;  // of the living tensors that were born in a frame
   uint64_t clock_ = 0;
-  bool missed_a_report_ = false;
+  std::exception_ptr failure_;
 };
 
 }  // namespace gyre::frontend

@@ -1,0 +1,183 @@
+#include "frontend/control/block.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/format.h"
+
+namespace gyre::frontend {
+namespace {
+
+constexpr uint64_t outside_any_trip = UINT64_MAX;
+
+// What an arm gives for a variable that is dead there.
+rt::Value filler(Trace& trace, Spec type) {
+  for (int axis = 0; axis < type.shape.rank(); ++axis) type.shape[axis] = std::max<int64_t>(type.shape[axis], 0);
+  return trace.builder().add(rt::Op::uninitialized, {}, rt::NewType::of(type.dtype, type.shape));
+}
+
+}  // namespace
+
+Branching::Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name,
+                     std::source_location where)
+    : trace_(trace), construct_(construct), name_(std::move(name)), where_(where), frame_(trace, kind) {}
+
+Branching::Arm& Branching::arm_at(size_t position) {
+  while (arms_.size() <= position) arms_.emplace_back().exits = {trace_.truth(true), trace_.truth(true)};
+  return arms_[position];
+}
+
+void Branching::record_arm(size_t position, Callback<void()> body) {
+  open_arm();
+  const Exits exits = Block::record_arm(trace_, body);
+  close_arm(position, exits, exits.active == trace_.truth(false));
+}
+
+void Branching::open_arm() { region_.emplace(trace_); }
+
+void Branching::close_arm(size_t position, Exits exits, bool has_left) {
+  frame_.check_replacements(construct_, where_);
+  Assignments assigned = frame_.rewind();
+  for (const std::optional<Content>& content : assigned) {
+    if (content && content->is_defined() && !trace_.can_use(*content)) throw_unusable(*content, where_);
+  }
+  arm_at(position) = {region_->close({}), std::move(assigned), exits, has_left};
+}
+
+void Branching::add_skip(size_t position, Exits exits) {
+  arm_at(position).exits = exits;
+  arms_[position].has_left = true;
+}
+
+// What each arm leaves in a variable, or nothing if one that matters leaves it undefined.
+std::optional<Branching::Column> Branching::column_of(size_t binding, uint64_t trip_start, Mismatches& mismatches) {
+  const Tensor& tensor = *frame_.bindings()[binding].tensor;
+  const bool dies_with_trip = trace_.watcher().was_born_since(tensor, trip_start);
+  std::vector<Content> contents;
+  const Spec* type = nullptr;
+  for (const Arm& arm : arms_) {
+    const bool is_assigned = binding < arm.assigned.size() && arm.assigned[binding];
+    Content& content = contents.emplace_back(is_assigned ? *arm.assigned[binding] : read(tensor));
+    if (!is_assigned && !trace_.can_use(content)) content = {};
+    if (arm.has_left && dies_with_trip) continue;
+    if (!content.is_defined()) return std::nullopt;
+    if (type == nullptr) type = &content.type();
+    mismatches.compare(*type, content.type(), [&] { return fmt::format("a variable's value{}", made_at(content)); });
+  }
+  if (type == nullptr) return std::nullopt;
+  Column column;
+  for (const Content& content : contents) {
+    const bool fits = content.is_defined() && Mismatches::fits(*type, content.type());
+    column.push_back(fits ? trace_.unchecked_value_of(content) : filler(trace_, *type));
+  }
+  return column;
+}
+
+// The column's value if no branch is needed to find it.
+rt::Value Branching::without_branching(const Column& column, rt::Value selector) {
+  if (std::ranges::count(column, column.front()) == std::ssize(column)) return column.front();
+  if (trace_.builder().type(selector).dtype != boolean) return rt::Value::none;
+  if (column == Column{trace_.truth(false), trace_.truth(true)}) return selector;
+  if (column != Column{trace_.truth(true), trace_.truth(false)}) return rt::Value::none;
+  return trace_.builder().add(rt::Op::bit_not, {selector}, {}, where_);
+}
+
+rt::Values Branching::select(rt::Value selector, const std::vector<Column>& columns) {
+  rt::Node node{rt::Op::switch_case, {selector}, rt::Label{name_}, where_};
+  for (Arm& arm : arms_) node.regions.push_back(std::move(arm.region));
+  absl::flat_hash_map<Column, rt::Value> selected;
+  std::vector<const Column*> results;
+  for (const Column& column : columns) {
+    if (selected.contains(column) || (selected[column] = without_branching(column, selector)) != rt::Value::none)
+      continue;
+    results.push_back(&column);
+    for (size_t arm = 0; arm < column.size(); ++arm) node.regions[arm].results.push_back(column[arm]);
+  }
+  if (!results.empty() || rt::has_effect(node)) {
+    const rt::Values values = trace_.builder().add(std::move(node));
+    for (size_t i = 0; i < results.size(); ++i) selected[*results[i]] = values[i];
+  }
+  rt::Values values;
+  for (const Column& column : columns) values.push_back(selected[column]);
+  return values;
+}
+
+Exits Branching::join(rt::Value selector, size_t arm_count, uint64_t trip_start) {
+  arm_at(arm_count - 1);
+  frame_.close();
+  std::vector<Column> columns(2);
+  for (const Arm& arm : arms_) {
+    columns[0].push_back(arm.exits.running);
+    columns[1].push_back(arm.exits.active);
+  }
+  std::vector<Tensor*> variables;
+  Mismatches mismatches;
+  for (size_t i = 0; i < frame_.bindings().size(); ++i) {
+    Tensor* tensor = frame_.bindings()[i].tensor;
+    if (tensor == nullptr) continue;
+    if (std::optional<Column> column = column_of(i, trip_start, mismatches)) {
+      columns.push_back(std::move(*column));
+      variables.push_back(tensor);
+    } else {
+      assign(*tensor,
+             Content::undefined(fmt::format(
+                 "it has a value on only some paths through the {} at {}; give it one before, or on every path",
+                 construct_, rt::to_string(where_))));
+    }
+  }
+  mismatches.raise(construct_, "a variable must have one type on every path, but these differ",
+                   "Make them agree, with astype or broadcast_to", where_);
+
+  const rt::Values values = select(selector, columns);
+  for (size_t i = 0; i < variables.size(); ++i) assign(*variables[i], trace_.content_of(values[i + 2], where_));
+  return {values[0], values[1]};
+}
+
+Block::~Block() {
+  while (!guards_.empty()) guards_.pop_back();  // innermost first
+}
+
+rt::Value Block::record_trip(Trace& trace, Callback<void()> body) {
+  return Block(trace, trace.watcher().tick(), true).record(body).running;
+}
+
+Exits Block::record_arm(Trace& trace, Callback<void()> body) {
+  const Block* outer = this_thread.exit_target.block;
+  return Block(trace, outer != nullptr ? outer->trip_start_ : outside_any_trip, false).record(body);
+}
+
+// At the end of a trip only a break still matters.
+Exits Block::needed(Exits exits) const { return is_trip_ ? Exits{exits.running, exits.running} : exits; }
+
+Exits Block::record(Callback<void()> body) {
+  const ExitScope target({.in_loop = trip_start_ != outside_any_trip, .block = this});
+  Exits exits{trace_.truth(true), trace_.truth(true)};
+  try {
+    body();
+  } catch (const ExitSignal& signal) {
+    exits = {signal.running != rt::Value::none ? signal.running : trace_.truth(!signal.is_break), trace_.truth(false)};
+  }
+  for (; !guards_.empty(); guards_.pop_back()) {
+    const auto& [rest, active] = guards_.back();
+    rest->close_arm(1, needed(exits), !is_trip_ && exits.active == trace_.truth(false));
+    exits = rest->join(active, 2, trip_start_);
+  }
+  return exits;
+}
+
+void Block::join_and_proceed(Trace& trace, Branching& branching, rt::Value selector, size_t arm_count) {
+  Block* block = this_thread.exit_target.block;
+  const Exits exits = branching.join(selector, arm_count, block != nullptr ? block->trip_start_ : outside_any_trip);
+  if (block == nullptr || exits.active == trace.truth(true)) return;
+  if (exits.active == trace.truth(false)) throw ExitSignal{.running = exits.running};
+
+  auto rest = std::make_unique<Branching>(trace, Frame::Kind::guard, "break or continue", "", branching.where());
+  rest->add_skip(
+      0, block->needed({exits.running == exits.active ? trace.truth(false) : exits.running, trace.truth(false)}));
+  rest->open_arm();
+  block->guards_.push_back({std::move(rest), exits.active});
+}
+
+}  // namespace gyre::frontend

@@ -1,0 +1,106 @@
+// Imperative branches in a trace, and how break_ and continue_ pass through them.
+//
+// A graph has no jumps, so exits become data. A block (a loop's trip, or an arm of a branch) yields two booleans, its
+// Exits. An exit that is certain unwinds the host code to the end of its block, which then yields constants. Joining
+// the arms of a branch joins their Exits too. If the result is not constant, the rest of the enclosing block is
+// recorded under a guard: one more branch, which stays open until that block ends.
+//
+// Constants join to constants, and two different ones to the branch's own predicate, so a loop pays only for the exits
+// that it has: no flag without a break, and no guard after an exit that ends the body.
+#pragma once
+
+#include <gyre/callback.h>
+
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frontend/trace/trace.h"
+#include "frontend/tree.h"
+
+namespace gyre::frontend {
+
+struct Exits {
+  rt::Value running;  // no break has happened
+  rt::Value active;   // no break or continue has
+};
+
+// Unwinds to the end of the block, or eagerly of the trip. Not a std::exception, so that users' handlers let it pass.
+struct ExitSignal {
+  bool is_break;
+  rt::Value running = rt::Value::none;  // if it is known only at run time whether this is a break
+};
+
+// The arms of one switch_case node.
+class Branching {
+ public:
+  Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, std::source_location where);
+
+  std::source_location where() const { return where_; }
+
+  // Records the arm for one value of the selector. An arm that is never recorded is empty.
+  void record_arm(size_t position, Callback<void()> body);
+  // The same in two steps.
+  void open_arm();
+  void close_arm(size_t position, Exits exits, bool has_left);
+  // An empty arm that is taken because the trip has been left.
+  void add_skip(size_t position, Exits exits);
+
+  // Adds the node, if it does anything, and assigns its results. Tensors born since `trip_start` are dead in an arm
+  // that has left the trip.
+  Exits join(rt::Value selector, size_t arm_count, uint64_t trip_start);
+
+ private:
+  struct Arm {
+    rt::Region region;
+    Assignments assigned;
+    Exits exits;
+    bool has_left = false;
+  };
+  using Column = rt::Values;  // one value for each arm
+
+  Arm& arm_at(size_t position);
+  std::optional<Column> column_of(size_t binding, uint64_t trip_start, Mismatches& mismatches);
+  rt::Value without_branching(const Column& column, rt::Value selector);
+  rt::Values select(rt::Value selector, const std::vector<Column>& columns);
+
+  Trace& trace_;
+  std::string_view construct_;
+  std::string name_;
+  std::source_location where_;
+  Frame frame_;
+  std::optional<OpenRegion> region_;
+  std::vector<Arm> arms_;
+};
+
+class Block {
+ public:
+  // Records one trip of a loop, and gives whether the loop goes on.
+  static rt::Value record_trip(Trace& trace, Callback<void()> body);
+  static Exits record_arm(Trace& trace, Callback<void()> body);
+
+  // Joins a branch's arms, and carries on with the thread's innermost block: as before, under a guard, or not at all.
+  static void join_and_proceed(Trace& trace, Branching& branching, rt::Value selector, size_t arm_count);
+
+  ~Block();
+
+ private:
+  struct Guard {
+    std::unique_ptr<Branching> rest;
+    rt::Value active;
+  };
+
+  Block(Trace& trace, uint64_t trip_start, bool is_trip) : trace_(trace), trip_start_(trip_start), is_trip_(is_trip) {}
+  Exits record(Callback<void()> body);
+  Exits needed(Exits exits) const;
+
+  Trace& trace_;
+  uint64_t trip_start_;
+  bool is_trip_;
+  std::vector<Guard> guards_;
+};
+
+}  // namespace gyre::frontend

@@ -1,0 +1,121 @@
+#include "frontend/control/scalars.h"
+
+#include <fmt/core.h>
+#include <gyre/effects.h>
+#include <gyre/function.h>
+
+#include <utility>
+
+#include "frontend/apply.h"
+#include "frontend/trace/trace.h"
+#include "runtime/faults.h"
+#include "runtime/format.h"
+
+namespace gyre::frontend {
+namespace {
+
+Tensor as_scalar(std::string_view construct, std::string_view role, const Operand& operand, DType dtype) {
+  Tensor tensor = to_tensor(operand, dtype);
+  if (tensor.rank() == 0) return tensor;
+  if (tensor.size() != 1 && tensor.size() != any_dim) {
+    throw ShapeError(rt::error_message(construct,
+                                       fmt::format("{} must have one element, but has shape {}; reduce it{}", role,
+                                                   tensor.shape(), dtype == boolean ? " with all or any" : ""),
+                                       operand.where()));
+  }
+  return apply(rt::Op::reshape, {tensor}, rt::NewType::of(dtype, {}), operand.where());
+}
+
+// A number takes the dtype of a tensor beside it, if it fits.
+bool needs_i64(const Operand& bound, const Operand& other) {
+  const bool is_weak = bound.tensor() == nullptr && other.tensor() != nullptr;
+  return is_weak ? !std::in_range<int32_t>(bound.number().integer) : bound.dtype() == i64;
+}
+
+}  // namespace
+
+Tensor as_predicate(std::string_view construct, const Operand& operand) {
+  if (operand.dtype() != boolean) {
+    throw DTypeError(rt::error_message(
+        construct, fmt::format("the condition must be boolean, not {}; compare it with something", operand.dtype()),
+        operand.where()));
+  }
+  return as_scalar(construct, "the condition", operand, boolean);
+}
+
+Tensor as_integer(std::string_view construct, std::string_view role, const Operand& operand) {
+  if (!is_integer(operand.dtype())) {
+    throw DTypeError(rt::error_message(
+        construct, fmt::format("{} must be an integer, not {}; convert it with astype", role, operand.dtype()),
+        operand.where()));
+  }
+  return as_scalar(construct, role, operand, i64);
+}
+
+std::optional<int64_t> known_value(const Tensor& scalar) {
+  if (is_tracing() && scalar.is_traced()) return std::nullopt;
+  return rt::to_integer(to_array(scalar));
+}
+
+Tensor trip_limit(std::string_view construct, const Tensor& count, const Tensor& max_iterations,
+                  std::source_location where) {
+  if (read(max_iterations) == Content()) return count.is_defined() ? count : Tensor(INT64_MAX);
+  const Tensor most = as_integer(construct, "max_iterations", {max_iterations, where});
+  return count.is_defined() ? apply(rt::Op::min, {count, most}, {}, where) : most;
+}
+
+Tensor leading_size(std::string_view construct, Tree rows, std::string_view root, std::source_location where) {
+  const auto fail = [&](std::string_view problem) { throw ShapeError(rt::error_message(construct, problem, where)); };
+  const auto path = [&](size_t i) { return path_of_tensor(outline_of(rows, root, where), i); };
+  const Leaves leaves = leaves_of(rows);
+  if (leaves.empty()) fail("there is no tensor to go through; pass arange(n) to count");
+
+  size_t best = 0;  // the first whose size is known, if any is
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (leaves[i]->rank() == 0) fail(fmt::format("{} is a scalar, which has no rows; capture it instead", path(i)));
+    const int64_t size = leaves[i]->shape()[0];
+    if (leaves[best]->shape()[0] == any_dim && size != any_dim) best = i;
+    if (size != any_dim && size != leaves[best]->shape()[0]) {
+      fail(fmt::format("the first axes must be equal, but {} is {} and {} is {}", path(best), leaves[best]->spec(),
+                       path(i), leaves[i]->spec()));
+    }
+  }
+  Tensor size = dim({*leaves[best], where}, 0);
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (i == best || leaves[i]->shape()[0] != any_dim) continue;
+    check({apply(rt::Op::equal, {size, dim({*leaves[i], where}, 0)}), where},
+          fmt::format("{}: the first axes of {} and {} must be equal", construct, path(best), path(i)));
+  }
+  return size;
+}
+
+Tensor row_of(const Tensor& rows, const Tensor& index, std::source_location where) {
+  return apply(rt::Op::gather, {rows, index}, rt::Indexing{}, where);
+}
+
+IntegerRange::IntegerRange(std::string_view construct, const Operand& start, const Operand& stop, int64_t step)
+    : start_(as_integer(construct, "the start", start)),
+      step_(step),
+      starts_at_zero_(known_value(start_) == 0),
+      dtype_(needs_i64(start, stop) || needs_i64(stop, start) ? i64 : i32),
+      count_(as_integer(construct, "the stop", stop)),
+      where_(start.where()) {
+  if (step == 0) throw ValueError(rt::error_message(construct, "the step must not be zero", where_));
+  if (!starts_at_zero_) {
+    // Clamping first keeps the difference of an empty range from wrapping round to a huge count.
+    count_ = apply(rt::Op::sub, {apply(step > 0 ? rt::Op::max : rt::Op::min, {count_, start_}), start_}, {}, where_);
+  } else if (step != 1) {
+    count_ = apply(step > 0 ? rt::Op::max : rt::Op::min, {count_, start_});
+  }
+  if (step == 1) return;
+  const Tensor last = apply(rt::Op::sub, {count_, Tensor(int64_t{step > 0 ? 1 : -1})});
+  count_ = apply(rt::Op::add, {apply(rt::Op::floor_div, {last, Tensor(step)}), Tensor(int64_t{1})}, {}, where_);
+}
+
+Tensor IntegerRange::at(const Tensor& trip) const {
+  Tensor element = step_ == 1 ? trip : apply(rt::Op::mul, {trip, Tensor(step_)}, {}, where_);
+  if (!starts_at_zero_) element = apply(rt::Op::add, {element, start_}, {}, where_);
+  return to_tensor({element, where_}, dtype_);
+}
+
+}  // namespace gyre::frontend

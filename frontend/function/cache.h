@@ -1,0 +1,94 @@
+// A bounded map from keys to traces or programs, for many threads.
+//
+// Hits must not contend, so the map has several locks: a reader takes only its own thread's, and a writer takes them
+// all. Items are built with none held, and callers share ownership, so an evicted program's code goes when its last
+// call returns. Recency is a stamp on the entry, which a run of hits on one entry does not write.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <gyre/callback.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "frontend/tree.h"
+
+namespace gyre::frontend {
+
+class UntypedCache {
+ public:
+  using Item = std::shared_ptr<const void>;
+
+  struct Counts {
+    int64_t hits = 0;
+    int64_t entries = 0;
+    int64_t evictions = 0;
+  };
+
+  explicit UntypedCache(int64_t capacity) : capacity_(capacity) {}
+
+  // Null on a miss.
+  Item find(const Key& key);
+
+  // One thread builds a missing key while the others that want it wait. If it fails, nothing is stored and the next
+  // one tries.
+  Item find_or_build(const Key& key, Callback<Item()> build);
+
+  // Most recently used first.
+  std::vector<Item> items();
+  Counts counts();
+
+ private:
+  struct Entry {
+    Item item;
+    std::atomic<uint64_t> last_use;
+  };
+  struct KeyHash {
+    size_t operator()(const Key& key) const;
+  };
+  struct alignas(64) Stripe {
+    std::mutex mutex;
+    int64_t hits = 0;
+  };
+  static constexpr size_t stripe_count = 8;
+  using AllLocks = std::array<std::unique_lock<std::mutex>, stripe_count>;
+
+  AllLocks lock_all();
+  void insert(const Key& key, Item item);
+
+  std::array<Stripe, stripe_count> stripes_;
+  absl::flat_hash_map<Key, std::unique_ptr<Entry>, KeyHash> entries_;
+  std::atomic<uint64_t> clock_ = 0;
+  int64_t capacity_;
+  int64_t evictions_ = 0;
+
+  std::mutex builders_mutex_;
+  std::condition_variable builder_finished_;
+  absl::flat_hash_map<Key, std::thread::id, KeyHash> builders_;
+};
+
+template <class T>
+class Cache : UntypedCache {
+ public:
+  using UntypedCache::counts;
+  using UntypedCache::UntypedCache;
+
+  std::shared_ptr<const T> get(const Key& key, auto build) {
+    Item item = find(key);
+    return std::static_pointer_cast<const T>(item != nullptr ? std::move(item) : find_or_build(key, build));
+  }
+
+  std::vector<std::shared_ptr<const T>> most_recent_first() {
+    std::vector<std::shared_ptr<const T>> all;
+    for (Item& item : items()) all.push_back(std::static_pointer_cast<const T>(std::move(item)));
+    return all;
+  }
+};
+
+}  // namespace gyre::frontend

@@ -1,0 +1,60 @@
+#include <gyre/concrete_function.h>
+
+#include "frontend/apply.h"
+#include "frontend/function/program.h"
+#include "runtime/faults.h"
+#include "runtime/graph/print.h"
+
+namespace gyre {
+
+std::string GraphView::to_string() const { return rt::to_string(*graph_); }
+
+std::string GraphView::to_dot() const { return rt::to_dot(*graph_); }
+
+const std::string& ConcreteFunctionBase::name() const { return program_->recording().graph.name; }
+
+std::vector<Spec> ConcreteFunctionBase::input_specs() const { return program_->input_types(); }
+
+std::vector<Spec> ConcreteFunctionBase::output_specs() const { return program_->output_types(); }
+
+std::vector<Tensor> ConcreteFunctionBase::captures() const {
+  std::vector<Tensor> tensors;
+  for (const rt::Array& array : program_->recording().captures) tensors.push_back(frontend::from_array(array));
+  return tensors;
+}
+
+std::vector<Variable> ConcreteFunctionBase::variables() const {
+  std::vector<Variable> variables;
+  for (const auto& use : program_->recording().externals.variables) variables.push_back(Variable(use.state));
+  return variables;
+}
+
+GraphView ConcreteFunctionBase::graph() const { return GraphView({program_, &program_->graph()}); }
+
+bool ConcreteFunctionBase::is_native() const {
+  return program_->executable() != nullptr && program_->executable()->is_native();
+}
+
+std::string ConcreteFunctionBase::assembly(std::optional<Architecture> architecture) const {
+  const auto fail = [&](std::string_view problem) { throw ValueError(rt::error_message(name(), problem, {})); };
+  if (program_->executable() == nullptr) fail("there is no code until every input's shape is known");
+  std::optional<compiler::Target> target = compiler::Target::host();
+  if (architecture) {
+    target =
+        compiler::Target::of(*architecture == Architecture::x86_64 ? compiler::Isa::x86_64 : compiler::Isa::aarch64);
+  }
+  if (!target) fail("no back end supports this CPU; name an Architecture");
+  return program_->executable()->assembly(*target);
+}
+
+std::chrono::nanoseconds ConcreteFunctionBase::compile_time() const { return program_->build_time(); }
+
+void ConcreteFunctionBase::run(std::span<const void* const> inputs, std::span<void* const> outputs) const {
+  program_->run({inputs.data(), inputs.size()}, {outputs.data(), outputs.size()});
+}
+
+void ConcreteFunctionBase::call(detail::Tree arguments, detail::MakeResult make_result) const {
+  program_->call_checked(arguments, make_result);
+}
+
+}  // namespace gyre

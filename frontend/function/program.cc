@@ -1,0 +1,183 @@
+#include "frontend/function/program.h"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/faults.h"
+#include "runtime/format.h"
+#include "runtime/graph/specialise.h"
+
+namespace gyre::frontend {
+namespace {
+
+bool all_known(absl::Span<const Spec> types) {
+  return std::ranges::all_of(types, [](const Spec& type) { return type.shape.is_known(); });
+}
+
+// Moves arrays into the tensors of a result that is fresh, so that no trace can be watching it.
+class ResultFiller final : public detail::TreeVisitor {
+ public:
+  explicit ResultFiller(rt::Array* arrays) : next_(arrays) {}
+  void tensor(const Tensor& tensor, const detail::Path* /*path*/) override {
+    detail::Access::exchange(const_cast<Tensor&>(tensor), Content(std::move(*next_++)));
+  }
+  void host(const detail::HostValue& /*value*/, const detail::Path* /*path*/) override {}
+
+ private:
+  rt::Array* next_;
+};
+
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const auto first = reinterpret_cast<uintptr_t>(a);
+  const auto second = reinterpret_cast<uintptr_t>(b);
+  return std::max(first, second) < std::min(first + a_bytes, second + b_bytes);
+}
+
+template <class... Args>
+[[noreturn]] void refuse_run(const std::string& name, fmt::format_string<Args...> problem, Args&&... args) {
+  throw ValueError(
+      rt::error_message(fmt::format("run of {}", name), fmt::format(problem, std::forward<Args>(args)...), {}));
+}
+
+}  // namespace
+
+Program::Program(std::shared_ptr<const TracedFunction> function, const Arguments& arguments, int64_t cache_capacity,
+                 Clock::time_point start)
+    : function_(std::move(function)),
+      outline_(outline_of(arguments.tree(), "args")),
+      key_(Arguments(arguments.tree(), nullptr).key()),
+      input_types_(arguments.types()) {
+  if (all_known(input_types_)) {
+    executable_.emplace(recording().graph, input_types_);
+    has_buffers_ = all_known(output_types());
+  } else {
+    partial_graph_ = rt::specialise(recording().graph, input_types_);
+    specialisations_ = std::make_unique<Cache<Program>>(cache_capacity);
+  }
+  if (has_buffers_) {
+    const auto buffer = [](const Spec& type) { return Buffer{type, type.shape.elements(), rt::byte_size(type)}; };
+    std::ranges::transform(input_types_, std::back_inserter(inputs_), buffer);
+    std::ranges::transform(output_types(), std::back_inserter(outputs_), buffer);
+  }
+  build_time_ = Clock::now() - start;
+}
+
+std::vector<Spec> Program::output_types() const {
+  std::vector<Spec> types;
+  for (const rt::Value result : graph().body.results) types.push_back(graph().type(result));
+  return types;
+}
+
+void Program::run_native(const void* const* inputs, void* const* outputs) const {
+  if (recording().externals.empty()) return executable_->native()->run({inputs, outputs});
+  const StateLease lease(recording().externals, graph().lists);
+  executable_->native()->run({inputs, outputs, lease.variable_data(), lease.state().lists.data()});
+}
+
+rt::Arrays Program::run_stages(rt::ArraySpan inputs) const {
+  const StateLease lease(recording().externals, graph().lists);
+  return executable_->run(inputs, lease.state());
+}
+
+void Program::call(const Arguments& arguments, detail::MakeResult make_result) const {
+  rt::Arrays results;
+  if (executable_ && executable_->native() != nullptr) {
+    absl::InlinedVector<const void*, 16> inputs;
+    absl::InlinedVector<void*, 16> outputs;
+    for (const rt::Array::Header* header : arguments.headers()) inputs.push_back(header->data);
+    for (const Buffer& output : outputs_) {
+      outputs.push_back(results.emplace_back(rt::Array::allocate(output.type, output.elements)).mutable_data());
+    }
+    run_native(inputs.data(), outputs.data());
+  } else {
+    rt::Arrays inputs;
+    for (rt::Array::Header* header : arguments.headers()) inputs.push_back(Content::share(header));
+    results = run_stages(inputs);
+    // Whether a result shares a borrowed argument's elements must not depend on how the function was compiled.
+    for (rt::Array& result : results) result = owned(result);
+  }
+  ResultFiller filler(results.data());
+  make_result(function_->result_prototype.get()).accept(filler);
+}
+
+void Program::call_checked(Tree tree, detail::MakeResult make_result) const {
+  const Arguments arguments(tree, nullptr);
+  Trace* trace = this_thread.trace;
+  if (trace == nullptr) arguments.check_concrete();
+  if (trace == nullptr && arguments.key() == key_) return call(arguments, make_result);
+
+  if (structure_of(tree) != function_->argument_structure) {
+    throw ValueError(
+        rt::error_message(graph().name,
+                          fmt::format("a concrete function keeps the host arguments that it was traced with, "
+                                      "but these differ: {}. Call the Function itself",
+                                      absl::StrJoin(differences(outline_, outline_of(tree, "args")), "; ")),
+                          {}));
+  }
+  check_arguments(tree, input_types_, graph().name, "the concrete function");
+  if (trace != nullptr) return record_call(*trace, tree, make_result);
+
+  const auto specialise = [&] { return std::make_shared<Program>(function_, arguments, 0, Clock::now()); };
+  specialisations_->get(arguments.key(), specialise)->call(arguments, make_result);
+}
+
+void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const {
+  const auto& [graph, externals, captures] = recording();
+  rt::Values values;
+  for (const Tensor* leaf : leaves_of(arguments)) values.push_back(trace.value_of(*leaf, {}));
+  std::vector<rt::Slot> variables;
+  std::vector<rt::Slot> lists;
+  for (const auto& [variable, is_written] : externals.variables)
+    variables.push_back(trace.slot_of(variable, is_written));
+  for (size_t i = 0; i < externals.lists.size(); ++i) {
+    lists.push_back(externals.lists[i] ? trace.slot_of(externals.lists[i]) : trace.add_local_list(graph.lists[i]));
+  }
+  trace.note_captures(captures);
+  const rt::Values results = rt::inline_graph(trace.builder(), graph, values, variables, lists);
+  const Leaves leaves = leaves_of(make_result(function_->result_prototype.get()));
+  for (size_t i = 0; i < leaves.size(); ++i) assign(*leaves[i], trace.content_of(results[i], {}));
+}
+
+void Program::check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
+  const std::string& name = recording().graph.name;
+  if (!has_buffers_) refuse_run(name, "the shapes of its inputs and outputs are not all known; call it with tensors");
+  if (inputs.size() != inputs_.size() || outputs.size() != outputs_.size()) {
+    refuse_run(name, "it has {} inputs and {} outputs, but was given {} and {} buffers", inputs_.size(),
+               outputs_.size(), inputs.size(), outputs.size());
+  }
+  const auto check_address = [&](const char* kind, size_t i, const void* address, const Buffer& buffer) {
+    const bool is_aligned = (reinterpret_cast<uintptr_t>(address) & (size_of(buffer.type.dtype) - 1)) == 0;
+    if ((address == nullptr || !is_aligned) && buffer.bytes != 0) {
+      refuse_run(name, "{} {} is null, or not aligned for {}", kind, i, buffer.type.dtype);
+    }
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) check_address("input", i, inputs[i], inputs_[i]);
+  for (size_t o = 0; o < outputs.size(); ++o) {
+    check_address("output", o, outputs[o], outputs_[o]);
+    for (size_t i = 0; i < inputs.size() + o; ++i) {
+      const bool is_input = i < inputs.size();
+      const size_t other = is_input ? i : i - inputs.size();
+      if (overlap(outputs[o], outputs_[o].bytes, is_input ? inputs[other] : outputs[other],
+                  (is_input ? inputs_ : outputs_)[other].bytes)) {
+        refuse_run(name, "output {} overlaps {} {}; give it a buffer of its own", o, is_input ? "input" : "output",
+                   other);
+      }
+    }
+  }
+}
+
+void Program::run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
+  check_buffers(inputs, outputs);
+  if (executable_->native() != nullptr) return run_native(inputs.data(), outputs.data());
+  rt::Arrays arrays;
+  for (size_t i = 0; i < inputs.size(); ++i) arrays.push_back(rt::Array::copy_of(inputs[i], inputs_[i].type));
+  const rt::Arrays results = run_stages(arrays);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs_[i].bytes != 0) std::memcpy(outputs[i], results[i].data(), outputs_[i].bytes);
+  }
+}
+
+}  // namespace gyre::frontend

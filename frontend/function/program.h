@@ -1,0 +1,81 @@
+// A traced function at one set of input types: an entry of a Function's cache, and what a ConcreteFunction holds.
+#pragma once
+
+#include <absl/types/span.h>
+#include <gyre/concrete_function.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "frontend/function/cache.h"
+#include "frontend/function/traced_function.h"
+#include "jit/executable.h"
+
+namespace gyre {
+
+// For code that saves a function. The graph's variable i is ConcreteFunctionBase::variables()[i].
+inline const rt::Graph& internal_graph(const GraphView& view) { return *view.graph_; }
+
+}  // namespace gyre
+
+namespace gyre::frontend {
+
+class Program;
+using ProgramPtr = std::shared_ptr<const Program>;
+using Clock = std::chrono::steady_clock;
+
+class Program {
+ public:
+  // Compiles for the arguments' types if their shapes are known. Work on the program began at `start`.
+  Program(std::shared_ptr<const TracedFunction> function, const Arguments& arguments, int64_t cache_capacity,
+          Clock::time_point start);
+
+  const std::shared_ptr<const TracedFunction>& function() const { return function_; }
+  const Recording& recording() const { return function_->recording; }
+  // Specialised to the inputs' types.
+  const rt::Graph& graph() const { return executable_ ? executable_->graph() : partial_graph_; }
+  // Null if an input's shape is partial.
+  const compiler::Executable* executable() const { return executable_ ? &*executable_ : nullptr; }
+
+  const Outline& outline() const { return outline_; }
+  const std::vector<Spec>& input_types() const { return input_types_; }
+  std::vector<Spec> output_types() const;
+  std::chrono::nanoseconds build_time() const { return build_time_; }
+
+  // For arguments that are concrete and fit. Gives the result that `make_result` makes its tensors.
+  void call(const Arguments& arguments, detail::MakeResult make_result) const;
+  // Checks them first, and in a trace records the call.
+  void call_checked(Tree arguments, detail::MakeResult make_result) const;
+
+  void run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
+
+ private:
+  struct Buffer {
+    Spec type;
+    int64_t elements;
+    size_t bytes;
+  };
+
+  void run_native(const void* const* inputs, void* const* outputs) const;
+  rt::Arrays run_stages(rt::ArraySpan inputs) const;
+  void record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const;
+  void check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
+
+  std::shared_ptr<const TracedFunction> function_;
+  Outline outline_;
+  Key key_;
+  std::vector<Spec> input_types_;
+  std::chrono::nanoseconds build_time_;
+
+  std::optional<compiler::Executable> executable_;
+  bool has_buffers_ = false;  // every input's and output's shape is known
+  std::vector<Buffer> inputs_;
+  std::vector<Buffer> outputs_;
+
+  rt::Graph partial_graph_;
+  std::unique_ptr<Cache<Program>> specialisations_;
+};
+
+}  // namespace gyre::frontend

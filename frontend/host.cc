@@ -1,0 +1,42 @@
+#include <gyre/host.h>
+
+#include <forward_list>
+
+#include "runtime/log.h"
+#include "runtime/stop.h"
+
+namespace gyre {
+
+// Loops poll one flag, so a scope listens to its own token and to those of the scopes around it.
+struct StopScope::State {
+  struct Raise {
+    rt::StopFlag* flag;
+    void operator()() const { flag->store(1, std::memory_order_relaxed); }
+  };
+
+  static inline constinit thread_local State* innermost = nullptr;
+
+  std::stop_token token;
+  State* outer = innermost;
+  const rt::StopFlag* outer_flag = nullptr;
+  rt::StopFlag flag = 0;
+  std::forward_list<std::stop_callback<Raise>> listeners;
+};
+
+StopScope::StopScope(std::stop_token token) : state_(std::make_unique<State>()) {
+  state_->token = std::move(token);
+  for (const State* scope = state_.get(); scope != nullptr; scope = scope->outer) {
+    state_->listeners.emplace_front(scope->token, State::Raise{&state_->flag});
+  }
+  state_->outer_flag = rt::exchange_stop_flag(&state_->flag);
+  State::innermost = state_.get();
+}
+
+StopScope::~StopScope() {
+  State::innermost = state_->outer;
+  rt::exchange_stop_flag(state_->outer_flag);
+}
+
+LogHandler set_log_handler(LogHandler handler) { return rt::set_warning_handler(std::move(handler)); }
+
+}  // namespace gyre

@@ -1,0 +1,34 @@
+// What a program that embeds Gyre controls: cancellation, threads and warnings.
+#pragma once
+
+#include <gyre/export.h>
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+namespace gyre {
+
+/// While one exists, every loop that its thread runs, compiled or eager, throws `Cancelled` soon after a stop is
+/// requested. Scopes nest, and a request to any of them counts.
+class GYRE_API StopScope {
+ public:
+  /// Watches this token.
+  explicit StopScope(std::stop_token token);
+  ~StopScope();
+  StopScope(const StopScope&) = delete;
+  StopScope& operator=(const StopScope&) = delete;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Receives Gyre's warnings, on the thread that caused them.
+using LogHandler = std::function<void(std::string_view message)>;
+
+/// Replaces the process's handler and returns the one before. An empty handler writes to standard error.
+GYRE_API LogHandler set_log_handler(LogHandler handler);
+
+}  // namespace gyre
