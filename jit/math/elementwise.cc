@@ -13,8 +13,6 @@ using kir::Binary;
 using kir::Unary;
 using rt::Op;
 
-Batch rounding(Unary op, const Batch& x) { return kir::is_float(x.elem()) ? unary(op, x) : x; }
-
 Batch sum(Binary op, const Batch& a, const Batch& b) {
   if (!kir::is_float(a.elem())) return binary(op, a, b);
   return a.each([&](size_t i) { return a.builder().fusing(op, a[i], b[i]); });
@@ -43,17 +41,17 @@ Batch of_one(Op op, const Batch& x) {
     case Op::neg:
       return -x;
     case Op::abs:
-      return kir::is_mask(x.elem()) ? x : abs(x);
+      return abs(x);
     case Op::bit_not:
       return ~x;
     case Op::floor:
-      return rounding(Unary::floor, x);
+      return unary(Unary::floor, x);
     case Op::ceil:
-      return rounding(Unary::ceil, x);
+      return unary(Unary::ceil, x);
     case Op::round:
-      return rounding(Unary::round, x);
+      return unary(Unary::round, x);
     case Op::trunc:
-      return rounding(Unary::trunc, x);
+      return unary(Unary::trunc, x);
     case Op::sqrt:
       return unary(Unary::sqrt, x);
     case Op::exp:
@@ -92,10 +90,6 @@ Batch of_two_booleans(Op op, const Batch& a, const Batch& b) {
       return a ^ b;
     case Op::equal:
       return ~(a ^ b);
-    case Op::less:
-      return and_not(b, a);
-    case Op::less_equal:
-      return ~a | b;
     default:
       no_formula(op);
   }

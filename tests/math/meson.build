@@ -1,2 +1,5 @@
 test_sources = files(
+  'accuracy_test.cc',
+  'exact_test.cc',
+  'kernel.cc',
 )
