@@ -27,7 +27,7 @@ std::vector<std::string> inner_loop(const std::string& assembly) {
   std::vector<std::string> mnemonics;
   for (line += 2; line != lines.end(); ++line) {
     const std::vector<std::string> words = absl::StrSplit(*line, ' ', absl::SkipEmpty());
-    if (words.size() > 1) mnemonics.push_back(words[0]);
+    if (words.size() > 1) mnemonics.push_back(words[words[0] == "short" ? 1 : 0]);
     if (line->ends_with(head)) break;
   }
   return mnemonics;
@@ -63,7 +63,9 @@ TEST_CASE("a counted loop is its work, an add, a compare and a branch") {
     b.set_next(sum, total = b.binary(Binary::add, sum, b.load(f32, {field(b, 0), 0, i, 4})));
   });
   b.store({b.argument()}, total);
-  CHECK(inner_loop(assembly(std::move(b).finish())) == std::vector<std::string>{"vaddss", "add", "cmp", "jne"});
+  const std::string text = assembly(std::move(b).finish());
+  INFO(text);
+  CHECK(inner_loop(text) == std::vector<std::string>{"vaddss", "add", "cmp", "jne"});
 }
 
 TEST_CASE("a product tile keeps its sums in registers") {

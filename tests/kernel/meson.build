@@ -1,3 +1,6 @@
 test_sources = files(
   'code_quality.cc',
+  'operations.cc',
+  'program.cc',
+  'random_programs.cc',
 )
