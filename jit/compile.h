@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <memory>
+#include <string>
 
 #include "jit/native_code.h"
 #include "jit/target.h"

@@ -16,12 +16,17 @@ math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 
 # Graph to kernel IR.
 compiler_sources = files(
+  'call.cc',
+  'compile.cc',
   'executable.cc',
-  'no_compiler.cc',
+  'native_code.cc',
   'stages.cc',
 )
 subdir('passes')
 subdir('schedule')
 subdir('lower')
-compiler_lib = static_library('compiler', compiler_sources, kwargs: layer_options, dependencies: math_dep)
+# GCC takes the spare capacity of an InlinedVector for an uninitialized read.
+compiler_args = meson.get_compiler('cpp').get_id() == 'gcc' ? ['-Wno-maybe-uninitialized'] : []
+compiler_lib = static_library('compiler', compiler_sources, kwargs: layer_options, cpp_args: compiler_args,
+  dependencies: math_dep)
 compiler_dep = declare_dependency(link_with: compiler_lib, dependencies: math_dep)

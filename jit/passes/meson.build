@@ -1,2 +1,16 @@
 compiler_sources += files(
+  'batch_control.cc',
+  'batch_ops.cc',
+  'convert_cheap_branches.cc',
+  'decompose.cc',
+  'drop_proven_checks.cc',
+  'eliminate_dead.cc',
+  'expose_faults.cc',
+  'hoist_invariants.cc',
+  'intervals.cc',
+  'lower_maps.cc',
+  'queries.cc',
+  'rewriter.cc',
+  'simplify.cc',
+  'unroll_short_loops.cc',
 )

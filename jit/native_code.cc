@@ -1,0 +1,25 @@
+#include <utility>
+
+#include "jit/native_code_parts.h"
+#include "runtime/scratch.h"
+
+namespace gyre::compiler {
+
+NativeCode::NativeCode(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+NativeCode::~NativeCode() = default;
+
+void NativeCode::run(const Buffers& buffers) const {
+  const rt::ScratchLease scratch(scratch_bytes());
+  Frame frame;
+  frame.buffers = buffers;
+  frame.scratch = scratch.data();
+  frame.stop = rt::stop_flag();
+  if (const int32_t status = parts_->code.entry()(&frame)) throw_fault(parts_->data.faults[status - 1], frame);
+}
+
+size_t NativeCode::code_bytes() const { return parts_->code.size(); }
+
+size_t NativeCode::scratch_bytes() const { return static_cast<size_t>(parts_->data.scratch_bytes); }
+
+}  // namespace gyre::compiler

@@ -1,0 +1,207 @@
+// What varies in a map's body, and the batching of its loops and branches.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "jit/passes/batcher.h"
+
+namespace gyre::compiler {
+
+using rt::Node;
+using rt::Op;
+using rt::Region;
+using rt::Value;
+using rt::Values;
+using rt::ValueSpan;
+
+bool Batcher::mark_varying(const Region& body) {
+  divergent_ = false;
+  for (const Value parameter : body.parameters) mark(parameter);
+  while (std::exchange(changed_, false)) spread(body);
+  return divergent_;
+}
+
+void Batcher::mark(Value old) { changed_ |= !std::exchange(varying_[old], true); }
+
+bool Batcher::any_varying(ValueSpan old) const {
+  return std::ranges::any_of(old, [&](Value value) { return varying_[value]; });
+}
+
+bool Batcher::diverges(const LoopParts& loop) const {
+  return varying_[loop.limit()] || (loop.condition != nullptr && varying_[loop.condition->results.front()]);
+}
+
+void Batcher::spread(const Region& region) {
+  for (const Node& node : region.nodes) {
+    if (node.op == Op::while_loop) {
+      spread_through_loop(LoopParts(node));
+      continue;
+    }
+    const bool varies = any_varying(node.operands);
+    divergent_ |= varies && node.op == Op::switch_case;
+    for (const Region& branch : node.regions) spread(branch);
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      const auto gives_varying = [&](const Region& branch) { return varying_[branch.results[i]]; };
+      if (varies || std::ranges::any_of(node.regions, gives_varying)) mark(node.results[i]);
+    }
+  }
+}
+
+void Batcher::spread_through_loop(const LoopParts& loop) {
+  const Node& node = loop.node;
+  divergent_ |= diverges(loop);
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    const bool is_carry = i < loop.carries;
+    if (!diverges(loop) && !varying_[loop.body.results[i]] && !(is_carry && varying_[loop.initial(i)])) continue;
+    mark(node.results[i]);
+    for (const Region& region : node.regions) {
+      if (is_carry) mark(region.parameters[i + 1]);
+    }
+  }
+  for (const Region& region : node.regions) {
+    if (node.get<rt::Loop>().reverse && varying_[loop.limit()]) mark(region.parameters[0]);
+    spread(region);
+  }
+}
+
+Values Batcher::inline_batched(const Region& body, ValueSpan arguments, int64_t lanes) {
+  lanes_ = lanes;
+  Values results = inline_masked(body, arguments, Value::none);
+  lanes_ = 0;
+  return results;
+}
+
+Value Batcher::narrowed(Value mask) { return active_ == Value::none ? mask : add(Op::bit_and, {active_, mask}); }
+
+Value Batcher::any_lane(Value mask) { return add(Op::reduce_max, {mask}, rt::Reduction{1}); }
+
+// The results of a region that has just been inlined, each with a lane axis if its counterpart varies.
+Values Batcher::results_like(const Region& region, ValueSpan like) {
+  Values results;
+  for (size_t i = 0; i < like.size(); ++i) {
+    results.push_back(varying_[like[i]] ? with_lanes(region.results[i]) : mapped(region.results[i]));
+  }
+  return results;
+}
+
+// Every result has a lane axis, and is meaningless in inactive lanes.
+Values Batcher::inline_masked(const Region& region, ValueSpan arguments, Value mask) {
+  const auto run = [&](ValueSpan) {
+    const Value outer = std::exchange(active_, mask);
+    inline_region(region, arguments);
+    active_ = outer;
+    Values results;
+    for (const Value result : region.results) results.push_back(with_lanes(result));
+    return results;
+  };
+  if (mask == Value::none || std::ranges::all_of(region.nodes, is_speculable)) return run({});
+
+  const Value needed = any_lane(mask);
+  std::vector<Region> regions;
+  regions.push_back(make_region({}, [&](ValueSpan) {
+    Values nothing;
+    for (const Value result : region.results) nothing.push_back(filled(0, batched_type(result)));
+    return nothing;
+  }));
+  regions.push_back(make_region({}, run));
+  return add_control(Op::switch_case, {needed}, rt::Label{}, std::move(regions));
+}
+
+Values Batcher::batch_branch(const Node& node) {
+  const Value selector = mapped(node.operands[0]);
+  if (!varying_[node.operands[0]]) {
+    std::vector<Region> regions;
+    for (const Region& region : node.regions) {
+      regions.push_back(make_region({}, [&](ValueSpan) {
+        inline_region(region);
+        return results_like(region, node.results);
+      }));
+    }
+    return add_control(node.op, {selector}, node.attributes, std::move(regions));
+  }
+
+  const DType dtype = type_of(selector).dtype;
+  const auto selects = [&](size_t branch) {
+    if (dtype == boolean && branch > 1) return filled(0, type_of(selector));
+    if (dtype == boolean) return branch == 0 ? add(Op::bit_not, {selector}) : selector;
+    return add(Op::equal, {selector, integer(static_cast<int64_t>(branch), dtype)});
+  };
+  Values masks;
+  Value unselected = filled(1, {{lanes_}, boolean});
+  for (size_t i = 0; i + 1 < node.regions.size(); ++i) {
+    masks.push_back(selects(i));
+    unselected = add(Op::bit_and, {unselected, add(Op::bit_not, {masks.back()})});
+  }
+  Values results = inline_masked(node.regions.back(), {}, narrowed(unselected));
+  for (size_t i = 0; i < masks.size(); ++i) {
+    const Values taken = inline_masked(node.regions[i], {}, narrowed(masks[i]));
+    for (size_t k = 0; k < results.size(); ++k) {
+      const Value mask = aligned_mask(masks[i], source.shape(node.results[k]).rank());
+      results[k] = add(Op::select, {mask, taken[k], results[k]});
+    }
+  }
+  return results;
+}
+
+Values Batcher::batch_uniform_loop(const LoopParts& loop) {
+  const Node& node = loop.node;
+  Values operands = {mapped(loop.limit())};
+  for (size_t i = 0; i < loop.carries; ++i) {
+    operands.push_back(varying_[node.results[i]] ? with_lanes(loop.initial(i)) : mapped(loop.initial(i)));
+  }
+  std::vector<rt::Type> types;
+  for (const Value operand : operands) types.push_back(type_of(operand));
+  std::vector<Region> regions;
+  for (const Region& region : node.regions) {
+    regions.push_back(make_region(types, [&](ValueSpan parameters) {
+      const Values results = inline_region(region, parameters);
+      return &region == &loop.body ? results_like(region, node.results) : results;
+    }));
+  }
+  const rt::Loop& old = node.get<rt::Loop>();
+  Values results = add_control(node.op, operands, rt::Loop{old.name, old.reverse, {}}, std::move(regions));
+  for (size_t i = loop.carries; i < results.size(); ++i) {
+    if (varying_[node.results[i]]) results[i] = move_axis(results[i], 1, 0);
+  }
+  return results;
+}
+
+// The condition is tested in the body, where the two can share work, and the loop ends one trip after its last lane.
+Values Batcher::batch_divergent_loop(const LoopParts& loop) {
+  const Node& node = loop.node;
+  const rt::Loop& old = node.get<rt::Loop>();
+  const Value limit = mapped(loop.limit());
+  const bool own_limits = varying_[loop.limit()];
+
+  Values operands = {own_limits ? integer(std::numeric_limits<int64_t>::max(), i64) : limit};
+  for (size_t i = 0; i < loop.carries; ++i) operands.push_back(with_lanes(loop.initial(i)));
+  operands.push_back(active_ == Value::none ? filled(1, {{lanes_}, boolean}) : active_);
+  std::vector<rt::Type> types;
+  for (const Value operand : operands) types.push_back(type_of(operand));
+
+  std::vector<Region> regions;
+  regions.push_back(make_region(types, [&](ValueSpan parameters) {
+    Values arguments(parameters.begin(), parameters.end() - 1);
+    Value alive = parameters.back();
+    if (own_limits) {
+      alive = add(Op::bit_and, {alive, add(Op::less, {arguments[0], limit})});
+      if (old.reverse) arguments[0] = add(Op::sub, {add(Op::sub, {limit, integer(1, i64)}), arguments[0]});
+    }
+    if (loop.condition != nullptr) {
+      alive = add(Op::bit_and, {alive, inline_masked(*loop.condition, arguments, alive).front()});
+    }
+    Values next = inline_masked(loop.body, arguments, alive);
+    for (size_t i = 0; i < loop.carries; ++i) {
+      // A finished lane need only keep what is used after the loop.
+      if (uses_[node.results[i]] == 0) continue;
+      const Value mask = aligned_mask(alive, source.shape(node.results[i]).rank());
+      next[i] = add(Op::select, {mask, next[i], arguments[i + 1]});
+    }
+    next.push_back(alive);
+    return next;
+  }));
+  regions.push_back(make_region(types, [&](ValueSpan parameters) { return Values{any_lane(parameters.back())}; }));
+  return add_control(node.op, operands, rt::Loop{old.name, old.reverse && !own_limits, {}}, std::move(regions));
+}
+
+}  // namespace gyre::compiler

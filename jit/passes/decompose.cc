@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "jit/passes/passes.h"
+#include "jit/passes/rewriter.h"
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+using rt::Values;
+using rt::ValueSpan;
+using Box = rt::PerAxis<rt::Run>;
+
+// Boxes that cover the rest of the shape around a box with steps of 1.
+std::vector<Box> boxes_around(const Box& hole, const Shape& shape) {
+  std::vector<Box> boxes;
+  Box box = whole_box(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t end = hole[axis].start + hole[axis].count;
+    for (const rt::Run side : {rt::Run{0, hole[axis].start, 1}, rt::Run{end, shape[axis] - end, 1}}) {
+      box[axis] = side;
+      if (shape_of_box(box).elements() != 0) boxes.push_back(box);
+    }
+    box[axis] = hole[axis];
+  }
+  return boxes;
+}
+
+class Decomposer final : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  Values rewrite(const Node& node) override {
+    if (!node.regions.empty() || rt::has_effect(node)) return copy(node);
+    const rt::Type& type = source.type(node.result());
+    if (type.shape.elements() == 0) return {uninitialized(type)};
+    switch (node.op) {
+      case Op::concatenate:
+        return {concatenate(node)};
+      case Op::pad:
+        return {pad(node)};
+      case Op::update_slice:
+        return {update_slice(node)};
+      case Op::cumsum:
+        return {cumsum(mapped(node.operands[0]), node.get<rt::Axis>().axis)};
+      case Op::argmin:
+      case Op::argmax:
+        return {narrow_arg_reduction(node)};
+      case Op::matmul:
+      case Op::reduce_sum:
+      case Op::reduce_max:
+        return has_empty_operand(node) ? Values{filled(0, type)} : copy(node);
+      case Op::reduce_prod:
+      case Op::reduce_min:
+        return has_empty_operand(node) ? Values{filled(1, type)} : copy(node);
+      default:
+        return copy(node);
+    }
+  }
+
+  bool has_empty_operand(const Node& node) const { return source.shape(node.operands[0]).elements() == 0; }
+
+  struct Parts {
+    Values values;
+    std::vector<Box> places;
+
+    void add(Value value, const Box& place) {
+      if (shape_of_box(place).elements() == 0) return;
+      values.push_back(value);
+      places.push_back(place);
+    }
+  };
+
+  Value assemble(Parts parts, const Shape& shape) {
+    if (parts.values.size() == 1) return parts.values.front();
+    return add(Op::assemble, parts.values, rt::Assembly{shape, std::move(parts.places)});
+  }
+
+  Value concatenate(const Node& node) {
+    const int axis = node.get<rt::Axis>().axis;
+    Parts parts;
+    int64_t start = 0;
+    for (const Value operand : node.operands) {
+      Box place = whole_box(source.shape(operand));
+      place[axis].start = std::exchange(start, start + place[axis].count);
+      parts.add(mapped(operand), place);
+    }
+    return assemble(std::move(parts), source.shape(node.result()));
+  }
+
+  Value pad(const Node& node) {
+    const Shape& shape = source.shape(node.result());
+    Box middle = whole_box(source.shape(node.operands[0]));
+    for (int axis = 0; axis < shape.rank(); ++axis) middle[axis].start = node.get<rt::Padding>().before[axis];
+    Parts parts;
+    parts.add(mapped(node.operands[0]), middle);
+    for (const Box& box : boxes_around(middle, shape)) {
+      parts.add(broadcast(mapped(node.operands[1]), shape_of_box(box)), box);
+    }
+    return assemble(std::move(parts), shape);
+  }
+
+  // An update in place cannot read the base as it goes. When it replaces most of the base, as a stencil does, it is
+  // cheaper to write a new tensor and copy the rest. A tiny tensor then stays in registers, too.
+  Value update_slice(const Node& node) {
+    constexpr int64_t tiny = 16;
+    const Shape& shape = source.shape(node.result());
+    const Value base = mapped(node.operands[0]);
+    const Box box = resolve(node.get<rt::Window>(), shape);
+    const int64_t updated = shape_of_box(box).elements();
+    if (updated == 0) return base;
+    const bool dense = std::ranges::all_of(box, [](const rt::Run& run) { return run.step == 1; });
+    if (!dense || (2 * updated < shape.elements() && shape.elements() > tiny)) return copy(node).front();
+
+    Parts parts;
+    parts.add(broadcast(mapped(node.operands[1]), shape_of_box(box)), box);
+    for (const Box& rest : boxes_around(box, shape)) parts.add(slice(base, rest), rest);
+    return assemble(std::move(parts), shape);
+  }
+
+  // A loop along axis 0, mapped over the axes in front of it.
+  Value cumsum(Value operand, int axis) {
+    const rt::Type type = type_of(operand);
+    const rt::Type rest{type.shape.slice(axis + 1), type.dtype};
+    std::vector<rt::Region> regions;
+    if (axis != 0) {
+      const rt::Type each{type.shape.slice(axis), type.dtype};
+      const Value rows = reshape(operand, Shape{type.shape.slice(0, axis).elements()} + each.shape);
+      regions.push_back(make_region({each}, [&](ValueSpan in) { return Values{cumsum(in[0], 0)}; }));
+      return reshape(add_control(Op::map, {rows}, rt::Label{}, std::move(regions)).front(), type.shape);
+    }
+    regions.push_back(make_region({rt::Type{{}, i64}, rest}, [&](ValueSpan in) {
+      const Value total = add(Op::add, {in[1], row(operand, in[0])});
+      return Values{total, total};
+    }));
+    const Values start = {integer(type.shape[0], i64), filled(0, rest)};
+    return add_control(Op::while_loop, start, rt::Loop{}, std::move(regions)).back();
+  }
+
+  // Positions as wide as the values fill the same lanes.
+  Value narrow_arg_reduction(const Node& node) {
+    const rt::Type& operand = source.type(node.operands[0]);
+    const uint32_t axes = node.get<rt::Reduction>().axes;
+    const bool narrow =
+        size_of(operand.dtype) <= 4 && operand.shape[std::countr_zero(axes)] <= std::numeric_limits<int32_t>::max();
+    Value values = mapped(node.operands[0]);
+    if (operand.dtype == boolean) values = cast(values, i32);
+    return cast(add(node.op, {values}, rt::Reduction{axes, narrow ? i32 : i64}), source.dtype(node.result()));
+  }
+};
+
+}  // namespace
+
+rt::Graph decompose(rt::Graph graph, const CompileOptions& /*options*/) { return Decomposer(graph).run(); }
+
+}  // namespace gyre::compiler

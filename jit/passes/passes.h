@@ -1,0 +1,38 @@
+// The graph passes. Each takes a graph whose shapes are all known, and keeps its meaning.
+#pragma once
+
+#include "jit/compile.h"
+#include "runtime/graph/graph.h"
+
+namespace gyre::compiler {
+
+// Drops the nodes, carries, stacks and branch results that no result and no effect needs.
+rt::Graph eliminate_dead(rt::Graph graph, const CompileOptions& options);
+
+// Moves every fault out of its op into a check_index or check_divisor node. Gathers are then plain loads, which may
+// be fused, repeated or hoisted, and checks are values, which may be shared, masked or proven needless.
+rt::Graph expose_faults(rt::Graph graph, const CompileOptions& options);
+
+// Rewrites ops in terms of fewer: concatenate, pad and large updates as `assemble`, cumsum as a loop, and ops on empty
+// tensors as fills.
+rt::Graph decompose(rt::Graph graph, const CompileOptions& options);
+
+// Replaces each map by its body over the whole batch, by a loop over blocks of lanes, or by a loop over elements.
+rt::Graph lower_maps(rt::Graph graph, const CompileOptions& options);
+
+// Unrolls short loops with small bodies. Their trips can then fuse, and their indices become constants.
+rt::Graph unroll_short_loops(rt::Graph graph, const CompileOptions& options);
+
+// Turns a branch between a few cheap scalar ops into a select.
+rt::Graph convert_cheap_branches(rt::Graph graph, const CompileOptions& options);
+
+// Shares equal values, and removes identities, unchanging carries and branches that constants decide.
+rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
+
+// Bounds each integer by an interval, and drops the checks that cannot fail.
+rt::Graph drop_proven_checks(rt::Graph graph, const CompileOptions& options);
+
+// Moves what does not change from trip to trip out of its loop.
+rt::Graph hoist_invariants(rt::Graph graph, const CompileOptions& options);
+
+}  // namespace gyre::compiler

@@ -1,0 +1,64 @@
+// Copies a graph through a builder, so that a pass only says what it replaces.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <source_location>
+
+#include "jit/passes/queries.h"
+#include "runtime/graph/builder.h"
+
+namespace gyre::compiler {
+
+// "Old" values belong to the source graph and "new" ones to the graph being built.
+class Rewriter {
+ public:
+  explicit Rewriter(const rt::Graph& graph);
+  virtual ~Rewriter() = default;
+
+  rt::Graph run() &&;
+
+ protected:
+  // The new values for an old node's results.
+  virtual rt::Values rewrite(const rt::Node& node) = 0;
+
+  rt::Value mapped(rt::Value old) const { return mapping_[old]; }
+  rt::Values mapped(rt::ValueSpan old) const;
+
+  // The node as it is, with its regions rewritten.
+  rt::Values copy(const rt::Node& node);
+  // Rewrites the region's nodes into the open one, with new values for its parameters. Returns its new results.
+  rt::Values inline_region(const rt::Region& region, rt::ValueSpan arguments = {});
+  rt::Region make_region(absl::Span<const rt::Type> parameters, absl::FunctionRef<rt::Values(rt::ValueSpan)> fill);
+  rt::Values add_control(rt::Op op, rt::Values operands, rt::Attributes attributes, std::vector<rt::Region> regions);
+
+  // These take and give new values. New nodes point at the source line of the node being rewritten.
+  rt::Value add(rt::Op op, rt::ValueSpan operands, rt::Attributes attributes = {});
+  rt::Value integer(int64_t number, DType dtype);
+  rt::Value filled(int64_t number, const rt::Type& type);
+  rt::Value uninitialized(const rt::Type& type);
+  rt::Value cast(rt::Value value, DType dtype);
+  rt::Value reshape(rt::Value value, const Shape& shape);
+  rt::Value broadcast(rt::Value value, const Shape& shape);
+  rt::Value slice(rt::Value value, const rt::PerAxis<rt::Run>& box);
+  rt::Value move_axis(rt::Value value, int from, int to);
+  // value[index] along axis 0, for an index that is known to be in range.
+  rt::Value row(rt::Value value, rt::Value index);
+  // By value, because the builder's types move as it grows.
+  rt::Type type_of(rt::Value value) const { return builder.type(value); }
+  Shape shape_of(rt::Value value) const { return builder.type(value).shape; }
+
+  const rt::Graph& source;
+  rt::GraphBuilder builder;
+
+ private:
+  ValueMap<rt::Value> mapping_;
+  std::source_location where_;
+};
+
+// The box that covers all of a shape.
+rt::PerAxis<rt::Run> whole_box(const Shape& shape);
+Shape shape_of_box(const rt::PerAxis<rt::Run>& box);
+rt::PerAxis<rt::Run> resolve(const rt::Window& window, const Shape& shape);
+
+}  // namespace gyre::compiler

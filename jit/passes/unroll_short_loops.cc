@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "jit/passes/passes.h"
+#include "jit/passes/rewriter.h"
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+using rt::Values;
+
+constexpr int64_t max_unrolled_trips = 16;
+constexpr int64_t max_unrolled_ops = 128;
+
+bool is_short_loop(const Node& node, const ValueMap<const Node*>& defined) {
+  if (node.op != Op::while_loop) return false;
+  const LoopParts loop(node);
+  const std::optional<int64_t> trips = integer_constant(defined[loop.limit()]);
+  if (!trips || *trips > max_unrolled_trips || loop.condition != nullptr || loop.has_stacks()) return false;
+  int64_t ops = 0;
+  for (const Node& inner : loop.body.nodes) {
+    if (!inner.regions.empty() || rt::has_effect(inner)) return false;
+    // Each product or reduction is a kernel of its own, with much more code than an elementwise op.
+    if (rt::info(inner.op).kind == rt::OpKind::reduction || inner.op == Op::matmul) ops += 24;
+    if (inner.op != Op::constant && !is_view(inner.op)) ++ops;
+  }
+  return std::max<int64_t>(*trips, 0) * ops <= max_unrolled_ops;
+}
+
+class Unroller final : public Rewriter {
+ public:
+  Unroller(const rt::Graph& graph, const ValueMap<const Node*>& defined) : Rewriter(graph), defined_(defined) {}
+
+ private:
+  Values rewrite(const Node& node) override {
+    if (!is_short_loop(node, defined_)) return copy(node);
+    const LoopParts loop(node);
+    const int64_t trips = *integer_constant(defined_[loop.limit()]);
+    Values state = mapped(rt::ValueSpan(node.operands).subspan(1));
+    for (int64_t trip = 0; trip < trips; ++trip) {
+      state.insert(state.begin(), integer(node.get<rt::Loop>().reverse ? trips - 1 - trip : trip, i64));
+      state = inline_region(loop.body, state);
+    }
+    return state;
+  }
+
+  const ValueMap<const Node*>& defined_;
+};
+
+}  // namespace
+
+rt::Graph unroll_short_loops(rt::Graph graph, const CompileOptions& options) {
+  if (!options.enables(Optimization::unroll)) return graph;
+  const ValueMap<const Node*> defined = definitions(graph);
+  if (!any_node(graph.body, [&](const Node& node) { return is_short_loop(node, defined); })) return graph;
+  return Unroller(graph, defined).run();
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,35 @@
+// Iteration domains, and how ops map one onto another.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/graph/graph.h"
+
+namespace gyre::compiler {
+
+// The axes that a kernel runs over. Axes of size 1 are left out, so that shapes which differ only in those agree.
+struct Domain {
+  Shape extents;
+  uint32_t reduced = 0;  // bit i stands for extents[i]
+
+  static Domain of(const Shape& shape, uint32_t reduced_axes = 0);
+  Shape outer() const;
+  bool operator==(const Domain&) const = default;
+};
+
+bool is_update(rt::Op op);
+// A reduce, an arg reduction or a product.
+bool is_reducing(rt::Op op);
+// How many terms go into each element of such an op.
+int64_t reduced_count(const rt::Graph& graph, const rt::Node& node);
+// Whether the op needs a loop. One with a handful of terms is written out, and fuses like arithmetic.
+bool is_long_reduction(const rt::Graph& graph, const rt::Node& node);
+
+// Whether each element of the result needs only the element at the same position of that operand.
+bool keeps_position(const rt::Graph& graph, const rt::Node& node, size_t operand);
+
+// Whether a reshape only splits axes. Then the operand's coordinates are sums of the result's; otherwise they would
+// take a division, so the operand is stored and addressed as a flat array.
+bool only_splits_axes(const Shape& from, const Shape& to);
+
+}  // namespace gyre::compiler

@@ -1,0 +1,27 @@
+#include "jit/schedule/schedule.h"
+
+#include <algorithm>
+
+namespace gyre::compiler {
+
+const Read* Step::read_of(rt::Value value) const {
+  const auto* found = std::ranges::find(reads, value, &Read::value);
+  return found == reads.end() ? nullptr : found;
+}
+
+Schedule::Schedule(const rt::Graph& graph)
+    : defined(definitions(graph)),
+      stored(graph),
+      continues(graph, rt::Value::none),
+      updated(graph),
+      carry_mode(graph) {}
+
+Schedule make_schedule(const rt::Graph& graph, const CompileOptions& options) {
+  Schedule schedule(graph);
+  choose_stored_values(graph, options, schedule);
+  group_into_steps(graph, options, schedule);
+  plan_memory_reuse(graph, schedule);
+  return schedule;
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,246 @@
+// Turns each region into steps. A statement joins a recent kernel if the two share data, their domains fit, and it
+// needs nothing from that kernel but the element at the position in hand. Nothing moves past an effect or control flow.
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "jit/schedule/schedule.h"
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+using Reads = absl::InlinedVector<Read, 4>;
+
+constexpr int max_kernel_size = 320;  // nodes
+constexpr int max_kernel_reads = 24;
+constexpr int lookback = 8;  // steps
+
+void add_read(Reads& reads, Value value, uint8_t access) {
+  auto* found = std::ranges::find(reads, value, &Read::value);
+  if (found == reads.end()) {
+    reads.push_back({value, access});
+  } else {
+    found->access |= access;
+  }
+}
+
+// What a statement's formula reads and reduces.
+struct Footprint {
+  Reads reads;
+  std::optional<Domain> reduction;  // the first that siblings could share
+  bool private_reduction = false;   // a product, or a reduction over another domain
+  int size = 0;
+};
+
+// Where a stored value is complete.
+struct Producer {
+  const rt::Region* region = nullptr;
+  int step = -1;
+};
+
+// What a kernel's future members need to know of it.
+struct KernelState {
+  int size = 0;
+  bool private_reduction = false;
+};
+
+class RegionGrouper {
+ public:
+  RegionGrouper(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule,
+                ValueMap<Producer>& producers, const rt::Region& region)
+      : graph_(graph), options_(options), schedule_(schedule), producers_(producers), region_(region) {}
+
+  // Returns the outer values that the region reads.
+  std::vector<Value> run() && {
+    for (const Value parameter : region_.parameters) producers_[parameter] = {&region_, -1};
+    for (const Node& node : region_.nodes) add(node);
+
+    std::vector<Value> outer;
+    absl::flat_hash_set<Value> read_later;
+    const auto is_last_read = [&](Value value) {
+      if (!read_later.insert(value).second) return false;
+      if (producers_[value].region != &region_) outer.push_back(value);
+      return true;
+    };
+    for (const Value result : region_.results) {
+      if (schedule_.stored[result]) is_last_read(result);
+    }
+    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+      for (Statement& statement : step->statements) statement.kept = read_later.contains(statement.target);
+      for (Read& read : step->reads) read.last = is_last_read(read.value);
+    }
+    schedule_.regions[&region_] = {std::move(steps_), std::move(read_later)};
+    return outer;
+  }
+
+ private:
+  void add(const Node& node) {
+    if (!node.regions.empty() || rt::has_effect(node)) {
+      add_barrier(node);
+    } else if (!schedule_.stored[node.result()]) {
+      return;
+    } else if (is_update(node.op)) {
+      add_update(node);
+    } else if (node.op == Op::assemble) {
+      const auto& places = node.get<rt::Assembly>().places;
+      for (size_t i = 0; i < places.size(); ++i) add_statement({node.result(), node.operands[i], &places[i]});
+    } else if (node.op == Op::reshape && schedule_.stored[node.operands[0]]) {
+      append({.kind = Step::Kind::alias, .node = &node, .reads = {{node.operands[0], consumed}}});
+    } else {
+      add_statement({node.result(), node.result()});
+    }
+  }
+
+  void append(Step step) {
+    if (step.node != nullptr) {
+      for (const Value result : step.node->results) producers_[result] = {&region_, static_cast<int>(steps_.size())};
+    }
+    steps_.push_back(std::move(step));
+    kernels_.emplace_back();
+  }
+
+  void add_barrier(const Node& node) {
+    Step step{.kind = Step::Kind::node, .node = &node};
+    for (const Value operand : node.operands) {
+      if (schedule_.stored[operand]) add_read(step.reads, operand, consumed);
+    }
+    for (const rt::Region& inner : node.regions) {
+      for (const Value value : RegionGrouper(graph_, options_, schedule_, producers_, inner).run()) {
+        add_read(step.reads, value, anywhere);
+      }
+    }
+    append(std::move(step));
+    first_joinable_ = static_cast<int>(steps_.size());
+  }
+
+  void add_update(const Node& node) {
+    Footprint footprint;
+    for (const Value operand : rt::ValueSpan(node.operands).subspan(1)) trace(operand, anywhere, footprint);
+    if (schedule_.stored[node.operands[0]]) add_read(footprint.reads, node.operands[0], consumed);
+    append({.kind = Step::Kind::update, .node = &node, .reads = std::move(footprint.reads)});
+  }
+
+  void trace(Value value, Access access, Footprint& footprint) const {
+    if (schedule_.stored[value]) {
+      add_read(footprint.reads, value, access);
+    } else {
+      trace_definition(*schedule_.defined[value], access, footprint);
+    }
+  }
+
+  void trace_definition(const Node& node, Access access, Footprint& footprint) const {
+    ++footprint.size;
+    std::optional<Access> forced;
+    if (is_long_reduction(graph_, node)) {
+      forced = anywhere;
+      if (node.op != Op::matmul) {
+        const Domain domain = Domain::of(graph_.shape(node.operands[0]), node.get<rt::Reduction>().axes);
+        if (!footprint.reduction) footprint.reduction = domain;
+        if (footprint.reduction == domain) forced = at_inner;
+      }
+      footprint.private_reduction |= forced == anywhere;
+    }
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      trace(node.operands[i], forced.value_or(keeps_position(graph_, node, i) ? access : anywhere), footprint);
+    }
+  }
+
+  void add_statement(Statement statement) {
+    Footprint footprint;
+    if (statement.place != nullptr) {
+      trace(statement.source, at_outer, footprint);
+    } else {
+      trace_definition(*schedule_.defined[statement.source], at_outer, footprint);
+    }
+    const Domain domain = footprint.reduction.value_or(Domain::of(graph_.shape(statement.source)));
+
+    int earliest = std::max(first_joinable_, static_cast<int>(steps_.size()) - lookback);
+    for (const Read& read : footprint.reads) {
+      if (producers_[read.value].region == &region_) earliest = std::max(earliest, producers_[read.value].step);
+    }
+    int chosen = static_cast<int>(steps_.size()) - 1;
+    while (chosen >= earliest && !can_join(chosen, domain, footprint)) --chosen;
+    if (chosen < earliest) {
+      chosen = static_cast<int>(steps_.size());
+      append({.kind = Step::Kind::kernel, .domain = domain});
+    }
+    join(chosen, statement, domain, footprint);
+  }
+
+  // Whether a statement with no reduction runs inside the kernel's.
+  static bool goes_inside(const Domain& kernel, const Domain& statement) {
+    return kernel.reduced != 0 && statement.reduced == 0 && statement.extents == kernel.extents;
+  }
+
+  static uint8_t moved_inside(uint8_t access) {
+    return (access & at_outer) != 0 ? (access & ~at_outer) | at_inner : access;
+  }
+
+  bool can_join(int position, const Domain& domain, const Footprint& footprint) const {
+    const Step& step = steps_[position];
+    const KernelState& kernel = kernels_[position];
+    if (step.kind != Step::Kind::kernel || !options_.enables(Optimization::fusion)) return false;
+    if (footprint.private_reduction || kernel.size + footprint.size > max_kernel_size) return false;
+    if (step.reads.size() + footprint.reads.size() > max_kernel_reads) return false;
+
+    const bool inside = goes_inside(step.domain, domain);
+    const bool encloses = goes_inside(domain, step.domain);
+    const bool beside = domain.reduced == 0 ? domain.extents == step.domain.outer() : domain == step.domain;
+    if (!(inside || encloses || beside) || (encloses && kernel.private_reduction)) return false;
+
+    bool shares_data = false;
+    for (const Read& read : footprint.reads) {
+      const uint8_t access = inside ? moved_inside(read.access) : read.access;
+      const auto* member = std::ranges::find(step.statements, read.value, &Statement::target);
+      if (member != step.statements.end()) {
+        if (member->place != nullptr || access != (member->inner || encloses ? at_inner : at_outer)) return false;
+        shares_data = true;
+      } else if (const Read* theirs = step.read_of(read.value)) {
+        shares_data |= ((encloses ? moved_inside(theirs->access) : theirs->access) & access & ~anywhere) != 0;
+      }
+    }
+    return shares_data;
+  }
+
+  void join(int position, Statement statement, const Domain& domain, const Footprint& footprint) {
+    Step& step = steps_[position];
+    if (goes_inside(domain, step.domain)) {
+      step.domain = domain;
+      for (Statement& member : step.statements) member.inner = true;
+      for (Read& read : step.reads) read.access = moved_inside(read.access);
+    }
+    statement.inner = goes_inside(step.domain, domain);
+    for (const Read& read : footprint.reads) {
+      if (std::ranges::find(step.statements, read.value, &Statement::target) != step.statements.end()) continue;
+      add_read(step.reads, read.value, statement.inner ? moved_inside(read.access) : read.access);
+    }
+    step.statements.push_back(statement);
+    kernels_[position].size += footprint.size;
+    kernels_[position].private_reduction |= footprint.private_reduction;
+    Producer& producer = producers_[statement.target];
+    producer = {&region_, std::max(producer.step, position)};
+  }
+
+  const rt::Graph& graph_;
+  const CompileOptions& options_;
+  Schedule& schedule_;
+  ValueMap<Producer>& producers_;
+  const rt::Region& region_;
+  std::vector<Step> steps_;
+  std::vector<KernelState> kernels_;  // by step
+  int first_joinable_ = 0;
+};
+
+}  // namespace
+
+void group_into_steps(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule) {
+  ValueMap<Producer> producers(graph);
+  RegionGrouper(graph, options, schedule, producers, graph.body).run();
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,271 @@
+// A value stays lazy unless that would
+//  - repeat real work: it has several readers, or a reader that visits each element many times;
+//  - nest one reduction in another, or evaluate a reduction anywhere but at its kernel's own position;
+//  - delay a fault past an effect, or move it into a branch or a loop;
+//  - keep a buffer alive past its update, which would then have to copy it;
+//  - or make a formula so long that compile time stops being linear.
+#include <algorithm>
+#include <bit>
+
+#include "jit/math/elementwise.h"
+#include "jit/schedule/schedule.h"
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+
+constexpr int max_formula_size = 48;
+constexpr int max_repeated_cost = 2;  // cheaper to compute again than to store and load
+
+// What evaluating one element of a lazy value takes. All zero for a stored one.
+struct Formula {
+  int cost = 0;  // instructions, not counting loads from regular addresses
+  int size = 0;  // nodes
+  int reduced_axes = 0;
+  bool reads = false;   // some stored value
+  bool pinned = false;  // may not wait until after an effect or a control node
+  bool affine = false;  // an integer that is a linear function of its position
+};
+
+struct Usage {
+  int count = 0;
+  int defined_at = 0;
+  int last_at = 0;
+  int first_barrier = 0;  // how many barriers come before its definition
+  int last_barrier = 0;   // and before its last use
+  int loop_depth = 0;
+  bool in_deeper_loop = false;
+  absl::InlinedVector<const Node*, 2> users;
+};
+
+class StorageChooser {
+ public:
+  StorageChooser(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule)
+      : graph_(graph),
+        fuses_(options.enables(Optimization::fusion)),
+        schedule_(schedule),
+        usage_(graph),
+        formulas_(graph) {}
+
+  void run() {
+    survey(graph_.body, 0);
+    position_ = 0;
+    choose(graph_.body);
+  }
+
+ private:
+  void survey(const rt::Region& region, int loop_depth) {
+    const auto use = [&](Value value) {
+      Usage& usage = usage_[value];
+      ++usage.count;
+      usage.last_at = position_;
+      usage.last_barrier = barriers_;
+      usage.in_deeper_loop |= loop_depth > usage.loop_depth;
+    };
+    for (const Node& node : region.nodes) {
+      ++position_;
+      for (const Value operand : node.operands) {
+        use(operand);
+        usage_[operand].users.push_back(&node);
+      }
+      if (is_barrier(node)) ++barriers_;
+      if (merges_axes(node)) store(node.operands[0]);
+      for (const Value result : node.results) {
+        usage_[result].defined_at = position_;
+        usage_[result].first_barrier = barriers_;
+        usage_[result].loop_depth = loop_depth;
+      }
+      for (const rt::Region& inner : node.regions) survey(inner, loop_depth + (node.op == Op::while_loop ? 1 : 0));
+    }
+    for (const Value result : region.results) use(result);
+  }
+
+  static bool is_barrier(const Node& node) { return !node.regions.empty() || rt::has_effect(node); }
+  bool merges_axes(const Node& node) const {
+    return node.op == Op::reshape && !only_splits_axes(graph_.shape(node.operands[0]), graph_.shape(node.result()));
+  }
+  int64_t elements(Value value) const { return graph_.shape(value).elements(); }
+  bool is_stored(Value value) const { return schedule_.stored[value]; }
+  bool is_made_by(Value value, Op op) const {
+    return schedule_.defined[value] != nullptr && schedule_.defined[value]->op == op;
+  }
+
+  void store(Value value) {
+    if (is_made_by(value, Op::constant) || elements(value) == 0) return;
+    schedule_.stored[value] = true;
+    formulas_[value] = {.reads = true};
+  }
+
+  // Stores the work behind a value: under a view that shows all of its operand, the operand.
+  void store_work(Value value) {
+    const Node* node = schedule_.defined[value];
+    if (is_stored(value)) return;
+    if (!is_view(node->op) || node->op == Op::slice) {
+      store(value);
+      return;
+    }
+    store_work(node->operands[0]);
+    formulas_[value] = {.size = 1, .reads = true};
+  }
+
+  // Control flow, effects and results take whole values. One that reads nothing is made on the spot.
+  void store_unless_free(Value value) {
+    if (formulas_[value].reads || formulas_[value].cost > 0) store(value);
+  }
+
+  void choose(const rt::Region& region) {
+    for (const Value parameter : region.parameters) store(parameter);
+    for (const Node& node : region.nodes) {
+      ++position_;
+      if (is_barrier(node)) {
+        choose_for_barrier(node);
+      } else if (is_update(node.op)) {
+        choose_for_update(node);
+      } else if (node.op == Op::assemble) {
+        store(node.result());
+      } else if (elements(node.result()) != 0) {
+        choose_for_formula(node);
+      }
+    }
+    for (const Value result : region.results) store_unless_free(result);
+  }
+
+  void choose_for_barrier(const Node& node) {
+    for (const Value operand : node.operands) store_unless_free(operand);
+    if (node.op == Op::while_loop) {
+      for (const Value initial : rt::ValueSpan(node.operands).subspan(1)) finish_readers(initial);
+    }
+    for (const rt::Region& inner : node.regions) choose(inner);
+    for (const Value result : node.results) store(result);
+  }
+
+  void choose_for_update(const Node& node) {
+    const Value base = node.operands[0];
+    store_unless_free(base);
+    finish_readers(base);
+    for (const Value operand : rt::ValueSpan(node.operands).subspan(1)) {
+      const Formula& formula = formulas_[operand];
+      // An update of a variable must not fail halfway.
+      if (is_made_by(base, Op::read_variable)) store_unless_free(operand);
+      if (formula.reduced_axes > 0 || formula.cost > 4 * max_repeated_cost) store_work(operand);
+    }
+    store(node.result());
+  }
+
+  // Stores the lazy values that would otherwise read `base` at or after the current node.
+  void finish_readers(Value base) {
+    if (is_stored(base) && is_made_by(base, Op::reshape)) finish_lazy_readers(schedule_.defined[base]->operands[0]);
+    if (is_stored(base) && elements(base) > 1) finish_lazy_readers(base);
+  }
+
+  void finish_lazy_readers(Value value) {
+    for (const Node* user : usage_[value].users) {
+      if (is_barrier(*user) || is_stored(user->result()) || usage_[user->result()].defined_at >= position_) continue;
+      if (usage_[user->result()].last_at >= position_) {
+        store(user->result());
+      } else {
+        finish_lazy_readers(user->result());
+      }
+    }
+  }
+
+  void choose_for_formula(const Node& node) {
+    const Value result = node.result();
+    for (size_t i = 0; i < node.operands.size(); ++i) choose_for_operand(node, i);
+    if (is_stored(result)) return;
+    const Formula formula = formulas_[result] = formula_of(node);
+    const Usage& usage = usage_[result];
+    const bool reused = usage.count > 1 || usage.in_deeper_loop || !fuses_;
+    const bool delayed = usage.last_barrier != usage.first_barrier;
+    if (formula.size > max_formula_size) {
+      store(result);
+    } else if ((formula.cost > 0 && reused) || (formula.pinned && delayed)) {
+      store_work(result);
+    }
+  }
+
+  void choose_for_operand(const Node& node, size_t i) {
+    const Value operand = node.operands[i];
+    const Formula& formula = formulas_[operand];
+    int reduced_axes = 0;
+    for (const Value each : node.operands) reduced_axes += formulas_[each].reduced_axes;
+    if (formula.reduced_axes > 0 && (!keeps_position(graph_, node, i) || reduced_axes > max_rank)) {
+      store_work(operand);
+      return;
+    }
+    const int64_t terms = is_reducing(node.op) ? reduced_count(graph_, node) : 1;
+    const bool repeated = elements(node.result()) > elements(operand) / terms;
+    const bool hot = node.op == Op::matmul || elements(operand) == 1 || (node.op == Op::gather && i == 0);
+    if (repeated && formula.cost > (hot ? 0 : max_repeated_cost)) store_work(operand);
+  }
+
+  Formula formula_of(const Node& node) const {
+    Formula formula{.size = 1, .pinned = is_check(node.op)};
+    for (const Value operand : node.operands) {
+      const Formula& part = formulas_[operand];
+      formula.cost += part.cost;
+      formula.size += part.size;
+      formula.reduced_axes += part.reduced_axes;
+      formula.reads |= part.reads;
+      // A small part of a variable is taken before the variable changes, so that the rest need not be copied.
+      const bool samples_variable =
+          is_made_by(operand, Op::read_variable) && elements(node.result()) < elements(operand);
+      formula.pinned |= part.pinned || samples_variable;
+    }
+    formula.affine = is_affine(node);
+    if (is_long_reduction(graph_, node)) {
+      formula.reduced_axes = node.op == Op::matmul ? 1 : std::popcount(node.get<rt::Reduction>().axes);
+      formula.cost += 8;
+    } else if (is_reducing(node.op)) {
+      const auto terms = static_cast<int>(reduced_count(graph_, node));
+      formula.cost = (formula.cost + 1) * terms;
+      formula.size *= terms;
+    } else if (!formula.affine) {
+      formula.cost += own_cost(node);
+    }
+    return formula;
+  }
+
+  bool is_affine(const Node& node) const {
+    const DType dtype = graph_.dtype(node.result());
+    if (dtype != i32 && dtype != i64) return false;
+    if (node.op == Op::iota) return true;
+    if (node.op == Op::constant) return elements(node.result()) > 1;  // may be a folded iota, and is cheap if not
+    const auto affine = [&](Value operand) { return formulas_[operand].affine; };
+    const auto scalar = [&](Value operand) { return elements(operand) == 1; };
+    if (std::ranges::none_of(node.operands, affine)) return false;
+    if (node.op == Op::mul) return std::ranges::any_of(node.operands, scalar);
+    const bool linear = is_view(node.op) || node.op == Op::cast || node.op == Op::add || node.op == Op::sub;
+    return linear && std::ranges::all_of(node.operands, [&](Value each) { return affine(each) || scalar(each); });
+  }
+
+  int own_cost(const Node& node) const {
+    if (node.op == Op::gather) {
+      const auto regular = [&](Value index) { return formulas_[index].affine || elements(index) == 1; };
+      return std::ranges::all_of(rt::ValueSpan(node.operands).subspan(1), regular) ? 0 : 2;
+    }
+    if (is_check(node.op)) return 1;
+    if (!is_elementwise(node.op)) return 0;
+    return std::max(1,
+                    elementwise_cost(node.op, graph_.dtype(node.operands.back()), graph_.dtype(node.result()), true));
+  }
+
+  const rt::Graph& graph_;
+  bool fuses_;
+  Schedule& schedule_;
+  ValueMap<Usage> usage_;
+  ValueMap<Formula> formulas_;
+  int position_ = 0;  // of the current node, in program order
+  int barriers_ = 0;
+};
+
+}  // namespace
+
+void choose_stored_values(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule) {
+  StorageChooser(graph, options, schedule).run();
+}
+
+}  // namespace gyre::compiler
