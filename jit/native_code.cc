@@ -1,6 +1,9 @@
+#include <gyre/error.h>
+
 #include <utility>
 
 #include "jit/native_code_parts.h"
+#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 
 namespace gyre::compiler {
@@ -15,7 +18,10 @@ void NativeCode::run(const Buffers& buffers) const {
   frame.buffers = buffers;
   frame.scratch = scratch.data();
   frame.stop = rt::stop_flag();
-  if (const int32_t status = parts_->code.entry()(&frame)) throw_fault(parts_->data.faults[status - 1], frame);
+  const int32_t status = parts_->code.entry()(&frame);
+  if (status == 0) return;
+  if (status == rt::out_of_scratch_status) throw OutOfMemory("out of memory for a thread's scratch space");
+  throw_fault(parts_->data.faults[status - 1], frame);
 }
 
 size_t NativeCode::code_bytes() const { return parts_->code.size(); }

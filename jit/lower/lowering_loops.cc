@@ -74,7 +74,8 @@ std::vector<Lowering::Carry> Lowering::start_carries(const Step& step, const Loo
       continue;
     }
     // A traded carry is copied out at the end, and keeps its hint for then.
-    bind(result, carry.entry = continue_in_memory(step, loop.initial(i), carry.trades_pointers() ? loop.parameter(i) : result));
+    bind(result,
+         carry.entry = continue_in_memory(step, loop.initial(i), carry.trades_pointers() ? loop.parameter(i) : result));
     if (!carry.trades_pointers()) continue;
     carry.registers.push_back(builder_.pointer(*carry.entry->address));
     if (carry.mode == CarryMode::moved) continue;

@@ -51,15 +51,17 @@ void TileWalker::enter(int axis, const Segment& segment, absl::FunctionRef<void(
 void TileWalker::whole_tiles(int axis, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside) {
   const AxisTile shape = tiling_.axes[axis];
   const auto run = [&](kir::Value first, kir::Value end) {
-    count(first, end, shape.step(), state,
-          [&](kir::Value counter) { enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside); });
+    count(first, end, shape.step(), state, [&](kir::Value counter) {
+      enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside);
+    });
   };
   if (axis != parallel_axis_) {
     run(emission_.integer(0), emission_.integer(trips * shape.step()));
   } else if (state.empty()) {
     const kir::Builder::Tasks tasks = emission_.begin_parallel(trips);
     const kir::Value step = emission_.integer(shape.step());
-    run(emission_.builder.binary(Binary::mul, tasks.first, step), emission_.builder.binary(Binary::mul, tasks.last, step));
+    run(emission_.builder.binary(Binary::mul, tasks.first, step),
+        emission_.builder.binary(Binary::mul, tasks.last, step));
     emission_.end_parallel();
   } else {
     in_chunks(trips, shape.step(), state, run);
@@ -87,7 +89,8 @@ void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state,
   count(tasks.first, tasks.last, 1, no_state, [&](kir::Value chunk) {
     const kir::Value length = emission_.integer(chunk_trips * step);
     const kir::Value first = builder.binary(Binary::mul, chunk, length);
-    run(first, builder.binary(Binary::min, builder.binary(Binary::add, first, length), emission_.integer(trips * step)));
+    run(first,
+        builder.binary(Binary::min, builder.binary(Binary::add, first, length), emission_.integer(trips * step)));
     for (size_t i = 0; i < state.size(); ++i) builder.store(partial(chunk, i), state[i]);
   });
   emission_.end_parallel();
