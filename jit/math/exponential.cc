@@ -69,19 +69,18 @@ Batch expm1(const Batch& x) {
   return select(abs(x) < 0x1p-60, x, half + half);
 }
 
-// With x = n ln(2) / 2 + r and a = r coth(r), exp(2x) is 2^n (a + r) / (a - r). So one division gives tanh, nothing
-// cancels near zero, and a short polynomial does for a. The error of ln(2) grows with n, but tanh flattens faster.
+// With x = n ln(2) / 2 + r and w = (r coth(r) - r) / 2, exp(2x) is 2^n (1 + r / w). So one division gives tanh, nothing
+// cancels near zero, and w takes a short polynomial. The error of ln(2) grows with n, but tanh flattens faster.
 Batch tanh(const Batch& x) {
   const Batch clamped = clamp(x, -20, 20);
   const double offset = rounder(x) + exponent_bias(x);
   const Batch rounded = fma(clamped, 2 * log2e, offset);
   const Batch r = fma(rounded - offset, -ln2 / 2, clamped);
   const Batch power = power_of_two(as_integer(rounded));
-  const Batch below = 1 - power;  // negated where it is used, which keeps the sign of a zero
-  const Batch above = 1 + power;
   const Batch square = r * r;
-  const Batch a = fma(evaluate(coth_polynomial, square), square, 1);
-  return fma(-below, a, above * r) / fma(-below, r, above * a);
+  const Batch w = fma(evaluate(coefficients(coth_polynomial, x, 0.5), square), square, fma(r, -0.5, 0.5));
+  const Batch shared = r * power;
+  return fma(-(1 - power), w, shared) / fma(1 + power, w, shared);  // power - 1 would lose the sign of a zero
 }
 
 // 2^n / (2^n + exp(-r)), with both sides scaled up so that 2^n stays normal and the division alone underflows.

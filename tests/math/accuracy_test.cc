@@ -65,6 +65,13 @@ double ulp_error(T got, Wider<T> exact) {
   return static_cast<double>(std::abs(got - exact) / std::max(binade, Limits::min()) / Limits::epsilon());
 }
 
+// The same, for a function that must also stay within [-1, 1] if the exact one does.
+template <class T>
+double error_of(Op op, T got, Wider<T> exact) {
+  const bool is_bounded = op == Op::sin || op == Op::cos || op == Op::tanh || op == Op::sigmoid || op == Op::erf;
+  return is_bounded && std::abs(got) > 1 ? INFINITY : ulp_error(got, exact);
+}
+
 struct Worst {
   double ulp = 0, x = 0, y = 0;
 
@@ -135,7 +142,7 @@ Worst measure(Op op, const rt::Arrays& operands) {
   Worst worst;
   for (int64_t i = 0; i < scalar.size(); ++i) {
     const T x = at(operands.front(), i), y = at(operands.back(), i);
-    worst.note(ulp_error(at(scalar, i), reference<Wider<T>>(op, x, y)), x, y);
+    worst.note(error_of(op, at(scalar, i), reference<Wider<T>>(op, x, y)), x, y);
   }
   for (const Layout layout : layouts(dtype, dtype)) {
     const rt::Array vector = Kernel(op, operands, dtype, layout)(operands);
@@ -218,8 +225,8 @@ Worst sweep(Op op) {
     const float *x = input.data<float>(), *y = output.data<float>();
     for (uint32_t i = 0; i < 2 * chunk; i += 2) {
       const auto exact = reference<double>(op, x[i], 0);
-      worst.note(ulp_error(y[i], exact), x[i]);
-      worst.note(ulp_error(y[i + 1], mirror != 0 ? mirror * exact : reference<double>(op, x[i + 1], 0)), x[i + 1]);
+      worst.note(error_of(op, y[i], exact), x[i]);
+      worst.note(error_of(op, y[i + 1], mirror != 0 ? mirror * exact : reference<double>(op, x[i + 1], 0)), x[i + 1]);
     }
   }
   return worst;
