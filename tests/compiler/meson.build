@@ -1,3 +1,11 @@
-test_sources = files(
+# Shared with the fuzzer.
+differential_sources = files(
+  'differential.cc',
+  'guarded_memory.cc',
+  'random_data.cc',
+)
+test_sources = differential_sources + files(
+  'every_op_test.cc',
+  'sketch.cc',
   'stages_test.cc',
 )

@@ -1,2 +1,10 @@
-test_sources = files(
+test_sources = differential_sources + files(
+  'arithmetic.cc',
+  'control.cc',
+  'facts.cc',
+  'fuzz_test.cc',
+  'generator.cc',
+  'judge.cc',
+  'movement.cc',
+  'shrink.cc',
 )

@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "runtime/format.h"
+#include "runtime/graph/print.h"
+#include "tests/fuzz/program.h"
+
+namespace gyre::test {
+namespace {
+
+using rt::Node;
+using rt::Op;
+
+// Whether compiled code must report the interpreter's fault, or some other. It may drop one whose result is unused.
+bool is_required(const rt::Graph& graph, const Outcome& expected) {
+  if (expected.error_type == "CheckError" || expected.error.starts_with("list_write")) return true;
+  rt::Values surely_used = graph.body.results;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op == Op::assign_variable) surely_used.push_back(node.operands[0]);
+  });
+  bool is_marked = false, all_used = true;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.where.line() == 0 || node.results.empty()) return;
+    is_marked |= expected.error.find(rt::to_string(node.where)) != std::string::npos;
+    all_used &= std::ranges::count(surely_used, node.result()) != 0 && graph.shape(node.result()).elements() != 0;
+  });
+  return is_marked && all_used;
+}
+
+// Which of two faults is reported is open, except that checks keep their order among the effects.
+std::string judge_errors(const Program& program, const Outcome& expected, const Outcome& got) {
+  if (expected.error.empty()) return "raises where the interpreter does not: " + got.error;
+  if (got.error.empty()) return is_required(program.call.graph, expected) ? "does not raise: " + expected.error : "";
+  const bool both_checks = expected.error_type == "CheckError" && got.error_type == "CheckError";
+  return both_checks && got.error != expected.error ? "fails another check: " + got.error + ", not " + expected.error
+                                                    : "";
+}
+
+Match match_for(const Facts& facts) {
+  return facts.approximate ? Match::elementary : facts.unsigned_zeros ? Match::value : Match::bits;
+}
+
+}  // namespace
+
+std::string judge(const Program& program, const Outcome& expected) {
+  const Outcome got = run_compiled(program.call, program.options, program.placement);
+  if (!expected.error.empty() || !got.error.empty()) {
+    std::string verdict = judge_errors(program, expected, got);
+    if (!verdict.empty() || expected.error_type != "CheckError" || got.error_type != "CheckError") return verdict;
+  }
+  for (size_t i = 0; i < expected.outputs.size(); ++i) {
+    const Match match = match_for(program.facts[index_of(program.call.graph.body.results[i])]);
+    if (const std::string wrong = difference(expected.outputs[i], got.outputs[i], match); !wrong.empty()) {
+      return fmt::format("differs: output {} {}", i, wrong);
+    }
+  }
+  for (size_t i = 0; i < expected.state.size(); ++i) {
+    if (const std::string wrong = difference(expected.state[i], got.state[i], Match::value); !wrong.empty()) {
+      return fmt::format("differs: variable or list {} {}", i, wrong);
+    }
+  }
+  return "";
+}
+
+std::string to_string(const Program& program) {
+  const compiler::Target& target = program.options.target;
+  std::string text =
+      fmt::format("registers: {} vector, {} general; optimizations off, by number:", target.vector_registers,
+                  target.general_registers);
+  for (size_t i = 0; i < program.options.disabled.size(); ++i) {
+    if (program.options.disabled[i]) text += fmt::format(" {}", i);
+  }
+  text += "\n" + rt::to_string(program.call.graph);
+  const auto describe = [&](const char* kind, const std::vector<rt::Array>& arrays) {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (arrays[i].size() <= 24)
+        text += fmt::format("{} {} = {}\n", kind, i, rt::to_string(arrays[i].reshaped({arrays[i].size()})));
+    }
+  };
+  describe("input", program.call.inputs);
+  describe("variable", program.call.variables);
+  return text;
+}
+
+}  // namespace gyre::test

@@ -1,0 +1,231 @@
+// Statements that move elements.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "tests/fuzz/generator.h"
+
+namespace gyre::test {
+
+using rt::Bounds;
+using rt::Domain;
+
+rt::Window Generator::window_of(const Shape& whole, const Shape& part) {
+  rt::Window window;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    const int64_t count = part[axis];
+    int64_t step = random_.one_of({1, 1, 1, 1, 1, 1, -1, 2, 3, -2});
+    if ((count - 1) * std::abs(step) >= whole[axis]) step = 1;
+    const int64_t span = count == 0 ? 0 : (count - 1) * std::abs(step) + 1;
+    const int64_t first = random_.between(0, whole[axis] - span);
+    window.ranges.push_back(rt::Range::of({step > 0 || count == 0 ? first : first + span - 1, count, step}));
+  }
+  return window;
+}
+
+rt::Window Generator::any_window(const Shape& shape) {
+  Shape part;
+  for (const int64_t size : shape) {
+    const int64_t least = random_.percent(2) ? 0 : 1;
+    const int64_t count = random_.one_of({size, size, size - 1, size - 2, size / 2, int64_t{1}, any_size()});
+    part.push_back(std::min(std::max(count, least), size));
+  }
+  return window_of(shape, part);
+}
+
+void Generator::view() {
+  const Value x = pick(1);
+  const Shape from = shape(x);
+  const int axis = random_.below(from.rank());
+  const auto with = [&](const Shape& middle, int dropped) {
+    return from.slice(0, axis) + middle + from.slice(axis + dropped);
+  };
+  switch (random_.below(from.rank() < 6 ? 8 : 5)) {
+    case 0:
+    case 1:
+      offer(emit(Op::slice, {x}, any_window(from)));
+      break;
+    case 2:
+    case 3: {
+      rt::Permutation order{rt::PerAxis<int>(from.rank())};
+      std::iota(order.axes.begin(), order.axes.end(), 0);
+      for (int i = from.rank() - 1; i > 0; --i)
+        std::swap(order.axes[i], order.axes[random_.below(i + (i > 1 ? 1 : 0))]);
+      offer(emit(Op::transpose, {x}, order));
+      break;
+    }
+    case 4: {
+      const int merged = static_cast<int>(random_.between(1, from.rank() - axis));
+      const int64_t elements = from.slice(axis, axis + merged).elements();
+      const int64_t factor = std::gcd(elements, random_.one_of({1, 1, 2, 3, 4, 15}));
+      offer(reshape(x,
+                    with(factor == 1 || from.rank() > 5 ? Shape{elements} : Shape{factor, elements / factor}, merged)));
+      break;
+    }
+    case 5: {
+      const int64_t factor = std::gcd(from[axis], random_.one_of({2, 3, 4, 8, 35}));
+      offer(reshape(x, with({from[axis] / factor, factor}, 1)));
+      break;
+    }
+    default: {
+      const Shape wider = with({any_size()}, 0);
+      const Value column = reshape(x, with({1}, 0));
+      offer(affordable(wider) ? emit(Op::broadcast, {column}, rt::NewType::of(dtype(x), wider)) : column);
+    }
+  }
+}
+
+// Shifted windows of one value, combined and perhaps put back: the case where updating in place is wrong.
+void Generator::stencil() {
+  const Value x = pick(Domain::numbers, 1);
+  Shape inner = shape(x);
+  for (int axis = 0; axis < inner.rank(); ++axis) inner[axis] -= inner[axis] > 2 ? random_.below(3) : 0;
+  Value sum = emit(Op::slice, {x}, window_of(shape(x), inner));
+  for (int more = random_.below(3); more > 0; --more) {
+    sum = combine(Op::add, sum, emit(Op::slice, {x}, window_of(shape(x), inner)));
+  }
+  offer(random_.percent(70) ? emit(Op::update_slice, {x, sum}, window_of(shape(x), inner)) : sum);
+}
+
+void Generator::assembly() {
+  const Value x = pick(1);
+  if (random_.percent(35)) {
+    rt::Padding padding;
+    for (int axis = 0; axis < shape(x).rank(); ++axis) {
+      const bool padded = axis + 3 > shape(x).rank() || random_.percent(20);
+      padding.before.push_back(padded ? random_.one_of({0, 0, 1, 1, 2, 9}) : 0);
+      padding.after.push_back(padded ? random_.one_of({0, 0, 1, 1, 3}) : 0);
+    }
+    offer(emit(Op::pad, {x, partner({{}, dtype(x)})}, padding));
+    return;
+  }
+  const int axis = random_.below(shape(x).rank());
+  Values parts = {x};
+  for (int more = random_.one_of({0, 1, 1, 1, 2, 4}); more > 0; --more) {
+    Shape part = shape(x);
+    if (random_.percent(60)) part[axis] = random_.one_of({int64_t{1}, any_size()});
+    const Value value = affordable(part) ? operand({part, dtype(x)}) : x;
+    parts.insert(parts.begin() + random_.below(std::ssize(parts) + 1), value);
+  }
+  offer(emit(Op::concatenate, parts, rt::Axis{axis}));
+}
+
+// Indices in the forms whose range the compiler tries to prove. Those that need not be in range often just miss.
+rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
+  const DType dtype = random_.one_of({i32, i32, i64});
+  const int64_t low = (random_.percent(35) ? -size : 0) - (!in_range && random_.percent(30) ? 1 : 0);
+  const int64_t high = std::max(low, size - 1 + (!in_range && random_.percent(60) ? 1 : 0));
+  const auto real = [](int64_t n) { return static_cast<double>(n); };
+
+  // Such as a loop's index, or an argmax.
+  const std::optional<Value> ready = random_.percent(40) ? std::nullopt : find([&](Value x) {
+    return type(x).shape == shape && in_domain(type(x).dtype, Domain::integers) && facts(x).bound <= real(high);
+  });
+  if (ready) {
+    const int64_t room = high - static_cast<int64_t>(facts(*ready).bound);
+    return random_.percent(70) ? *ready : with_number(Op::add, *ready, real(random_.one_of({room, room / 2})));
+  }
+  switch (random_.below(8)) {
+    case 0:
+      return builder_.constant(whole_numbers(data_, {shape, dtype}, low, high));
+    case 1:
+      return clamp(operand({shape, dtype}), real(low), real(high));
+    case 2:
+      return with_number(Op::add, with_number(Op::mod, operand({shape, dtype}), real(high - low + 1)), real(low));
+    case 3:
+      if (high < 0) break;
+      return with_number(Op::bit_and, operand({shape, dtype}),
+                         real(in_range ? high : std::bit_ceil<uint64_t>(size + 1) - 1));
+    case 4:
+      if (shape.rank() != 1 || shape[0] > high - low + 1) break;
+      return with_number(Op::add, emit(Op::iota, {}, rt::NewType::of(dtype, shape)),
+                         real(random_.one_of({low, high + 1 - shape[0]})));
+    case 5:
+      if (in_range) break;
+      return random_.percent(50) ? operand({shape, dtype}) : input(any_numbers(data_, {shape, dtype}), {});
+  }
+  return input(whole_numbers(data_, {shape, dtype}, low, high), {});
+}
+
+std::optional<Generator::Lookup> Generator::any_lookup(const Shape& data) {
+  const int axis = random_.percent(55) ? 0 : random_.below(data.rank());
+  const int count = std::min(random_.one_of({1, 1, 1, 2, 2, 3}), data.rank() - axis);
+  const Bounds bounds = random_.one_of({Bounds::raise, Bounds::raise, Bounds::raise, Bounds::clamp, Bounds::zero});
+  const bool has_no_element = data.slice(axis, axis + count).elements() == 0;
+  const bool may_fault = (bounds == Bounds::raise || has_no_element) && faulty_ && random_.percent(60);
+  if (has_no_element && !may_fault && bounds != Bounds::zero) return std::nullopt;
+
+  Shape common = random_.percent(45) ? Shape{} : random_.percent(50) ? any_shape() : shape(pick());
+  const auto selected = [&] { return data.slice(0, axis) + common + data.slice(axis + count); };
+  while (common.rank() > 0 && (common.rank() + data.rank() > 6 || !affordable(selected()))) common = common.slice(1);
+  if (!affordable(selected())) return std::nullopt;
+
+  Lookup lookup{{axis, bounds}, {}, selected(), may_fault};
+  const int whole = random_.below(count);
+  for (int i = 0; i < count; ++i) {
+    Shape own = common;
+    if (i != whole && random_.percent(30)) own = own.slice(random_.below(own.rank() + 1));
+    if (i != whole && own.rank() > 0 && random_.percent(30)) own[-1] = 1;
+    const bool in_range = !has_no_element && (bounds == Bounds::raise ? !may_fault : random_.percent(20));
+    lookup.indices.push_back(index(own, data[axis + i], in_range));
+  }
+  return lookup;
+}
+
+// A fault whose result is unused may be dropped, so the result often goes where it surely counts as used. Such a node
+// is the only kind to get a source location, by which the judge knows its error.
+rt::Value Generator::emit_faulting(Op op, rt::ValueSpan operands, const rt::Attributes& attributes) {
+  if (random_.percent(40)) return emit(op, operands, attributes);
+  const Value result = emit(op, operands, attributes, std::source_location::current());
+  if (builder_.depth() == 0) {
+    outputs_.push_back(result);
+  } else {
+    emit(Op::assign_variable, {result}, add_variable(type(result)));
+  }
+  return result;
+}
+
+void Generator::gather() {
+  // A table may be too large to compute with here, and still be cheap to read from.
+  const std::optional<Value> table =
+      random_.percent(30) ? find([&](Value x) { return shape(x).rank() > 0; }) : std::nullopt;
+  const Value data = table ? *table : pick(1);
+  std::optional<Lookup> lookup = any_lookup(shape(data));
+  if (!lookup) return;
+  Values& operands = lookup->indices;
+  operands.insert(operands.begin(), data);
+  offer(lookup->may_fault ? emit_faulting(Op::gather, operands, lookup->indexing)
+                          : emit(Op::gather, operands, lookup->indexing));
+}
+
+// The base with a part changed. It keeps to the base's bound, unless updates are added.
+rt::Value Generator::updated(Value base) {
+  const double bound = std::max(facts(base).bound, least_bound);
+  std::optional<Lookup> lookup = shape(base).rank() > 0 && random_.percent(70) ? any_lookup(shape(base)) : std::nullopt;
+  if (!lookup) {
+    const rt::Window window = any_window(shape(base));
+    const Value old = emit(Op::slice, {base}, window);
+    return emit(Op::update_slice, {base, small(partner(type(old)), bound)}, window);
+  }
+  Values& operands = lookup->indices;
+  operands.insert(operands.begin(), base);
+  Value updates = partner({lookup->selected, dtype(base)});
+  const bool is_number = in_domain(dtype(base), Domain::numbers);
+  if (is_number && !lookup->may_fault && random_.percent(25)) {
+    updates = combine(Op::sub, emit(Op::gather, operands, lookup->indexing), updates);
+  }
+  const Op op = is_number && random_.percent(35) ? Op::scatter_add : Op::scatter;
+  const int64_t terms = lookup->selected.elements() + 1;
+  if (op == Op::scatter_add) operands[0] = summable(base, 2);
+  operands.insert(operands.begin() + 1, op == Op::scatter_add ? summable(updates, 2 * terms) : small(updates, bound));
+  const Value result =
+      lookup->may_fault ? emit_faulting(op, operands, lookup->indexing) : emit(op, operands, lookup->indexing);
+  if (op == Op::scatter_add) {
+    facts(result) = {facts(operands[0]).bound + facts(operands[1]).bound * static_cast<double>(terms), false, true};
+  }
+  return result;
+}
+
+void Generator::update() { offer(updated(pick(1))); }
+
+}  // namespace gyre::test
