@@ -105,7 +105,7 @@ Tensor logical_and(const Operand& a, const Operand& b) { return logical(Op::bit_
 Tensor logical_or(const Operand& a, const Operand& b) { return logical(Op::bit_or, a, b); }
 Tensor logical_xor(const Operand& a, const Operand& b) { return logical(Op::bit_xor, a, b); }
 Tensor operator~(const Operand& x) { return unary(Op::bit_not, x, unchanged); }
-Tensor operator!(const Operand& x) { return logical_not(x); }
+Tensor operator!(const Tensor& x) { return logical_not({x, {}}); }
 Tensor logical_not(const Operand& x) { return apply(Op::bit_not, {*InDType(x, boolean)}, {}, x.where()); }
 
 Tensor where(const Operand& condition, const Operand& if_true, const Operand& if_false) {

@@ -111,7 +111,7 @@ GYRE_API Tensor logical_xor(const Operand& a, const Operand& b);
 /// Bitwise not, of integers or booleans.
 GYRE_API Tensor operator~(const Operand& x);
 /// Whether each element is zero.
-GYRE_API Tensor operator!(const Operand& x);
+GYRE_API Tensor operator!(const Tensor& x);
 /// The same as `!x`.
 GYRE_API Tensor logical_not(const Operand& x);
 

@@ -1,2 +1,5 @@
 test_sources = files(
+  'arithmetic_test.cc',
+  'gather_test.cc',
+  'shapes_test.cc',
 )
