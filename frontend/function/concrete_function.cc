@@ -25,7 +25,8 @@ std::vector<Tensor> ConcreteFunctionBase::captures() const {
 
 std::vector<Variable> ConcreteFunctionBase::variables() const {
   std::vector<Variable> variables;
-  for (const auto& use : program_->recording().externals.variables) variables.push_back(Variable(use.state));
+  for (const auto& use : program_->recording().externals.variables)
+    variables.push_back(Variable(std::in_place, use.state));
   return variables;
 }
 

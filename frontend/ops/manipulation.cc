@@ -231,4 +231,22 @@ Tensor repeat(const Operand& x, int64_t count, int axis) {
 Tensor tril(const Operand& x, int64_t diagonal) { return triangle(x, diagonal, true); }
 Tensor triu(const Operand& x, int64_t diagonal) { return triangle(x, diagonal, false); }
 
+Tensor diagonal(const Operand& x) {
+  const OpCall call{"diagonal", x.where()};
+  const Tensor tensor = to_tensor(x);
+  if (tensor.rank() < 2) call.fail<ShapeError>("shape {} has fewer than two axes; use diag", tensor.shape());
+  const int64_t size = std::min(tensor.shape()[-2], tensor.shape()[-1]);
+  if (size == any_dim) call.fail<ShapeError>("the last two sizes of {} must be known while tracing", tensor.shape());
+  const Tensor positions = arange(size);
+  return tensor(ellipsis, positions, positions);
+}
+
+Tensor diag(const Operand& x) {
+  const OpCall call{"diag", x.where()};
+  const Tensor vector = to_tensor(x);
+  if (vector.rank() != 1) call.fail<ShapeError>("shape {} is not a vector; use diagonal", vector.shape());
+  const Tensor rows = frontend::positions_along(vector, 0, 1, call.where);
+  return where(rows == frontend::positions_along(vector, 0, 0, call.where), vector, false);
+}
+
 }  // namespace gyre

@@ -1,9 +1,12 @@
 frontend_sources += files(
   'creation.cc',
+  'derived.cc',
   'elementwise.cc',
   'gather.cc',
+  'linalg.cc',
   'manipulation.cc',
   'random.cc',
   'reductions.cc',
+  'sorting.cc',
   'support.cc',
 )

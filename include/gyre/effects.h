@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gyre {
@@ -43,7 +44,7 @@ class GYRE_API Variable {
 
  private:
   friend class ConcreteFunctionBase;
-  explicit Variable(std::shared_ptr<frontend::VariableState> state) : state_(std::move(state)) {}
+  Variable(std::in_place_t, std::shared_ptr<frontend::VariableState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<frontend::VariableState> state_;
 };

@@ -71,6 +71,28 @@ GYRE_API Tensor sigmoid(const Operand& x);
 /// The error function.
 GYRE_API Tensor erf(const Operand& x);
 
+/// The tangent. This group is composed of the functions above, and is within 8 ULP.
+GYRE_API Tensor tan(const Operand& x);
+/// The inverse sine.
+GYRE_API Tensor asin(const Operand& x);
+/// The inverse cosine.
+GYRE_API Tensor acos(const Operand& x);
+/// The inverse tangent.
+GYRE_API Tensor atan(const Operand& x);
+/// The hyperbolic sine.
+GYRE_API Tensor sinh(const Operand& x);
+/// The hyperbolic cosine.
+GYRE_API Tensor cosh(const Operand& x);
+/// The logarithm to base 2.
+GYRE_API Tensor log2(const Operand& x);
+/// The logarithm to base 10.
+GYRE_API Tensor log10(const Operand& x);
+/// `sqrt(a * a + b * b)`, without overflow.
+GYRE_API Tensor hypot(const Operand& a, const Operand& b);
+
+/// `log(exp(a) + exp(b))`, without overflow.
+GYRE_API Tensor logaddexp(const Operand& a, const Operand& b);
+
 /// Compares elements, and gives booleans.
 GYRE_API Tensor operator==(const Operand& a, const Operand& b);
 /// True also where either is NaN.
@@ -90,6 +112,8 @@ GYRE_API Tensor isnan(const Operand& x);
 GYRE_API Tensor isinf(const Operand& x);
 /// Whether each element is neither NaN nor an infinity.
 GYRE_API Tensor isfinite(const Operand& x);
+/// Whether `a` equals `b`, or is within `absolute + relative * abs(b)` of a finite `b`.
+GYRE_API Tensor isclose(const Operand& a, const Operand& b, double relative = 1e-5, double absolute = 1e-8);
 
 /// Bitwise and, of integers or booleans. Use it for conditions: `&&` needs their values on the host.
 GYRE_API Tensor operator&(const Operand& a, const Operand& b);

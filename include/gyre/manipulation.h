@@ -61,5 +61,9 @@ GYRE_API Tensor repeat(const Operand& x, int64_t count, int axis = 0);
 GYRE_API Tensor tril(const Operand& x, int64_t diagonal = 0);
 /// Zeros the elements below a diagonal, likewise.
 GYRE_API Tensor triu(const Operand& x, int64_t diagonal = 0);
+/// The main diagonal of the last two axes, whose sizes must be known while tracing.
+GYRE_API Tensor diagonal(const Operand& x);
+/// The square matrix that has this vector on its main diagonal, and zeros elsewhere.
+GYRE_API Tensor diag(const Operand& x);
 
 }  // namespace gyre

@@ -5,8 +5,10 @@
 #include <gyre/elementwise.h>
 #include <gyre/export.h>
 #include <gyre/gather.h>
+#include <gyre/linalg.h>
 #include <gyre/manipulation.h>
 #include <gyre/reductions.h>
+#include <gyre/sorting.h>
 
 #include <concepts>
 #include <iosfwd>

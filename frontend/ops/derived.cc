@@ -1,0 +1,90 @@
+// Elementwise functions that are formulas over the primitive ones.
+#include <gyre/elementwise.h>
+
+#include <numbers>
+
+#include "frontend/ops/support.h"
+
+namespace gyre {
+namespace {
+
+Tensor as_real(const Operand& x, DType dtype, std::string_view name) {
+  if (!is_arithmetic(dtype)) {
+    OpCall{name, x.where()}.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
+  }
+  return to_tensor(x, fractional(dtype));
+}
+
+Tensor as_real(const Operand& x, std::string_view name) { return as_real(x, x.dtype(), name); }
+
+std::pair<Tensor, Tensor> as_reals(const Operand& a, const Operand& b, const OpCall& call) {
+  const DType dtype = call.promote(a, b);
+  return {as_real(a, dtype, call.name), as_real(b, dtype, call.name)};
+}
+
+// sqrt(1 - x * x), without cancellation near 1.
+Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
+
+// Powers of the base give whole numbers, as programs that take the floor expect.
+Tensor logarithm_to(int base, double scale, const Tensor& x) {
+  const Tensor estimate = log(x) * scale, whole = round(estimate);
+  return where(pow(base, whole) == x, whole, estimate);
+}
+
+}  // namespace
+
+Tensor tan(const Operand& x) {
+  const Tensor angle = as_real(x, "tan");
+  return sin(angle) / cos(angle);
+}
+
+Tensor asin(const Operand& x) {
+  const Tensor sine = as_real(x, "asin");
+  return atan2(sine, other_leg(sine));
+}
+
+Tensor acos(const Operand& x) {
+  const Tensor cosine = as_real(x, "acos");
+  return atan2(other_leg(cosine), cosine);
+}
+
+Tensor atan(const Operand& x) { return atan2(as_real(x, "atan"), 1); }
+
+// By the half angle, so that nothing overflows before the result does.
+Tensor sinh(const Operand& x) {
+  const Tensor value = as_real(x, "sinh"), excess = expm1(abs(value) * 0.5), root = excess + 1;
+  const Tensor size = (excess * 0.5) * (1 + 1 / root) * (root + 1 / root);
+  return where(abs(value) < 0x1p-27, value, where(value < 0, -size, size));
+}
+
+Tensor cosh(const Operand& x) {
+  const Tensor root = exp(abs(as_real(x, "cosh")) * 0.5);
+  return (root * 0.5) * root + 0.5 / (root * root);
+}
+
+Tensor log2(const Operand& x) { return logarithm_to(2, std::numbers::log2e, as_real(x, "log2")); }
+Tensor log10(const Operand& x) { return logarithm_to(10, std::numbers::log10e, as_real(x, "log10")); }
+
+Tensor hypot(const Operand& a, const Operand& b) {
+  const OpCall call{"hypot", a.where()};
+  const auto [first, second] = as_reals(a, b, call);
+  const Tensor x = abs(first), y = abs(second), larger = maximum(call(x), y);
+  const Tensor finite = where(larger == 0, 0, larger * sqrt(1 + square(minimum(x, y) / larger)));
+  return where(isinf(x), x, where(isinf(y), y, finite));
+}
+
+Tensor logaddexp(const Operand& a, const Operand& b) {
+  const OpCall call{"logaddexp", a.where()};
+  const auto [x, y] = as_reals(a, b, call);
+  const Tensor larger = maximum(call(x), y);
+  return larger + log1p(exp(where(x == y, 0, -abs(x - y))));  // equal infinities have no difference
+}
+
+Tensor isclose(const Operand& a, const Operand& b, double relative, double absolute) {
+  const OpCall call{"isclose", a.where()};
+  const auto [x, y] = as_reals(a, b, call);
+  const Tensor equal = call(x) == y;
+  return equal | (isfinite(y) & (abs(x - y) <= absolute + relative * abs(y)));
+}
+
+}  // namespace gyre

@@ -1,0 +1,20 @@
+// Sorting and searching. NaN comes after every number, and positions are i64.
+#pragma once
+
+#include <gyre/export.h>
+#include <gyre/tensor.h>
+
+namespace gyre {
+
+/// The elements in ascending order along an axis.
+GYRE_API Tensor sort(const Operand& x, int axis = -1);
+/// The positions that would sort an axis. Equal elements keep their order.
+GYRE_API Tensor argsort(const Operand& x, int axis = -1);
+
+/// For each value, how many elements of an ascending vector are less than it, or with `right` at most equal to it.
+GYRE_API Tensor searchsorted(const Operand& sorted, const Operand& values, bool right = false);
+
+/// The positions of the non-zero elements in the flattened tensor. In a trace their number is `any_dim`.
+GYRE_API Tensor flatnonzero(const Operand& x);
+
+}  // namespace gyre
