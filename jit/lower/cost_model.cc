@@ -17,6 +17,7 @@ constexpr uint8_t for_each_lane = 2;
 
 constexpr double per_inserted_lane = 1.5;
 constexpr double per_gathered_lane = 2.5;
+constexpr double failed_forwarding = 20;
 constexpr int typical_reuse = 4;  // of a load, across a tile
 
 bool is_arg(rt::Op op) { return op == rt::Op::argmin || op == rt::Op::argmax; }
@@ -62,7 +63,7 @@ void CostModel::mark(ExprId id, bool by_lane) {
   if (forms_[id] == 0) used_.push_back(id);
   forms_[id] |= form;
   for (const ExprId operand : nest_[id].operands) mark(operand, by_lane);
-  for (const Term& term : nest_[id].index.values) mark(term.id, true);
+  for (const Term& term : nest_[id].index.values) mark(term.id, is_addressed_by_lane(nest_, nest_[id]));
 }
 
 int CostModel::lanes_along(int axis) const {
@@ -89,7 +90,9 @@ int CostModel::loop_of(const Expr& expr) const {
 double CostModel::one_load(const Expr& load, int axis, int lanes) const {
   const Place& place = *load.place;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
-  if (std::ranges::any_of(load.index.values, varies)) return per_gathered_lane * lanes;
+  if (std::ranges::any_of(load.index.values, varies)) {
+    return contiguous_interior(nest_, load, axis) != nullptr ? 3 : per_gathered_lane * lanes;
+  }
   const int64_t stride = axis < 0 ? 0 : load.index.stride_of(axis);
   if (place.in_registers() && load.index.values.empty() && loop_of(load) < 0) {
     if (place.find({load.index.constant, stride, lanes}) != nullptr) return 0;
@@ -143,6 +146,9 @@ double CostModel::whole_nest(const Tiling& tiling) const {
     const double each =
         stays_in_registers && !store.inner ? (whole ? 0.25 : 0.5) : (whole ? 1 : 2.0 * tiling.axes[axis].lanes);
     cost += registers_over(nest_, axes, tiling) * each;
+    // A load that spans two recent stores must wait for both to reach the cache.
+    const bool overlaps = axis >= 0 && nest_.axes[axis].extent % tiling.axes[axis].lanes != 0;
+    if (store.accumulates && overlaps) cost += registers_over(nest_, axes & ~only(axis), tiling) * failed_forwarding;
   }
   return cost;
 }
@@ -170,8 +176,8 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
     const auto is_computed = [&](const Term& term) {
       return nest_[term.id].axes != 0 && !is_computed_by_lane(nest_, term.id);
     };
-    body.has_long_chains |=
-        expr.kind == Kind::load ? std::ranges::any_of(expr.index.values, is_computed) : cost >= long_op;
+    const bool is_gather = expr.interior < 0 && std::ranges::any_of(expr.index.values, is_computed);
+    body.has_long_chains |= expr.kind == Kind::load ? is_gather : cost >= long_op;
   }
   return body;
 }

@@ -35,6 +35,7 @@ class Formulas {
 
  private:
   ExprId intern(Expr expr);
+  std::optional<Interior> interior_of(const Index& index) const;
   std::optional<Index> linear_form(ExprId id, int budget) const;
 
   Nest& nest_;

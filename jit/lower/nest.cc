@@ -31,8 +31,11 @@ bool can_merge(const Nest& nest, int major, int minor) {
     const bool has_rows = expr.place != nullptr && expr.place->in_registers() && expr.index.stride_of(minor) != 0;
     return walks_as_one(expr.index) && !has_rows;
   };
-  return nest.axes[major].ordered == nest.axes[minor].ordered && std::ranges::all_of(nest.exprs, allows) &&
-         std::ranges::all_of(nest.stores, walks_as_one, &Store::index);
+  const auto both = [&](const Interior& interior) {
+    return walks_as_one(interior.plain) && walks_as_one(interior.core);
+  };
+  return std::ranges::all_of(nest.interiors, both) && nest.axes[major].ordered == nest.axes[minor].ordered &&
+         std::ranges::all_of(nest.exprs, allows) && std::ranges::all_of(nest.stores, walks_as_one, &Store::index);
 }
 
 void merge_within(Nest& nest, AxisList& axes) {
@@ -45,6 +48,10 @@ void merge_within(Nest& nest, AxisList& axes) {
       expr.axes &= ~only(major);
     }
     for (Store& store : nest.stores) forget(store.index);
+    for (Interior& interior : nest.interiors) {
+      forget(interior.plain);
+      forget(interior.core);
+    }
     nest.axes[axes[i]].extent *= nest.axes[major].extent;
     axes.erase(axes.begin() + i - 1);
   }
@@ -110,6 +117,18 @@ bool is_computed_by_lane(const Nest& nest, ExprId id) {
   if (expr.kind == Expr::Kind::load) return !expr.place->in_registers() && is_integer(expr.dtype);
   const bool passes_through = expr.op == rt::Op::cast || (expr.op == rt::Op::check_index && expr.operands.size() == 1);
   return expr.kind == Expr::Kind::apply && passes_through && is_computed_by_lane(nest, expr.operands[0]);
+}
+
+bool is_addressed_by_lane(const Nest& nest, const Expr& load) {
+  return std::ranges::all_of(load.index.values, [&](const Term& term) {
+    return nest[term.id].axes == 0 || is_computed_by_lane(nest, term.id);
+  });
+}
+
+const Interior* contiguous_interior(const Nest& nest, const Expr& load, int axis) {
+  if (load.interior < 0) return nullptr;
+  const Interior& interior = nest.interiors[load.interior];
+  return interior.plain.stride_of(axis) == 1 && interior.core.stride_of(axis) == 1 ? &interior : nullptr;
 }
 
 }  // namespace gyre::compiler

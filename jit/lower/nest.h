@@ -37,6 +37,14 @@ struct Index {
   bool operator==(const Index&) const = default;
 };
 
+// An index that is clamped, wrapped or checked is often a plain one away from the edges.
+struct Interior {
+  Index plain;  // equals the load's own index wherever low <= core <= high
+  Index core;
+  int64_t low;
+  int64_t high;
+};
+
 struct Expr {
   enum class Kind : uint8_t {
     constant,  // bits
@@ -57,6 +65,7 @@ struct Expr {
   AxisSet axes = 0;  // that its value depends on
   // Of a packed load: along the vector axis, whole tiles are this many elements apart for each position in them.
   int64_t tile_stride = 0;
+  int interior = -1;  // of a load, in Nest::interiors
 };
 
 struct Store {
@@ -88,6 +97,7 @@ struct Nest {
   AxisList outer;
   absl::InlinedVector<ReductionLoop, 1> loops;
   std::vector<Expr> exprs;
+  std::vector<Interior> interiors;
   absl::InlinedVector<Store, 2> stores;
   absl::InlinedVector<PlacePtr, 1> owned;  // literals and packed copies
 
@@ -107,5 +117,9 @@ Nest copy_nest(Place& from, Place& to);
 
 // Whether an index is better computed for each lane, in general registers, than as a vector that is then taken apart.
 bool is_computed_by_lane(const Nest& nest, ExprId id);
+// Whether all of a load's irregular terms are.
+bool is_addressed_by_lane(const Nest& nest, const Expr& load);
+// The load's interior, if along this axis it is a run of neighbouring elements.
+const Interior* contiguous_interior(const Nest& nest, const Expr& load, int axis);
 
 }  // namespace gyre::compiler

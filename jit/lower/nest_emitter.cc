@@ -12,7 +12,7 @@ using kir::Compare;
 
 NestEmitter::NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission)
     : TileWalker(nest, tiling, emission), builder_(emission.builder) {
-  scopes_.reserve(nest.axes.size() + 1);
+  scopes_.reserve(nest.axes.size() + 2);  // so that references into it stay valid
   scopes_.push_back({0, builder_.depth(), {}});
 }
 
@@ -131,8 +131,10 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
     values = emit_elementwise(builder_, expr.op, nest_[expr.operands.back()].dtype, expr.dtype, operands);
   } else {
     for (const ExprId each : expr.operands) evaluate(each, points);
-    for (const Term& term : expr.index.values) {
-      if (!is_computed_by_lane(nest_, term.id) || vector_axis_in(nest_[term.id].axes) < 0) evaluate(term.id, points);
+    // The indices of the whole batch come first, unless they are left to each lane or to a rare branch.
+    const int axis = vector_axis_in(expr.axes);
+    if (axis < 0 || (!is_addressed_by_lane(nest_, expr) && contiguous_interior(nest_, expr, axis) == nullptr)) {
+      for (const Term& term : expr.index.values) evaluate(term.id, points);
     }
     for (const Point point : points) {
       if (expr.kind == Expr::Kind::position) {
@@ -150,7 +152,7 @@ kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
   const kir::Type scalar = register_type(dtype);
   kir::Value moving = builder_.integer(scalar, 0);
   for (const Scope& scope : scopes_) {
-    if (scope.axis == 0) continue;
+    if (scope.axis == 0 || scope.is_branch) continue;
     const int axis = std::countr_zero(scope.axis);
     const int64_t stride = index.stride_of(axis);
     if (stride == 0 || segment(axis).counter == kir::Value::none) continue;
@@ -158,11 +160,10 @@ kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
     moving =
         builder_.binary(Binary::add, moving, builder_.binary(Binary::mul, counter, builder_.integer(scalar, stride)));
   }
-  const int axis = vector_axis_in(nest_.axes_of(index));
-  const int lanes = axis < 0 ? 1 : segment(axis).lanes;
+  const int lanes = point.lane >= 0 ? 1 : lanes_in(nest_.axes_of(index));
   absl::InlinedVector<uint64_t, 8> fixed;
   for (int lane = 0; lane < lanes; ++lane) {
-    const auto bits = static_cast<uint64_t>(constant_part(index, 0, {point.pieces, lanes == 1 ? -1 : lane}));
+    const auto bits = static_cast<uint64_t>(constant_part(index, 0, {point.pieces, lanes == 1 ? point.lane : lane}));
     fixed.push_back(dtype == i32 ? static_cast<uint32_t>(bits) : bits);
   }
   return builder_.binary(Binary::add, conform(builder_, moving, dtype, lanes),

@@ -1,4 +1,4 @@
-// Turns each region into steps. A statement joins a recent kernel if the two share data, their domains fit, and it
+// Turns each region into steps. A statement joins a recent kernel if the two may share data, their domains fit, and it
 // needs nothing from that kernel but the element at the position in hand. Nothing moves past an effect or control flow.
 #include <absl/container/flat_hash_set.h>
 
@@ -18,6 +18,7 @@ using Reads = absl::InlinedVector<Read, 4>;
 
 constexpr int max_kernel_size = 320;  // nodes
 constexpr int max_kernel_reads = 24;
+constexpr int64_t min_speculative_elements = 256;
 constexpr int lookback = 8;  // steps
 
 void add_read(Reads& reads, Value value, uint8_t access) {
@@ -204,7 +205,10 @@ class RegionGrouper {
         shares_data |= ((encloses ? moved_inside(theirs->access) : theirs->access) & access & ~anywhere) != 0;
       }
     }
-    return shares_data;
+    // Large elementwise work over one domain usually meets further on, and then neither side needs memory.
+    const bool may_meet = domain == step.domain && domain.reduced == 0 && !kernel.private_reduction &&
+                          domain.extents.elements() > min_speculative_elements;
+    return shares_data || may_meet;
   }
 
   void join(int position, Statement statement, const Domain& domain, const Footprint& footprint) {
