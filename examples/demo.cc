@@ -14,8 +14,8 @@ Tensor rnn(Tensor inputs, Tensor weights) {
 }
 
 int main() {
-  const Tensor inputs = reshape(sin(arange(10'000 * 16, f32) / 100), {10'000, 16});
-  const Tensor weights = reshape(cos(arange(16 * 16, f32)) / 8, {16, 16});
+  const Tensor inputs = random_normal({10'000, 16}, /*seed=*/1);
+  const Tensor weights = random_normal({16, 16}, /*seed=*/2) / 8;
 
   auto compiled = jit(rnn);
   std::cout << "A recurrent network, 10,000 steps\n\n"

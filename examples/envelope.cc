@@ -10,7 +10,7 @@ using namespace gyre;
 Tensor envelope(Tensor signal) {
   TensorIterator windows([](const std::vector<Tensor>& ports) {
     const Tensor &window = ports[0], &held = ports[1];
-    return std::vector{maximum(expand_dims(sqrt(mean(window * window, 1)), 1), 0.5 * held)};
+    return std::vector{maximum(sqrt(mean(window * window, 1, /*keep_dims=*/true)), 0.5 * held)};
   });
   windows.sliced_input(signal, {.axis = 1, .stride = 200, .part_size = 400});  // they overlap by half
   windows.merged_input(zeros({signal.shape()[0], 1}, f32), /*from_result=*/0);

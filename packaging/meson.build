@@ -1,6 +1,9 @@
 abi_version = '0.1'  # before 1.0, every minor release may break the ABI
 exports = files('exports.map')
-export_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
+export_args = [
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  '-Wl,-Bsymbolic-functions',  # the library calls its own exported functions directly
+]
 
 asmjit_is_pic = cpp.links(
   '#include <asmjit/core.h>\nvoid use() { asmjit::DebugUtils::debugOutput(""); }',

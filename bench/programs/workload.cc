@@ -7,32 +7,19 @@ namespace bench {
 
 using namespace gyre;
 
-namespace {
-
-template <class Distribution>
-Tensor draw(Distribution distribution, std::mt19937_64& engine, const Shape& shape) {
-  std::vector<typename Distribution::result_type> values(shape.elements());
-  for (auto& value : values) value = distribution(engine);
-  return tensor(shape, values);
-}
-
-}  // namespace
-
 Tensor Random::normal(const Shape& shape, double scale, DType dtype) {
-  return astype(draw(std::normal_distribution(0.0, scale), engine_, shape), dtype);
+  return random_normal(shape, ++seed_, dtype) * scale;
 }
 
 Tensor Random::uniform(const Shape& shape, double low, double high, DType dtype) {
-  return astype(draw(std::uniform_real_distribution(low, high), engine_, shape), dtype);
+  return low + random_uniform(shape, ++seed_, dtype) * (high - low);
 }
 
-Tensor Random::integers(const Shape& shape, int low, int high) {
-  return draw(std::uniform_int_distribution(low, high - 1), engine_, shape);
-}
+Tensor Random::integers(const Shape& shape, int low, int high) { return random_integers(shape, ++seed_, low, high); }
 
 Tensor Random::distributions(const Shape& shape, DType dtype) {
   const Tensor weights = uniform(shape, 0.01, 1.01, dtype);
-  return weights / expand_dims(sum(weights, -1), -1);
+  return weights / sum(weights, -1, /*keep_dims=*/true);
 }
 
 const std::vector<Workload>& workloads() {

@@ -4,7 +4,6 @@
 #include <gyre/gyre.h>
 
 #include <functional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +14,7 @@ namespace bench {
 using Tensors = std::vector<gyre::Tensor>;
 using Program = std::function<gyre::Tensor(const Tensors&)>;
 
-// Seeded inputs. Each call continues the stream, so the elements of a braced list all differ.
+// Seeded inputs. Each call takes the next seed.
 class Random {
  public:
   gyre::Tensor normal(const gyre::Shape& shape, double scale = 1, gyre::DType dtype = gyre::f32);
@@ -24,7 +23,7 @@ class Random {
   gyre::Tensor distributions(const gyre::Shape& shape, gyre::DType dtype = gyre::f32);  // the last axis sums to 1
 
  private:
-  std::mt19937_64 engine_{7};
+  int seed_ = 0;
 };
 
 struct Workload {
