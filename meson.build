@@ -13,6 +13,9 @@ add_project_arguments(
   '-Wno-missing-field-initializers',  # options are passed as {.only_this = 1}
   language: 'cpp',
 )
+if cpp.get_id() == 'clang'
+  add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')  # raised inside libstdc++ 12's stable_sort
+endif
 
 subdir('include')
 base_deps = [dependency('threads'), dependency('fmt', include_type: 'system')]

@@ -3,8 +3,9 @@ if not doctest_dep.found()
   subdir_done()
 endif
 
+test_options = {'override_options': ['optimization=0']}  # optimising a test takes longer than it saves
 test_main_dep = declare_dependency(
-  link_with: static_library('test_main', 'main.cc', dependencies: doctest_dep),
+  link_with: static_library('test_main', 'main.cc', kwargs: test_options, dependencies: doctest_dep),
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',  # halves the time to compile a test
   dependencies: doctest_dep,
 )
@@ -22,7 +23,8 @@ foreach area, layer_dep : {
 }
   subdir(area)
   if test_sources.length() > 0
-    test(area, executable('test_' + area, test_sources, dependencies: [layer_dep, test_main_dep]), timeout: 600)
+    program = executable('test_' + area, test_sources, kwargs: test_options, dependencies: [layer_dep, test_main_dep])
+    test(area, program, timeout: 600)
   endif
 endforeach
 
