@@ -1,8 +1,11 @@
+#include <fmt/core.h>
+#include <gyre/error.h>
 #include <gyre/host.h>
 
 #include <forward_list>
 
 #include "runtime/log.h"
+#include "runtime/parallel.h"
 #include "runtime/stop.h"
 
 namespace gyre {
@@ -36,6 +39,14 @@ StopScope::~StopScope() {
   State::innermost = state_->outer;
   rt::exchange_stop_flag(state_->outer_flag);
 }
+
+void set_num_threads(int count) {
+  if (count < 0)
+    throw ValueError(fmt::format("set_num_threads: {} is negative; pass 1 or more, or 0 for the default", count));
+  rt::set_thread_count(count);
+}
+
+int num_threads() { return rt::thread_count(); }
 
 LogHandler set_log_handler(LogHandler handler) { return rt::set_warning_handler(std::move(handler)); }
 

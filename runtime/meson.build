@@ -29,7 +29,11 @@ runtime_sources = files(
   'stop.cc',
 )
 
+# ThreadSanitizer cannot see how oneTBB's library orders its tasks, so it is not shown the code that makes them either.
+pool_lib = static_library('pool', 'pool.cc', cpp_args: '-fno-sanitize=all',
+  kwargs: layer_options, dependencies: [base_dep, dependency('tbb', include_type: 'system')])
+
 # Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
-runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math',
+runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math', link_whole: pool_lib,
   kwargs: layer_options, dependencies: base_dep)
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: base_dep)

@@ -25,6 +25,12 @@ struct ParallelJob {
 
 inline constexpr int32_t out_of_scratch_status = -1;
 
+// The most threads that a job uses, its caller's included: GYRE_NUM_THREADS, or else one for each CPU that the process
+// may run on.
+int thread_count();
+// 0 restores the default.
+void set_thread_count(int count);
+
 // Runs the job on ranges that cover [0, count). Returns 0, or the status of the lowest range that failed, and then
 // copies that range's payload to `payload`.
 int32_t run_parallel(const ParallelJob& job, void* payload) noexcept;

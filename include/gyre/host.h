@@ -25,6 +25,13 @@ class GYRE_API StopScope {
   std::unique_ptr<State> state_;
 };
 
+/// Limits the threads that one call of a compiled function may use, its caller's included. 0 restores the default:
+/// `GYRE_NUM_THREADS`, or else one for each CPU that the process may run on. Throws `ValueError` if negative.
+GYRE_API void set_num_threads(int count);
+
+/// The limit that `set_num_threads` sets.
+GYRE_API int num_threads();
+
 /// Receives Gyre's warnings, on the thread that caused them.
 using LogHandler = std::function<void(std::string_view message)>;
 

@@ -62,8 +62,7 @@ void NeonEmitter::emit_general() {
       test();
       if (!instruction.to_flags) a_.emit(Inst::kIdCset, out(), Imm(condition_));
       return;
-    case Op::extract:
-    case Op::extract_index: {
+    case Op::extract: {
       const int width = bytes_of(instruction.from.elem);
       a_.emit(width < bytes_of(instruction.type) ? Inst::kIdSmov_v : Inst::kIdUmov_v, out(),
               element(reg(0), width, instruction.lane));

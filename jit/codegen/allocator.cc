@@ -128,10 +128,6 @@ RegisterSet Allocator::place_operands(const Constraints& allowed, Step& step) {
     const Register reg = state(operand).reg;
     if (contains(allowed.immediate, i)) {
       step.operands[i] = {Location::Kind::immediate, position_of(operand)};
-    } else if (contains(allowed.stored, i)) {
-      if ((file_.dirty & set_of(reg)) != 0) save(operand, reg, block_);
-      file_.dirty &= ~set_of(reg);
-      step.operands[i] = in_memory(operand);
     } else if (reg != no_register || contains(allowed.anywhere, i)) {
       step.operands[i] = locate(operand, reg);
       locked |= set_of(reg);

@@ -35,7 +35,6 @@ struct Constraints {
   OperandSet memory = 0;     // one of these may be a spill slot or a folded load
   OperandSet pooled = 0;     // ... or, in its place, one of these may be a constant in memory
   OperandSet anywhere = 0;   // the emitter fetches these from wherever they are
-  OperandSet stored = 0;     // these must be in memory
   // If any are named, the instruction overwrites one of these, and the emitter first copies it to the result's register
   // unless that is the same. So the result shares a register with no other operand.
   OperandSet tied = 0;

@@ -66,7 +66,7 @@ void Liveness::find_uses(absl::Span<const Constraints> constraints) {
         visit_merges(Op::phi, position, 1, position);
       } else if (op != Op::carry && op != Op::phi) {
         const Constraints& allowed = constraints[position];
-        const OperandSet optional = allowed.memory | allowed.pooled | allowed.anywhere | allowed.stored;
+        const OperandSet optional = allowed.memory | allowed.pooled | allowed.anywhere;
         for (int i = 0; i < operand_count; ++i) {
           const Value operand = code[position].operands[i];
           if (operand == Value::none || contains(allowed.immediate, i)) continue;

@@ -59,6 +59,8 @@ class Builder {
   // Keeps the lane count. Floats truncate to integers and must be in range; integers sign-extend or wrap; a mask
   // gives 0 or 1.
   Value convert(Value a, Elem to);
+  // Truncates floats to the nearest i32 or i64 that there is, and NaN to 0.
+  Value saturate(Value a, Elem to);
   // Between equally wide types. A vector mask is all ones where true.
   Value bitcast(Value a, Elem to);
 
@@ -162,6 +164,7 @@ class Builder {
 
   // memory.cc
   Address simplify_address(Address address);
+  Value lane_as_index(Value indices, int lane);
   Instruction access(Op op, Type type, const Address& address, Packing packing);
 
   // control.cc

@@ -54,10 +54,9 @@ enum class Op : uint8_t {
 
   splat,
   splat_lane,
-  extract,
-  extract_index,  // a lane as an i64, by the route that is fastest when every lane is wanted
-  insert,         // without a vector, the other lanes are undefined
-  swap_lanes,     // `lane` is the distance
+  extract,     // on AArch64 it may sign-extend the lane
+  insert,      // without a vector, the other lanes are undefined
+  swap_lanes,  // `lane` is the distance
   upper_half,
   join_halves,
   pack,  // truncates the lanes to Packing `variant`, and moves them to the low bytes

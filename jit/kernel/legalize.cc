@@ -226,4 +226,19 @@ Value Builder::legal_convert(Value a, Elem to) {
   return binary(Binary::add, upper, bitcast(low, to));
 }
 
+Value Builder::saturate(Value a, Elem to) {
+  const Type from = type(a);
+  rt::ensure(is_float(from.elem) && (to == Elem::i32 || to == Elem::i64),
+             "kernel IR: saturate takes floats to integers");
+  if (is_x86()) {
+    // Whatever is out of range converts to the lowest integer, whose complement is the highest.
+    auto as_bits = [&](Value mask) { return bitcast(convert(mask, mask_like(to)), to); };
+    const Value too_high = compare(Compare::less_equal, real(from, to == Elem::i32 ? 0x1p31 : 0x1p63), a);
+    const Value clamped = binary(Binary::bit_xor, convert(a, to), as_bits(too_high));
+    return binary(Binary::and_not, clamped, as_bits(compare(Compare::unordered, a, a)));
+  }
+  if (from.lanes == 1 || bytes_of(from.elem) <= bytes_of(to)) return convert(a, to);
+  return convert(binary(Binary::min, binary(Binary::max, a, real(from, INT32_MIN)), real(from, INT32_MAX)), to);
+}
+
 }  // namespace gyre::kir

@@ -118,6 +118,21 @@ Value Builder::load_lane(Value vector, int lane, const Address& from, Packing pa
   return insert(vector, lane, load({type(vector).elem}, from, packing));
 }
 
+// On x86 indices leave their vector two at a time. That measures faster than a stack slot or a hardware gather.
+Value Builder::lane_as_index(Value indices, int lane) {
+  const Type from = type(indices);
+  const Op made = definition(indices).op;
+  const bool has_scalars = made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
+  if (from.lanes == 1 || from.elem == Elem::i64 || has_scalars) return convert(extract(indices, lane), Elem::i64);
+  if (!is_x86()) return lane_op(Op::extract, pointer_type, lane, indices);
+
+  const Value pairs = pure(Op::bitcast, {Elem::i64, static_cast<uint8_t>(std::max(2, from.lanes / 2))}, indices);
+  const Value pair = extract(pairs, lane / 2);
+  const Value low =
+      placement_->pure({.op = Op::convert, .type = pointer_type, .from = {Elem::i32}, .operands = operands_of(pair)});
+  return lane % 2 == 0 ? low : binary(Binary::shift_right, pair, integer(pointer_type, 32));
+}
+
 Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
   const int lanes = type(indices).lanes;
   Address at = simplify_address(from);
@@ -131,11 +146,7 @@ Value Builder::gather(Elem elem, const Address& from, Value indices, Packing pac
   if (!is_x86()) at.base = pointer({at.base, std::exchange(at.offset, 0)});
 
   auto element = [&](int lane) {
-    const Op made = definition(indices).op;
-    const bool has_scalars =
-        lanes == 1 || made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
-    at.index = has_scalars ? convert(extract(indices, lane), Elem::i64)
-                           : lane_op(Op::extract_index, pointer_type, lane, indices);
+    at.index = lane_as_index(indices, lane);
     return load({elem}, at, packing);
   };
   if (lanes == 1) return element(0);

@@ -50,8 +50,6 @@ Constraints general_constraints(const Instruction& instruction, const Instructio
       return {.tied = second | third};
     case Op::convert:
       return reading(first);
-    case Op::extract_index:
-      return {.stored = first};
     default:
       return {};
   }

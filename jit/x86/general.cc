@@ -36,7 +36,6 @@ void X86Emitter::emit_general() {
     case Op::convert:
       return convert_to_general();
     case Op::extract:
-    case Op::extract_index:
     case Op::bitcast:
       return extract_general();
     case Op::wrap_index:
@@ -156,10 +155,7 @@ void X86Emitter::convert_to_general() {
 
 void X86Emitter::extract_general() {
   const int bytes = bytes_of(instruction_->from.elem), lane = instruction_->lane;
-  if (instruction_->op == Op::extract_index) {
-    a_.emit(bytes == 8 ? Inst::kIdMov : Inst::kIdMovsxd, out(),
-            in(0).as<isa::Mem>().cloneAdjusted(lane * bytes).cloneResized(bytes));
-  } else if (lane == 0) {
+  if (lane == 0) {
     a_.emit(bytes == 8 ? Inst::kIdVmovq : Inst::kIdVmovd, out(), in(0, 16));
   } else {
     a_.emit(bytes == 8 ? Inst::kIdVpextrq : Inst::kIdVpextrd, out(), in(0, 16), Imm(lane));

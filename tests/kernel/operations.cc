@@ -297,6 +297,18 @@ class Catalogue {
                                   : bits_of_real(to.elem, to.elem == Elem::f32 ? static_cast<float>(bits)
                                                                                : static_cast<double>(bits));
           });
+      if (truncates) {
+        add_lanewise(
+            "saturate", to, {from}, [=](Builder& b, In x) { return b.saturate(x[0], to.elem); },
+            [=](Known x, int i) -> int64_t {
+              const double number = real_in(x[0], i);
+              const int64_t highest = to.elem == Elem::i32 ? INT32_MAX : INT64_MAX;
+              return std::isnan(number) ? 0
+                     : number >= limit  ? highest
+                     : number <= -limit ? ~highest
+                                        : static_cast<int64_t>(number);
+            });
+      }
       if (bytes_of(to.elem) != bytes_of(from.elem) || is_mask(to.elem)) continue;
       add_lanewise(
           "bitcast", to, {from}, [=](Builder& b, In x) { return b.bitcast(without_nan(b, x[0]), to.elem); },

@@ -1,2 +1,3 @@
 test_sources = files(
+  'parallel_sections.cc',
 )
