@@ -16,6 +16,7 @@ constexpr std::string_view usage = R"(Usage: workload MODE [NAME or SUITE]...   
   --check   compare the compiled result with the eager one
   --graph   print the graph
   --asm     print the assembly
+  --neon    print the assembly for AArch64
   --list    print the suites and names
 )";
 
@@ -61,6 +62,8 @@ std::function<void(const Workload&)> action_of(std::string_view mode) {
   if (mode == "--check") return check_result;
   if (mode == "--graph") return [=](const Workload& w) { fmt::print("{}\n", compiled(w).graph().to_string()); };
   if (mode == "--asm") return [=](const Workload& w) { fmt::print("{}\n", compiled(w).assembly()); };
+  if (mode == "--neon")
+    return [=](const Workload& w) { fmt::print("{}\n", compiled(w).assembly(gyre::Architecture::aarch64)); };
   if (mode == "--list") return [](const Workload& w) { fmt::print("{:10} {}\n", w.suite, w.name); };
   throw std::invalid_argument(fmt::format("there is no mode '{}'", mode));
 }

@@ -20,19 +20,16 @@
 namespace gyre::rt {
 namespace {
 
-std::atomic<int> chosen_thread_count = 0;
+std::atomic<int> thread_limit = 0;  // 0 until it is set or asked for
 // A forked child has none of the pool's threads, and may have inherited their locks.
 std::atomic<bool> is_pool_lost = false;
 
 int default_thread_count() {
-  static const int count = [] {
-    const char* setting = std::getenv("GYRE_NUM_THREADS");
-    if (setting == nullptr || *setting == '\0') return pool_size();
-    if (int number = 0; absl::SimpleAtoi(setting, &number) && number > 0) return number;
-    warn(fmt::format("GYRE_NUM_THREADS is \"{}\", which is not a positive number; using {}", setting, pool_size()));
-    return pool_size();
-  }();
-  return count;
+  const char* setting = std::getenv("GYRE_NUM_THREADS");
+  if (setting == nullptr || *setting == '\0') return pool_size();
+  if (int number = 0; absl::SimpleAtoi(setting, &number) && number > 0) return number;
+  warn(fmt::format("GYRE_NUM_THREADS is \"{}\", which is not a positive number; using {}", setting, pool_size()));
+  return pool_size();
 }
 
 class SharedJob {
@@ -93,11 +90,11 @@ class SharedJob {
 }  // namespace
 
 int thread_count() {
-  const int chosen = chosen_thread_count.load(std::memory_order_relaxed);
-  return chosen > 0 ? chosen : default_thread_count();
+  if (int limit = thread_limit; limit == 0) thread_limit.compare_exchange_strong(limit, default_thread_count());
+  return thread_limit;
 }
 
-void set_thread_count(int count) { chosen_thread_count.store(count, std::memory_order_relaxed); }
+void set_thread_count(int count) { thread_limit = count > 0 ? count : default_thread_count(); }
 
 int32_t run_parallel(const ParallelJob& job, void* payload) noexcept {
   constexpr int64_t most_threads = 1024;

@@ -232,10 +232,12 @@ Value Builder::saturate(Value a, Elem to) {
              "kernel IR: saturate takes floats to integers");
   if (is_x86()) {
     // Whatever is out of range converts to the lowest integer, whose complement is the highest.
-    auto as_bits = [&](Value mask) { return bitcast(convert(mask, mask_like(to)), to); };
     const Value too_high = compare(Compare::less_equal, real(from, to == Elem::i32 ? 0x1p31 : 0x1p63), a);
-    const Value clamped = binary(Binary::bit_xor, convert(a, to), as_bits(too_high));
-    return binary(Binary::and_not, clamped, as_bits(compare(Compare::unordered, a, a)));
+    const Value raw = convert(a, to);
+    const Value clamped = from.lanes == 1
+                              ? select(too_high, integer_for(raw, to == Elem::i32 ? INT32_MAX : INT64_MAX), raw)
+                              : binary(Binary::bit_xor, raw, bitcast(convert(too_high, mask_like(to)), to));
+    return select(compare(Compare::unordered, a, a), integer_for(raw, 0), clamped);
   }
   if (from.lanes == 1 || bytes_of(from.elem) <= bytes_of(to)) return convert(a, to);
   return convert(binary(Binary::min, binary(Binary::max, a, real(from, INT32_MIN)), real(from, INT32_MAX)), to);

@@ -32,12 +32,9 @@ Batch wrap(const Batch& x, DType from, DType to) {
 }
 
 Batch saturate(const Batch& x, DType to) {
+  if (size_of(to) >= 4) return x.each([&](size_t i) { return x.builder().saturate(x[i], register_elem(to)); });
   const auto [least, most] = range_of(to);
-  const Batch number = at_least(select(is_nan(x), 0, x), static_cast<double>(least));
-  if (most >> mantissa_bits(x) == 0) return convert(at_most(number, static_cast<double>(most)), register_elem(to));
-  // The largest integer is not a float, so it cannot be clamped to.
-  const Batch over = x >= -static_cast<double>(least);
-  return select(over, most, convert(select(over, 0, number), register_elem(to)));
+  return convert(clamp(select(is_nan(x), 0, x), static_cast<double>(least), static_cast<double>(most)), Elem::i32);
 }
 
 Batch widen_f16(const Batch& half) {

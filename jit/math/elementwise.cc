@@ -149,7 +149,7 @@ Batch apply(Op op, DType from, DType to, absl::Span<const Batch> x) {
 
 int cast_cost(DType from, DType to) {
   if (to == f16 || to == bf16) return from == f32 ? 12 : 18;
-  return (from == f16 ? 12 : 0) + (is_float(from) && is_integer(to) ? 7 : 1);
+  return (from == f16 ? 12 : 0) + (is_float(from) && is_integer(to) ? 5 : 1);
 }
 
 }  // namespace

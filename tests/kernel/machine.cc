@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cfenv>
 #include <fstream>
 #include <numeric>
 #include <string>
@@ -123,6 +124,25 @@ TEST_CASE("calls find the stack aligned, and stack slots are aligned for vectors
     CHECK(run(b, memory.data()) == 0);
     CHECK(memory[0] == 0);
     CHECK(memory[1] % host().vector_bytes == 0);
+  }
+}
+
+TEST_CASE("code runs in its caller's rounding mode, and leaves that alone") {
+  Builder b(host());
+  const Value x = b.load(f64, {b.argument()});
+  b.store({b.argument()}, b.binary(Binary::add, x, b.real(f64, 0x1p-80)));
+  b.store({b.argument(), 8}, b.unary(Unary::round, x));
+  b.store({b.argument(), 16}, b.convert(b.saturate(x, Elem::i32), Elem::f64));
+  const MachineCode code = generate(std::move(b).finish());
+  for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
+    std::array<double, 3> memory = {2.5};
+    std::fesetround(mode);
+    code.entry()(memory.data());
+    const int after = std::fegetround();
+    code.entry()(memory.data());
+    std::fesetround(FE_TONEAREST);
+    CHECK(after == mode);
+    CHECK(memory == (mode == FE_UPWARD ? std::array{2.5 + 0x1p-50, 3.0, 2.0} : std::array{2.5, 2.0, 2.0}));
   }
 }
 
