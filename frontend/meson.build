@@ -1,5 +1,6 @@
 frontend_sources = files(
   'apply.cc',
+  'bridge.cc',
   'content.cc',
   'control/block.cc',
   'control/branches.cc',
@@ -12,6 +13,7 @@ frontend_sources = files(
   'control/tensor_iterator.cc',
   'dlpack.cc',
   'effects.cc',
+  'files.cc',
   'function/arguments.cc',
   'function/benchmark.cc',
   'function/cache.cc',
@@ -22,6 +24,7 @@ frontend_sources = files(
   'function/traced_function.cc',
   'host.cc',
   'indexing.cc',
+  'npy.cc',
   'state.cc',
   'tensor.cc',
   'trace/rewrite.cc',

@@ -1,17 +1,36 @@
 onnx_sources = files(
+  '../files.cc',
+  'decode.cc',
+  'encode.cc',
+  'evaluator.cc',
+  'link.cc',
+  'metadata.cc',
+  'model.cc',
+  'operators.cc',
+  'operators/control.cc',
+  'operators/einsum.cc',
+  'operators/elementwise.cc',
+  'operators/indexing.cc',
+  'operators/layers.cc',
+  'operators/loop.cc',
+  'operators/recurrent.cc',
+  'operators/reductions.cc',
+  'operators/shapes.cc',
+  'save/arithmetic.cc',
+  'save/movement.cc',
+  'save/save.cc',
+  'save/writer.cc',
+  'value.cc',
 )
 
-onnx_deps = [
-  base_dep,
-  gyre_dep,
-  declare_dependency(compile_args: ['-DONNX_ML=1', '-DONNX_NAMESPACE=onnx'], dependencies: [onnx_proto_dep, protobuf_dep]),
-]
-onnx_lib = static_library('onnx_frontend', onnx_sources, kwargs: layer_options, dependencies: onnx_deps)
-onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: onnx_deps)
+onnx_proto_classes_dep = declare_dependency(
+  compile_args: ['-DONNX_ML=1', '-DONNX_NAMESPACE=onnx'],
+  dependencies: [onnx_proto_dep, protobuf_dep],
+)
 
-gyre_onnx_lib = shared_library('gyre-onnx',
-  link_whole: onnx_lib,
-  link_with: gyre_lib,
+gyre_onnx_lib = shared_library('gyre-onnx', onnx_sources,
+  kwargs: layer_options,
+  dependencies: [base_dep, gyre_dep, onnx_proto_classes_dep],
   link_args: export_args,
   link_depends: exports,
   version: meson.project_version(),

@@ -1,4 +1,5 @@
 frontend_sources += files(
+  'convolution.cc',
   'creation.cc',
   'derived.cc',
   'elementwise.cc',

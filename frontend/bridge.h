@@ -1,0 +1,44 @@
+// What gyre-onnx needs of the core beyond the public API. These names are exported, but are no part of that API.
+#pragma once
+
+#include <absl/types/span.h>
+#include <gyre/callback.h>
+#include <gyre/concrete_function.h>
+#include <gyre/export.h>
+#include <gyre/tensor.h>
+
+#include <vector>
+
+namespace gyre::bridge {
+
+GYRE_API bool is_tracing();
+
+// Throws Cancelled if a stop was requested.
+GYRE_API void poll_stop();
+
+// Runs `work` with the thread's trace set aside, so that its ops are computed now. Pass the tensors that it makes
+// through constant().
+GYRE_API void outside_trace(Callback<void()> work);
+
+// A concrete tensor that outlives the trace and is never assigned. Read directly, it would be a possible loop
+// variable to an imperative loop, and so would not be concrete there.
+GYRE_API Tensor constant(const Tensor& tensor);
+
+// Traces `work` on values of the given types, to learn the types that it gives, and discards the recording.
+GYRE_API void rehearse(absl::Span<const Spec> types, Callback<void(const std::vector<Tensor>&)> work);
+
+// A number, or the size of an axis that is unknown while tracing.
+struct Size {
+  int64_t number = any_dim;
+  Tensor owner = {};
+  int axis = 0;
+};
+
+// A size with neither number nor owner is inferred.
+GYRE_API Tensor reshape_to(const Tensor& x, absl::Span<const Size> sizes);
+GYRE_API Tensor broadcast_to(const Tensor& x, absl::Span<const Size> sizes);
+
+// It lives as long as the function. Its variable i is function.variables()[i].
+GYRE_API const rt::Graph& graph_of(const ConcreteFunctionBase& function);
+
+}  // namespace gyre::bridge

@@ -1,0 +1,168 @@
+// A convolution is a matrix product of the input's windows and the filters. Channels go last, so that a window is made
+// of contiguous runs, and so that one convolution reads the product of the one before in the order it was written.
+#include <gyre/convolution.h>
+#include <gyre/ops.h>
+
+#include <optional>
+#include <vector>
+
+#include "frontend/bridge.h"
+#include "frontend/ops/support.h"
+
+namespace gyre {
+namespace {
+
+constexpr int max_spatial_axes = 3;
+// Keeps the arithmetic on strides and dilations from overflowing.
+constexpr int64_t max_step = int64_t{1} << 31;
+// Up to here, filters that each see one channel are applied tap by tap.
+constexpr int64_t max_unrolled_taps = 49;
+
+class Convolution {
+ public:
+  Convolution(const Operand& x, const Operand& filters, ConvOptions options)
+      : call_{"conv", x.where()},
+        x_(to_tensor(x, numeric(call_.promote(x, filters)))),
+        filters_(to_tensor(filters, x_.dtype())),
+        options_(std::move(options)),
+        axes_(x_.rank() - 2) {
+    check_shapes();
+    complete(options_.strides, "strides", 1);
+    complete(options_.dilations, "dilations", 1);
+    complete(options_.padding, "paddings", {0, 0});
+    for (int axis = 0; axis < axes_; ++axis) check_window(axis);
+  }
+
+  Tensor compute() const {
+    const bool is_depthwise = filters_.shape()[0] == options_.groups && filters_.shape()[1] == 1 && options_.groups > 1;
+    return is_depthwise && taps().elements() <= max_unrolled_taps ? tap_by_tap() : as_product();
+  }
+
+ private:
+  Shape taps() const { return filters_.shape().slice(2); }
+  // From a window's first tap to its last.
+  int64_t reach(int axis) const { return Shape{taps()[axis] - 1, options_.dilations[axis]}.elements(); }
+
+  void check_shapes() const {
+    const Shape &x = x_.shape(), &filters = filters_.shape();
+    if (axes_ < 1 || axes_ > max_spatial_axes || filters.rank() != x.rank()) {
+      call_.fail<ShapeError>("input {} and filters {} must both have two axes, then one to three spatial ones", x,
+                             filters);
+    }
+    if (!filters.is_known()) call_.fail<ShapeError>("the shape of filters {} must be known while tracing", filters);
+    if (filters.elements() == 0) call_.fail<ShapeError>("filters {} are empty", filters);
+    const int64_t groups = options_.groups;
+    if (groups < 1 || filters[0] % groups != 0)
+      call_.fail<ValueError>("filters {} do not make {} equal groups", filters, groups);
+    if (x[1] != any_dim && x[1] != filters[1] * groups) {
+      call_.fail<ShapeError>("input {} has {} channels, but filters {} with groups = {} take {}", x, x[1], filters,
+                             groups, filters[1] * groups);
+    }
+  }
+
+  template <class T>
+  void complete(std::vector<T>& list, std::string_view name, std::type_identity_t<T> usual) const {
+    if (list.empty()) list.assign(axes_, usual);
+    if (std::ssize(list) != axes_)
+      call_.fail<ValueError>("there are {} {} for {} spatial axes", list.size(), name, axes_);
+  }
+
+  void check_window(int axis) const {
+    const auto [before, after] = options_.padding[axis];
+    for (const int64_t step : {options_.strides[axis], options_.dilations[axis]}) {
+      if (step < 1 || step > max_step)
+        call_.fail<ValueError>("a stride or dilation of {} is not from 1 to {}", step, max_step);
+    }
+    for (const int64_t width : {before, after}) {
+      if (width < 0 || width > max_step) call_.fail<ValueError>("a padding of {} is not from 0 to {}", width, max_step);
+    }
+    if (const int64_t size = x_.shape()[2 + axis]; size != any_dim && size + before + after <= reach(axis)) {
+      call_.fail<ShapeError>("filters {} do not fit inside input {} along axis {}; add padding", filters_.shape(),
+                             x_.shape(), 2 + axis);
+    }
+  }
+
+  Tensor padded(const Tensor& x, int first_spatial_axis) const {
+    std::vector<std::pair<int64_t, int64_t>> widths(x.rank());
+    std::ranges::copy(options_.padding, widths.begin() + first_spatial_axis);
+    const bool is_needed =
+        std::ranges::any_of(widths, [](const auto& width) { return width.first + width.second > 0; });
+    return is_needed ? pad(call_(x), widths) : x;
+  }
+
+  // The positions of one tap, in every window along an axis.
+  rt::Range positions_of_tap(int axis, int64_t tap) const {
+    const int64_t first = tap * options_.dilations[axis], spare = reach(axis) - first;
+    return {first, spare == 0 ? std::nullopt : std::optional(-spare), options_.strides[axis]};
+  }
+
+  Tensor tap_by_tap() const {
+    const Tensor x = padded(x_, 2);
+    const Tensor weights = reshape(filters_, {options_.groups, -1});
+    Tensor total;
+    for (int64_t tap = 0; tap < taps().elements(); ++tap) {
+      Tensor shifted = x;
+      for (int64_t axis = axes_ - 1, rest = tap; axis >= 0; rest /= taps()[axis--]) {
+        shifted = frontend::slice_axis(shifted, 2 + axis, positions_of_tap(axis, rest % taps()[axis]), call_.where);
+      }
+      const Tensor term = shifted * frontend::insert_axes(weights(Slice{}, tap), ((1U << axes_) - 1) << 1, call_.where);
+      total = tap == 0 ? term : total + term;
+    }
+    return total;
+  }
+
+  // [batch, positions..., taps..., channels]
+  Tensor windows() const {
+    const Tensor x = padded(moveaxis(x_, 1, -1), 1);
+    const uint32_t all = (1U << 2 * axes_) - 1;
+    std::vector<Index> indices = {Slice{}};
+    for (int axis = 0; axis < axes_; ++axis) {
+      const Tensor everywhere = frontend::positions_along(x, 1 + axis, 0, call_.where);
+      const Tensor starts = frontend::slice_axis(everywhere, 0, positions_of_tap(axis, 0), call_.where);
+      const Tensor offsets = arange(0, reach(axis) + 1, options_.dilations[axis], starts.dtype());
+      indices.emplace_back(frontend::insert_axes(starts, all & ~(1U << axis), call_.where) +
+                           frontend::insert_axes(offsets, all & ~(1U << (axes_ + axis)), call_.where));
+    }
+    return x(indices);
+  }
+
+  // [groups, taps * channels, filters], with the last two counted within a group.
+  Tensor filter_matrices() const {
+    const auto lay_out = [&] {
+      const Shape& shape = filters_.shape();
+      const Tensor grouped = reshape(filters_, {options_.groups, shape[0] / options_.groups, shape[1], -1});
+      return reshape(transpose(grouped, {0, 3, 2, 1}), {options_.groups, -1, shape[0] / options_.groups});
+    };
+    if (filters_.is_traced()) return lay_out();
+    std::optional<Tensor> once;
+    bridge::outside_trace([&] { once.emplace(lay_out()); });
+    return bridge::constant(*once);
+  }
+
+  Tensor as_product() const {
+    const int64_t groups = options_.groups, channels = filters_.shape()[1], count = taps().elements();
+    const Tensor all = windows(), matrices = filter_matrices();
+    Tensor product;
+    if (groups == 1) {
+      product = matmul(reshape(all, {-1, count * channels}), squeeze(matrices, 0));
+    } else {
+      const Tensor grouped = transpose(reshape(all, {-1, count, groups, channels}), {2, 0, 1, 3});
+      product = swapaxes(matmul(reshape(grouped, {groups, -1, count * channels}), matrices), 0, 1);
+    }
+    return moveaxis(Sizes().add(all, 0, 1 + axes_).add(filters_, 0).reshape(product, call_.where), -1, 1);
+  }
+
+  OpCall call_;
+  Tensor x_;
+  Tensor filters_;
+  ConvOptions options_;
+  int axes_;  // the spatial ones
+};
+
+}  // namespace
+
+Tensor conv(const Operand& x, const Operand& filters, const ConvOptions& options) {
+  return Convolution(x, filters, options).compute();
+}
+
+}  // namespace gyre

@@ -1,0 +1,19 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <gyre/export.h>
+#include <gyre/file_error.h>
+#include <gyre/tensor.h>
+
+#include <filesystem>
+
+namespace gyre {
+
+/// Reads a file of format version 1 to 3, in C or Fortran order and in either byte order. Throws FileError if it is
+/// damaged, or holds a dtype that Gyre lacks.
+GYRE_API Tensor load_npy(const std::filesystem::path& path);
+
+/// Writes a concrete tensor of any dtype but bf16, which NumPy lacks. The file is replaced atomically.
+GYRE_API void save_npy(const Tensor& tensor, const std::filesystem::path& path);
+
+}  // namespace gyre
