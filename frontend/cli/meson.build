@@ -1,12 +1,8 @@
-cli_sources = files(
+gyre_command = executable('gyre', 'inputs.cc', 'main.cc', 'model_commands.cc', 'test_command.cc',
+  kwargs: layer_options,
+  cpp_args: '-DGYRE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [base_dep, gyre_onnx_dep, cli11_dep],
+  override_options: 'optimization=0',  # nothing here is hot, and CLI11 takes a minute to optimise
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
-
-if cli_sources.length() > 0
-  gyre_command = executable('gyre', cli_sources,
-    kwargs: layer_options,
-    cpp_args: '-DGYRE_VERSION="@0@"'.format(meson.project_version()),
-    dependencies: [base_dep, gyre_onnx_dep, cli11_dep],
-    install: true,
-    install_rpath: '$ORIGIN/..' / get_option('libdir'),
-  )
-endif

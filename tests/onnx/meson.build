@@ -1,6 +1,5 @@
-test_sources = files(
+python = find_program('python3')
+test('onnx_nodes', python,
+  args: [files('node_tests.py'), gyre_command, '/usr/share/libonnx-testdata/data/node'],
+  timeout: 600,
 )
-
-if test_sources.length() > 0
-  test('onnx', executable('test_onnx', test_sources, dependencies: [onnx_dep, test_main_dep]), timeout: 600)
-endif

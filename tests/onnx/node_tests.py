@@ -1,0 +1,40 @@
+"""Runs ONNX's node tests, eagerly and compiled. Usage: node_tests.py GYRE FOLDER
+
+None may fail, and one may be refused only for something that lies outside the scope that docs/onnx.md states.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+OUT_OF_SCOPE = re.compile(
+    r"operator '(?P<operator>.*)'"
+    r"|sequences|optionals|attributes of type TYPE_PROTO|BatchNormalization in training mode"
+    r"|(string|uint32|uint64|complex\d+|float[48]\w+|u?int[24]|type \d+) tensors"
+    r"|\w+ in opset [0-8]|opset \d+ \(the newest is 24\)"
+)
+
+
+def documented_operators() -> set[str]:
+    page = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+    return set(page.split("## Operators")[1].split("```")[1].split())
+
+
+def main() -> None:
+    gyre, folder = sys.argv[1:]
+    result = subprocess.run([gyre, "test", "--verbose", folder], stdout=subprocess.PIPE, text=True)
+    *lines, counts = result.stdout.splitlines()
+    in_scope = documented_operators()
+
+    def is_excused(line: str) -> bool:
+        reasons = line.partition("Gyre does not support ")[2].split(", ")
+        return all((match := OUT_OF_SCOPE.fullmatch(each)) and match["operator"] not in in_scope for each in reasons)
+
+    wrong = [line for line in lines if not line.startswith("passed") and not is_excused(line)]
+    print(*wrong, counts, sep="\n")
+    sys.exit(1 if wrong or result.returncode != 0 else 0)
+
+
+if __name__ == "__main__":
+    main()
