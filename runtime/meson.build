@@ -16,7 +16,6 @@ runtime_sources = files(
   'kernels/cast.cc',
   'kernels/elementwise.cc',
   'kernels/indexing.cc',
-  'kernels/matmul.cc',
   'kernels/rearrange.cc',
   'kernels/reduce.cc',
   'list.cc',
@@ -33,7 +32,11 @@ runtime_sources = files(
 pool_lib = static_library('pool', 'pool.cc', cpp_args: '-fno-sanitize=all',
   kwargs: layer_options, dependencies: [base_dep, dependency('tbb', include_type: 'system')])
 
-# Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
-runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math', link_whole: pool_lib,
+# Matrix products alone may fuse a multiply with an add, as every BLAS does.
+matmul_lib = static_library('matmul', 'kernels/matmul.cc', cpp_args: '-ffp-contract=fast',
   kwargs: layer_options, dependencies: base_dep)
+
+# Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
+runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math',
+  link_whole: [pool_lib, matmul_lib], kwargs: layer_options, dependencies: base_dep)
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: base_dep)

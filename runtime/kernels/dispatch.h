@@ -37,24 +37,42 @@ auto visit_width(DType dtype, Visit visit) {
   return bytes == 1 ? visit(Bits<1>{}) : visit(Bits<2>{});
 }
 
-// Calls loop(), compiled a second time for wider vectors where the build's baseline lacks them. Both copies round
-// alike, since neither fuses or reorders anything.
+// Calls loop(), compiled again for wider vectors where the build's baseline lacks them. The copies round alike, since
+// none reorders anything, and only the matrix product is built to fuse. AVX-512 repays its compile time only in loops
+// that arithmetic bounds, so those ask for the widest.
 #if defined(__x86_64__)
 template <class Loop>
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(Loop loop) {
+[[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(Loop loop) {
   loop();
 }
 
 template <class Loop>
+[[gnu::target("avx512f,avx512dq,avx512vl,fma"), gnu::flatten]] void with_avx512(Loop loop) {
+  loop();
+}
+
+inline bool has_512_bit_vectors() { return __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"); }
+
+template <class Loop>
 void with_wide_vectors(Loop loop) {
-  if (__builtin_cpu_supports("avx2")) return with_avx2(loop);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return with_avx2(loop);
   loop();
 }
 #else
+template <class Loop>
+void with_avx512(Loop /*loop*/) {}
+
+constexpr bool has_512_bit_vectors() { return false; }
+
 template <class Loop>
 void with_wide_vectors(Loop loop) {
   loop();
 }
 #endif
+
+template <class Loop>
+void with_widest_vectors(Loop loop) {
+  has_512_bit_vectors() ? with_avx512(loop) : with_wide_vectors(loop);
+}
 
 }  // namespace gyre::rt

@@ -1,6 +1,6 @@
-// Elementary functions for the reference kernels. Those of f64 are the C library's. Those of f32 are Taylor series in
-// double precision: slack enough to stay within 1 ULP with no care about rounding, and free of calls and branches, so
-// that loops over them vectorise.
+// Elementary functions for the reference kernels: Taylor series free of calls and branches, so that loops over them
+// vectorise. Those of f32 work in double precision, which is slack enough to stay within 1 ULP with no care about
+// rounding. Those of f64 are within 3 ULP. Less common functions are the C library's.
 #pragma once
 
 #include <bit>
@@ -23,6 +23,11 @@ double polynomial(double x, double constant, Rest... rest) {
   }
 }
 
+// 2^k, given k + rounder.
+inline double power_of_two(double shifted) {
+  return std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52);
+}
+
 // exp(x) = scale * (1 + excess)
 struct Exponential {
   double scale;
@@ -33,7 +38,7 @@ struct Exponential {
     x = x > 150 ? 150 : x;
     const double shifted = x * std::numbers::log2e + rounder;
     const double r = x - (shifted - rounder) * std::numbers::ln2, r2 = r * r;
-    scale = std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52);
+    scale = power_of_two(shifted);
     excess =
         r * polynomial(r2, 1, 1. / 6, 1. / 120, 1. / 5040) + r2 * polynomial(r2, 0.5, 1. / 24, 1. / 720, 1. / 40320);
   }
@@ -41,17 +46,48 @@ struct Exponential {
   double less_one() const { return scale * excess + (scale - 1); }
 };
 
-// x = 2^e m with m near 1, and log m = 2 atanh((m - 1) / (m + 1)).
+// ln 2 in two parts, the first short enough that its multiples are exact.
+inline constexpr double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
+
+// The same to the precision of f64, where the scale must be in two factors to reach both ends of the range.
+struct LongExponential {
+  double scale, more_scale;
+  double excess;
+
+  explicit LongExponential(double x) {
+    x = x < -750 ? -750 : x;
+    x = x > 750 ? 750 : x;
+    const double k = (x * std::numbers::log2e + rounder) - rounder, half = k * 0.5 + rounder;
+    const double r = (x - k * ln2_high) - k * ln2_low, r2 = r * r;
+    scale = power_of_two(half);
+    more_scale = power_of_two((k - (half - rounder)) + rounder);
+    excess = r + r2 * (polynomial(r2, 0.5, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800, 1. / 479001600) +
+                       r * polynomial(r2, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800));
+  }
+};
+
+// x = 2^e m with m near 1, and log m = 2 atanh(s) for s = (m - 1) / (m + 1).
+struct Logarithm {
+  double e, m, s;
+
+  explicit Logarithm(double normal) {
+    constexpr auto low_end = std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2), one = std::bit_cast<uint64_t>(1.0);
+    const uint64_t biased = (std::bit_cast<uint64_t>(normal) + (one - low_end)) >> 52;
+    m = std::bit_cast<double>(std::bit_cast<uint64_t>(normal) - (biased << 52) + one);
+    e = std::bit_cast<double>(std::bit_cast<uint64_t>(rounder) + biased) - (rounder + 1023);
+    s = (m - 1) / (m + 1);
+  }
+
+  static double at_edges(double x, double otherwise) {
+    using Limits = std::numeric_limits<double>;
+    const double unless_zero = x > 0 ? (x < Limits::infinity() ? otherwise : x) : Limits::quiet_NaN();
+    return x == 0 ? -Limits::infinity() : unless_zero;
+  }
+};
+
 inline double logarithm(double x) {
-  constexpr auto low_end = std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2), one = std::bit_cast<uint64_t>(1.0);
-  const uint64_t biased = (std::bit_cast<uint64_t>(x) + (one - low_end)) >> 52;
-  const auto m = std::bit_cast<double>(std::bit_cast<uint64_t>(x) - (biased << 52) + one);
-  const double e = std::bit_cast<double>(std::bit_cast<uint64_t>(rounder) + biased) - (rounder + 1023);
-  const double s = (m - 1) / (m + 1);
-  const double finite = e * std::numbers::ln2 + s * polynomial(s * s, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9);
-  using Limits = std::numeric_limits<double>;
-  const double unless_zero = x > 0 ? (x < Limits::infinity() ? finite : x) : Limits::quiet_NaN();
-  return x == 0 ? -Limits::infinity() : unless_zero;
+  const auto [e, m, s] = Logarithm(x);
+  return Logarithm::at_edges(x, e * std::numbers::ln2 + s * polynomial(s * s, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9));
 }
 
 // Past this the reduction below is no longer exact.
@@ -83,14 +119,39 @@ inline float tanh(float x) {
   return std::copysign(static_cast<float>(e / (e + 2)), x);
 }
 
-inline double exp(double x) { return std::exp(x); }
+// For a base that is positive and finite, and an exponent that is not infinite.
+inline float plain_power(float base, float exponent) {
+  const auto [e, m, s] = Logarithm(base);
+  const double log_m = s * polynomial(s * s, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13);
+  return static_cast<float>(Exponential(exponent * (e * std::numbers::ln2 + log_m)).value());
+}
+
 inline double expm1(double x) { return std::expm1(x); }
-inline double log(double x) { return std::log(x); }
 inline double log1p(double x) { return std::log1p(x); }
-inline double tanh(double x) { return std::tanh(x); }
+
+inline double exp(double x) {
+  const LongExponential power(x);
+  return (1 + power.excess) * power.scale * power.more_scale;
+}
+
+// With f = m - 1, which is exact, 2s = f - sf. So all the rounding falls in a small correction to f.
+inline double log(double x) {
+  const bool is_small = x < 0x1p-1000;
+  const auto [exponent, m, s] = Logarithm(x * (is_small ? 0x1p64 : 1));
+  const double e = exponent - (is_small ? 64 : 0), f = m - 1, z = s * s;
+  const double tail =
+      z * polynomial(z, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21);
+  return Logarithm::at_edges(x, e * ln2_high + (f - (s * (f - tail) - e * ln2_low)));
+}
+
+inline double tanh(double x) {
+  const LongExponential power(std::abs(x) > 20 ? 40 : 2 * std::abs(x));
+  const double scale = power.scale * power.more_scale, e = scale * power.excess + (scale - 1);
+  return std::copysign(e / (e + 2), x);
+}
 
 inline double sigmoid(double x) {
-  const double small = std::exp(-std::abs(x));
+  const double small = exp(-std::abs(x));
   return (x < 0 ? small : 1) / (1 + small);
 }
 

@@ -34,6 +34,12 @@ void row_loop(void* out, const Inputs& in, int64_t count) {
   });
 }
 
+template <class T, class Function>
+void series_loop(void* out, const Inputs& in, int64_t count) {
+  with_widest_vectors(
+      [=, x = static_cast<const T*>(in[0])] { map_elements<Function>(static_cast<T*>(out), count, x); });
+}
+
 template <class Element>
 void select_loop(void* out, const Inputs& in, int64_t count) {
   const auto* condition = static_cast<const uint8_t*>(in[0]);
@@ -50,7 +56,7 @@ template <bool Cosine>
 void f32_sine_loop(void* out, const Inputs& in, int64_t count) {
   const auto* x = static_cast<const float*>(in[0]);
   auto* y = static_cast<float*>(out);
-  with_wide_vectors([=] {
+  with_widest_vectors([=] {
     int long_angles = 0;
     for (int64_t i = 0; i < count; ++i) {
       y[i] = elementary::short_sine(x[i], Cosine ? 0.5 : 0);
@@ -60,6 +66,29 @@ void f32_sine_loop(void* out, const Inputs& in, int64_t count) {
       if (std::abs(x[i]) > elementary::largest_short_angle) y[i] = Cosine ? std::cos(x[i]) : std::sin(x[i]);
     }
   });
+}
+
+void f32_power_loop(void* out, const Inputs& in, int64_t count) {
+  const auto *a = static_cast<const float*>(in[0]), *b = static_cast<const float*>(in[1]);
+  auto* y = static_cast<float*>(out);
+  const auto is_plain = [=](int64_t i) {
+    return static_cast<int>(a[i] > 0) & static_cast<int>(a[i] + std::abs(b[i]) < INFINITY);
+  };
+  with_widest_vectors([=] {
+    int all_plain = 1;
+    for (int64_t i = 0; i < count; ++i) {
+      y[i] = elementary::plain_power(a[i], b[i]);
+      all_plain &= is_plain(i);
+    }
+    for (int64_t i = 0; all_plain == 0 && i < count; ++i) {
+      if (is_plain(i) == 0) y[i] = std::pow(a[i], b[i]);
+    }
+  });
+}
+
+template <class Function>
+RowLoop series(DType dtype, Function) {
+  return dtype == f32 ? series_loop<float, Function> : series_loop<double, Function>;
 }
 
 template <class Function>
@@ -103,14 +132,14 @@ RowLoop loop_for(Op op, DType dtype) {
     case Op::round: return floats(dtype, [](auto x) { return std::nearbyint(x); });
     case Op::trunc: return floats(dtype, [](auto x) { return std::trunc(x); });
     case Op::sqrt: return floats(dtype, [](auto x) { return std::sqrt(x); });
-    case Op::exp: return floats(dtype, [](auto x) { return elementary::exp(x); });
+    case Op::exp: return series(dtype, [](auto x) { return elementary::exp(x); });
     case Op::expm1: return floats(dtype, [](auto x) { return elementary::expm1(x); });
-    case Op::log: return floats(dtype, [](auto x) { return elementary::log(x); });
+    case Op::log: return series(dtype, [](auto x) { return elementary::log(x); });
     case Op::log1p: return floats(dtype, [](auto x) { return elementary::log1p(x); });
     case Op::sin: return dtype == f32 ? f32_sine_loop<false> : f64_only([](double x) { return std::sin(x); });
     case Op::cos: return dtype == f32 ? f32_sine_loop<true> : f64_only([](double x) { return std::cos(x); });
-    case Op::tanh: return floats(dtype, [](auto x) { return elementary::tanh(x); });
-    case Op::sigmoid: return floats(dtype, [](auto x) { return elementary::sigmoid(x); });
+    case Op::tanh: return series(dtype, [](auto x) { return elementary::tanh(x); });
+    case Op::sigmoid: return series(dtype, [](auto x) { return elementary::sigmoid(x); });
     case Op::erf: return floats(dtype, [](auto x) { return std::erf(x); });
     case Op::add: return numbers(dtype, scalar::add);
     case Op::sub: return numbers(dtype, scalar::sub);
@@ -118,7 +147,7 @@ RowLoop loop_for(Op op, DType dtype) {
     case Op::div: return floats(dtype, [](auto a, auto b) { return a / b; });
     case Op::floor_div: return numbers(dtype, scalar::floor_div);
     case Op::mod: return numbers(dtype, scalar::mod);
-    case Op::pow: return numbers(dtype, scalar::pow);
+    case Op::pow: return dtype == f32 ? f32_power_loop : numbers(dtype, scalar::pow);
     case Op::atan2: return floats(dtype, [](auto y, auto x) { return std::atan2(y, x); });
     case Op::min: return arithmetic(dtype, scalar::min);
     case Op::max: return arithmetic(dtype, scalar::max);

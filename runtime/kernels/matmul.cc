@@ -11,13 +11,13 @@
 namespace gyre::rt {
 namespace {
 
-template <class T>
+template <class T, size_t VectorBytes = 32>
 struct Product {
-  static constexpr int64_t lanes = 32 / sizeof(T);
+  static constexpr int64_t lanes = VectorBytes / sizeof(T);
   static constexpr int64_t tile_rows = 6, tile_columns = 2 * lanes;  // twelve accumulators
-  static constexpr int64_t panel_depth = 256;                        // a panel fills half of a small L1 cache
+  static constexpr int64_t panel_depth = 8192 / VectorBytes;         // a panel fills half of a small L1 cache
   static constexpr int64_t block_rows = 40 * tile_rows;              // and a block of A half of a small L2
-  using Vector [[gnu::vector_size(32)]] = T;
+  using Vector [[gnu::vector_size(VectorBytes)]] = T;
 
   T* c;
   const T* a;
@@ -27,6 +27,11 @@ struct Product {
   void run() const {
     if (columns == 1) return with_wide_vectors([*this] { dot_products(); });
     if (rows < 4) return with_wide_vectors([*this] { scaled_rows(); });
+    if constexpr (std::is_floating_point_v<T>) {
+      if (has_512_bit_vectors() && columns > tile_columns) {
+        return with_avx512([wide = Product<T, 64>{c, a, b, rows, depth, columns}] { wide.tiles(); });
+      }
+    }
     with_wide_vectors([*this] { tiles(); });
   }
 
@@ -104,6 +109,17 @@ struct Product {
         sums[i][0] += factor * panel[2 * k];
         sums[i][1] += factor * panel[2 * k + 1];
       }
+    }
+    if (height == tile_rows && width == tile_columns) {
+#pragma GCC unroll 12
+      for (int64_t i = 0; i < 2 * tile_rows; ++i) {
+        T* place = out + i / 2 * columns + i % 2 * lanes;
+        Vector total;
+        std::memcpy(&total, place, sizeof total);
+        total += sums[i / 2][i % 2];
+        std::memcpy(place, &total, sizeof total);
+      }
+      return;
     }
     T totals[tile_rows][tile_columns];
 #pragma GCC unroll 12

@@ -87,6 +87,38 @@ TEST_CASE("f32 elementary functions are within one ULP") {
   }
 }
 
+TEST_CASE("f64 elementary functions are within three ULP, and f32 powers within one") {
+  std::vector<double> xs = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN, 709.78, 709.79, -745.1, -745.2, 5e-324};
+  for (uint64_t step = 1; step < 4000; ++step) {
+    const double fraction = static_cast<double>(step * 0x9e3779b97f4a7c15) * 0x1p-64;
+    xs.insert(xs.end(), {std::bit_cast<double>(step * 0x9e3779b97f4a7c15), 4 * fraction - 2, 1500 * fraction - 750});
+  }
+  const std::pair<Op, long double (*)(long double)> functions[] = {
+      {Op::exp, expl}, {Op::log, logl}, {Op::tanh, tanhl}, {Op::sigmoid, [](long double x) {
+                                                              return 1 / (1 + expl(-x));
+                                                            }}};
+  const Array inputs = Array::copy_of(xs.data(), {{std::ssize(xs)}, f64});
+  for (const auto& [op, reference] : functions) {
+    const Array ys = evaluate(op, {inputs});
+    for (size_t i = 0; i < xs.size(); ++i) {
+      const double got = ys.data<double>()[i], want = static_cast<double>(reference(xs[i]));
+      const uint64_t ulps = std::bit_cast<uint64_t>(got) - std::bit_cast<uint64_t>(want) + 3;
+      REQUIRE_MESSAGE((std::isnan(want) ? std::isnan(got) : ulps <= 6), info(op).name, " of ", xs[i], " is ", got);
+    }
+  }
+
+  const Array bases = evaluate(Op::cast, {inputs}, NewType{f32});
+  for (const float exponent : {0.0F, 0.5F, -3.0F, 13.1F, 250.0F, INFINITY, NAN}) {
+    const Array ys = evaluate(Op::pow, {bases, Array::scalar(exponent)});
+    for (size_t i = 0; i < xs.size(); ++i) {
+      const float base = bases.data<float>()[i], got = ys.data<float>()[i];
+      const auto want = static_cast<float>(std::pow(double{base}, double{exponent}));
+      const uint32_t ulps = std::bit_cast<uint32_t>(got) - std::bit_cast<uint32_t>(want) + 1;
+      REQUIRE_MESSAGE((std::isnan(want) ? std::isnan(got) : ulps <= 2), base, " to ", exponent, " is ", got);
+    }
+  }
+}
+
 TEST_CASE("NaN is never lost, wherever it lies") {
   for (int at = 0; at < 70; ++at) {
     Numbers values(70, -6);
