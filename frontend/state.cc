@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "frontend/content.h"
 #include "runtime/faults.h"
 
 namespace gyre::frontend {
@@ -42,9 +41,7 @@ StateLease::StateLease(const Externals& externals, absl::Span<const Spec> list_e
 }
 
 rt::Array owned(const rt::Array& array) {
-  const rt::Array::Header* header = Content(array).header();
-  const bool is_borrowed = header->foreign || (header->base != nullptr && header->base->foreign);
-  return is_borrowed ? rt::Array::copy_of(array.data(), array.type()) : array;
+  return array.is_borrowed() ? rt::Array::copy_of(array.data(), array.type()) : array;
 }
 
 }  // namespace gyre::frontend

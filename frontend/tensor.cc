@@ -21,7 +21,7 @@ Watcher* active_watcher() {
 }
 
 // An interrupted trace must hear of births and deaths too, or its addresses would go stale.
-void report_to_all(void (Watcher::*note)(const Tensor&) noexcept, const Tensor& tensor) {
+[[gnu::noinline]] void report_to_all(void (Watcher::*note)(const Tensor&) noexcept, const Tensor& tensor) {
   for (Trace* trace = this_thread.trace; trace != nullptr; trace = trace->outer()) (trace->watcher().*note)(tensor);
 }
 
@@ -29,6 +29,17 @@ void report_to_all(void (Watcher::*note)(const Tensor&) noexcept, const Tensor& 
 Content take(Tensor& tensor) {
   Watcher* watcher = active_watcher();
   return watcher != nullptr ? watcher->read(tensor) : detail::Access::exchange(tensor, {});
+}
+
+// Out of line, so that the constructors need no stack frame when nothing watches.
+[[gnu::noinline]] void copy_under_watch(Tensor& born, const Tensor& source) {
+  report_to_all(&Watcher::note_birth, born);
+  detail::Access::exchange(born, read(source));
+}
+
+[[gnu::noinline]] void move_under_watch(Tensor& born, Tensor& source) {
+  report_to_all(&Watcher::note_birth, born);
+  detail::Access::exchange(born, take(source));
 }
 
 void check_buffer(std::string_view function, const void* data, const Spec& type) {
@@ -75,9 +86,21 @@ Tensor::Tensor() noexcept {
   if (frontend::may_be_watched()) frontend::report_to_all(&frontend::Watcher::note_birth, *this);
 }
 
-Tensor::Tensor(const Tensor& other) noexcept : Tensor() { detail::Access::exchange(*this, frontend::read(other)); }
+Tensor::Tensor(const Tensor& other) noexcept {
+  if (frontend::may_be_watched()) {
+    frontend::copy_under_watch(*this, other);
+  } else {
+    detail::Access::exchange(*this, detail::Access::get(other));
+  }
+}
 
-Tensor::Tensor(Tensor&& other) noexcept : Tensor() { detail::Access::exchange(*this, frontend::take(other)); }
+Tensor::Tensor(Tensor&& other) noexcept {
+  if (frontend::may_be_watched()) {
+    frontend::move_under_watch(*this, other);
+  } else {
+    content_ = std::exchange(other.content_, nullptr);
+  }
+}
 
 Tensor::Tensor(const detail::Number& number) : Tensor(frontend::from_number(number, number.dtype)) {}
 

@@ -10,24 +10,51 @@ namespace gyre::frontend {
 
 size_t UntypedCache::KeyHash::operator()(const Key& key) const { return absl::Hash<Key>()(key); }
 
-UntypedCache::Item UntypedCache::find(const Key& key) {
+UntypedCache::Stripe& UntypedCache::own_stripe() {
   static std::atomic<unsigned> threads = 0;
   int& mine = this_thread.cache_stripe;
   if (mine < 0) mine = static_cast<int>(threads.fetch_add(1, std::memory_order_relaxed) % stripe_count);
-  Stripe& stripe = stripes_[static_cast<size_t>(mine)];
+  return stripes_[static_cast<size_t>(mine)];
+}
 
+// An eviction that falls between the test and the store leaves the entry here until the slot's next use.
+void UntypedCache::Stripe::release() noexcept {
+  if (recent != nullptr && recent->is_evicted.load(std::memory_order_relaxed)) recent.reset();
+  is_claimed.store(false, std::memory_order_release);
+}
+
+void UntypedCache::touch(Entry& entry) {
+  if (entry.last_use.load(std::memory_order_relaxed) == clock_.load(std::memory_order_relaxed)) return;
+  entry.last_use.store(clock_.fetch_add(1, std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+void UntypedCache::with_item(const Key& key, Callback<Item()> build, Callback<void(const void*)> use) {
+  Stripe& stripe = own_stripe();
+  if (!stripe.claim()) return use(entry_for(key, build)->item.get());
+  const absl::Cleanup release = [&] { stripe.release(); };
+  Entry* recent = stripe.recent.get();
+  if (recent != nullptr && !recent->is_evicted.load(std::memory_order_relaxed) &&
+      std::ranges::equal(recent->key, key)) {
+    touch(*recent);
+    stripe.recent_hits.store(stripe.recent_hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  } else {
+    stripe.recent = entry_for(key, build);
+  }
+  use(stripe.recent->item.get());
+}
+
+UntypedCache::EntryPtr UntypedCache::find(const Key& key) {
+  Stripe& stripe = own_stripe();
   const std::lock_guard lock(stripe.mutex);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;
-  Entry& entry = *found->second;
-  if (entry.last_use.load(std::memory_order_relaxed) != clock_.load(std::memory_order_relaxed)) {
-    entry.last_use.store(clock_.fetch_add(1, std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
+  touch(*found->second);
   ++stripe.hits;
-  return entry.item;
+  return found->second;
 }
 
-UntypedCache::Item UntypedCache::find_or_build(const Key& key, Callback<Item()> build) {
+UntypedCache::EntryPtr UntypedCache::entry_for(const Key& key, Callback<Item()> build) {
+  if (EntryPtr entry = find(key)) return entry;
   {
     std::unique_lock lock(builders_mutex_);
     if (const auto builder = builders_.find(key);
@@ -35,7 +62,7 @@ UntypedCache::Item UntypedCache::find_or_build(const Key& key, Callback<Item()> 
       throw TraceError("a jitted function asks for its own concrete function while it is being traced");
     }
     builder_finished_.wait(lock, [&] { return !builders_.contains(key); });
-    if (Item item = find(key)) return item;
+    if (EntryPtr entry = find(key)) return entry;
     builders_.emplace(key, std::this_thread::get_id());
   }
   const absl::Cleanup resign = [&] {
@@ -43,9 +70,7 @@ UntypedCache::Item UntypedCache::find_or_build(const Key& key, Callback<Item()> 
     builders_.erase(key);
     builder_finished_.notify_all();
   };
-  Item item = build();
-  insert(key, item);
-  return item;
+  return insert(key, build());
 }
 
 UntypedCache::AllLocks UntypedCache::lock_all() {
@@ -54,19 +79,25 @@ UntypedCache::AllLocks UntypedCache::lock_all() {
   return locks;
 }
 
-void UntypedCache::insert(const Key& key, Item item) {
-  std::unique_ptr<Entry> evicted;  // outlives the locks, since freeing code is slow
-  auto entry = std::make_unique<Entry>();
+UntypedCache::EntryPtr UntypedCache::insert(const Key& key, Item item) {
+  EntryPtr evicted;  // outlives the locks, since freeing code is slow
+  auto entry = std::make_shared<Entry>();
+  entry->key.assign(key.begin(), key.end());
   entry->item = std::move(item);
   const AllLocks locks = lock_all();
   entry->last_use = ++clock_;
-  entries_.emplace(key, std::move(entry));
-  if (std::ssize(entries_) <= capacity_) return;
+  entries_.emplace(key, entry);
+  if (std::ssize(entries_) <= capacity_) return entry;
   const auto oldest =
       std::ranges::min_element(entries_, {}, [](const auto& pair) { return pair.second->last_use.load(); });
   evicted = std::move(oldest->second);
   entries_.erase(oldest);
   ++evictions_;
+  evicted->is_evicted = true;
+  for (Stripe& stripe : stripes_) {
+    if (stripe.claim()) stripe.release();
+  }
+  return entry;
 }
 
 std::vector<UntypedCache::Item> UntypedCache::items() {
@@ -83,7 +114,7 @@ std::vector<UntypedCache::Item> UntypedCache::items() {
 UntypedCache::Counts UntypedCache::counts() {
   const AllLocks locks = lock_all();
   Counts counts{.entries = std::ssize(entries_), .evictions = evictions_};
-  for (const Stripe& stripe : stripes_) counts.hits += stripe.hits;
+  for (const Stripe& stripe : stripes_) counts.hits += stripe.hits + stripe.recent_hits;
   return counts;
 }
 

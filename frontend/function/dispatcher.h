@@ -24,6 +24,12 @@ class Dispatcher {
     return cache_.get(arguments.key(), [&] { return build(call, arguments); });
   }
 
+  void run(const detail::Call& call, const Arguments& arguments, detail::MakeResult make_result) {
+    cache_.with_item(
+        arguments.key(), [&] { return build(call, arguments); },
+        [&](const Program& program) { program.call(arguments, make_result); });
+  }
+
   // Throws unless the arguments fit the signature, if there is one.
   void check_signature(Tree arguments) const;
 

@@ -81,7 +81,7 @@ void FunctionBase::call_host_code(detail::Tree arguments, Callback<void()> body)
 void FunctionBase::call_compiled(const detail::Call& call, detail::MakeResult make_result) const {
   const frontend::Arguments arguments(call.arguments, &call.types);
   arguments.check_concrete();
-  dispatcher_->program_for(call, arguments)->call(arguments, make_result);
+  dispatcher_->run(call, arguments, make_result);
 }
 
 std::shared_ptr<const frontend::Program> FunctionBase::program_for(const detail::Call& call) const {
