@@ -25,10 +25,11 @@ std::pair<Tensor, Tensor> as_reals(const Operand& a, const Operand& b, const OpC
 // sqrt(1 - x * x), without cancellation near 1.
 Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 
-// Powers of the base give whole numbers, as programs that take the floor expect.
+// Powers of the base give whole numbers, as programs that take the floor expect. A subnormal power of ten is too far
+// from the true one to count.
 Tensor logarithm_to(int base, double scale, const Tensor& x) {
   const Tensor estimate = log(x) * scale, whole = round(estimate);
-  return where(pow(base, whole) == x, whole, estimate);
+  return where((pow(base, whole) == x) & (whole >= (base == 2 ? INT32_MIN : -37)), whole, estimate);
 }
 
 }  // namespace

@@ -36,8 +36,9 @@ TEST_CASE("elementwise ops") {
   expect_op(OP((~x << 2 ^ 1) >> y), n, 1, ints({3}, {12, -2, -14}));
   expect_op(OP(logical_xor(x, y) | !x), n, 1, tensor<bool>({3}, {false, true, false}));
   expect_op(OP(atan2(x, y)), 1.0, -1.0, 0.75 * M_PI);
-  expect_op(OP(maximum(x, y)), NAN, -6.0F, NAN);
-  expect_op(OP(maximum(y, x)), NAN, -6.0F, NAN);
+  const Tensor holes = where(arange(19) % 9 == 0, NAN, -7.0F);  // in a vector's body and in its tail
+  expect_op(OP(maximum(x, y)), holes, -6.0F, holes + 1);
+  expect_op(OP(maximum(y, x)), holes, -6.0F, holes + 1);
   expect_refusal<ZeroDivisionError>(OP(y % x), n, 1);
 }
 

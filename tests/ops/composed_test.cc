@@ -1,0 +1,88 @@
+// Ops that are formulas or loops over the primitives.
+#include <limits>
+
+#include "tests/ops/support.h"
+
+namespace gyre {
+namespace {
+
+template <class T>
+void expect_within_8_ulp(const Binary& op, long double (*exact)(long double), const Tensor& inputs) {
+  using Limits = std::numeric_limits<T>;
+  const Tensor x = astype(inputs, dtype_of<T>);
+  for (const Tensor& result : {op(x, x), jit(op)(x, x)}) {
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const T at = x.data<T>()[i], got = result.data<T>()[i], want = static_cast<T>(exact(at));
+      const T ulp =
+          std::max(std::ldexp(Limits::epsilon(), std::isnormal(want) ? std::ilogb(want) : -9999), Limits::denorm_min());
+      const bool is_near = std::isnan(want) ? std::isnan(got) : got == want || std::abs(got - want) <= 8 * ulp;
+      REQUIRE_MESSAGE(is_near, x.dtype(), " at ", at, ": ", got, " is off by ", (got - want) / ulp, " ULP");
+    }
+  }
+}
+
+Tensor longs(const std::vector<int64_t>& values) { return tensor({std::ssize(values)}, values); }
+
+}  // namespace
+
+TEST_CASE("derived functions are accurate over their whole range") {
+  const Tensor spread = random_uniform({2000}, 1, f64) * 2 - 1;
+  const Tensor edges = tensor<double>({8}, {0, 1, 89.4, 710.4, 1e-42, 1e-320, INFINITY, NAN});
+  const Tensor positive = concatenate({edges, abs(spread), 1 - exp(spread * 9 - 9), exp(spread * 7), exp(spread * 80)});
+  const std::pair<Binary, long double (*)(long double)> functions[] = {
+      {OP(tan(x)), tanl},   {OP(asin(x)), asinl},   {OP(acos(x)), acosl},
+      {OP(atan(x)), atanl}, {OP(sinh(x)), sinhl},   {OP(cosh(x)), coshl},
+      {OP(log2(x)), log2l}, {OP(log10(x)), log10l}, {OP(hypot(x, 3)), [](long double x) { return hypotl(x, 3); }}};
+  for (const auto& function : functions) {
+    CAPTURE(&function - functions);
+    expect_within_8_ulp<float>(function.first, function.second, concatenate({positive, -positive}));
+    expect_within_8_ulp<double>(function.first, function.second, concatenate({positive, -positive}));
+  }
+  expect_op(OP(floor(log2(x))), int64_t{1} << arange(63, i64), 0, arange(63, f64));
+  expect_op(OP(floor(log10(x))), pow(10, arange(16, i64)), 0, arange(16, f64));
+  const Tensor a = floats({4}, {0, 1000, -INFINITY, INFINITY}), b = floats({4}, {0, 1000.001, -INFINITY, NAN});
+  expect_op(OP(hypot(x, y)), a * 1e30, b, floats({4}, {0, 1e33, INFINITY, INFINITY}));
+  expect_op(OP(logaddexp(x, y)), a, b, floats({4}, {M_LN2, 1000.0005 + M_LN2, -INFINITY, NAN}));
+  expect_op(OP(isclose(x, y) + 2 * isclose(x, y, 0)), a, b, ints({4}, {3, 1, 3, 0}));
+  CHECK_ERROR(DTypeError, "tan: takes f32 or f64, not u8", tan(zeros({}, u8)));
+}
+
+TEST_CASE("sorting is stable, and puts NaN last") {
+  const Tensor v = floats({6}, {NAN, 2, -INFINITY, 2, NAN, 0});
+  expect_op(OP(argsort(x)), v, 0, longs({2, 5, 1, 3, 0, 4}));
+  expect_op(OP(sort(x)), v, 0, floats({6}, {-INFINITY, 0, 2, 2, NAN, NAN}));
+  expect_op(OP(sort(-x, 0)), matrix(), 0, -flip(matrix(), 0));
+  expect_op(OP(sort(x > 1)), floats({3}, {2, 0, 2}), 0, tensor<bool>({3}, {false, true, true}));
+  expect_refusal<ShapeError>(OP(sort(x)), 1, 0);
+  for (const int length : {0, 1, 2, 3, 7, 8, 9, 33, 1001}) {
+    const Tensor keys = random_integers({2, length, 3}, length, -9, 9);
+    expect_same(jit<Binary>(OP(argsort(x, 1)))(keys, 0), argsort(keys, 1));
+  }
+}
+
+TEST_CASE("searching") {
+  const Tensor table = floats({5}, {1, 2, 2, 5, NAN}), values = floats({5}, {0, 2, 3, 9, NAN});
+  expect_op(OP(searchsorted(x, y)), table, values, longs({0, 1, 3, 4, 4}));
+  expect_op(OP(searchsorted(x, y, true)), table, values, longs({0, 3, 3, 4, 5}));
+  expect_op(OP(searchsorted(x, y)), zeros({0}), 1, int64_t{0});
+  expect_refusal<ShapeError>(OP(searchsorted(x, y)), matrix(), 1);
+  expect_op(OP(flatnonzero(x % 2)), matrix(), 0, longs({0, 2, 4}));
+  expect_op(OP(take(x, flatnonzero(x > y))), matrix(), 4, floats({2}, {5, 6}));
+  expect_op(OP(flatnonzero(x > y)), matrix(), 9, longs({}));
+}
+
+TEST_CASE("linear algebra") {
+  const Tensor a = floats({3, 3}, {0, 2, 1, 1, 0, 0, 3, 1, 4}), v = floats({3}, {1, -2, 2});
+  expect_op(OP(linalg::solve(x, y)), a, matmul(a, v), v);
+  expect_op(OP(matmul(linalg::inv(x), x) + 1), a, 0, eye(3) + 1);
+  expect_op(OP(vmap([&](Tensor m) { return linalg::solve(m, y); })(x)), stack({a, 2 * a}), matmul(a, v),
+            stack({v, v / 2}));
+  expect_op(OP(linalg::norm(x)), v, 0, 3.0F);
+  expect_op(OP(diag(x)), floats({2}, {1, 2}), 0, floats({2, 2}, {1, 0, 0, 2}));
+  expect_same(jit<Binary>(OP(diagonal(x)))(matrix(), 0), floats({2}, {1, 5}));
+  expect_refusal<CheckError>(OP(linalg::inv(x)), ones({2, 2}), 0);
+  expect_refusal<Error>(OP(linalg::inv(x)), matrix(), 0);
+  expect_refusal<Error>(OP(linalg::solve(x, y)), a, ones({2}));
+}
+
+}  // namespace gyre
