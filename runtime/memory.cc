@@ -2,8 +2,10 @@
 // a block is wasted. An idle block holds the link of its class's free list.
 #include "runtime/memory.h"
 
+#include <absl/base/config.h>
 #include <fmt/core.h>
 #include <gyre/error.h>
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -31,7 +33,7 @@ constexpr size_t pooled_classes = class_of(large_pool_bytes) + 1;
 constexpr size_t largest_request = size_t{1} << 60;
 constexpr size_t huge_page_bytes = size_t{2} << 20;
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER)
 constexpr bool recycles = false;  // a recycled block would hide a use after free
 #else
 constexpr bool recycles = true;
@@ -134,6 +136,9 @@ constinit LargePool large_pool;
     if (data == nullptr) data = system_allocate(class_bytes(size_class));
     if (data == nullptr) {
       release_pooled_memory();
+#ifdef __GLIBC__
+      malloc_trim(0);  // the heap may still hold address space that a mapping needs
+#endif
       data = system_allocate(class_bytes(size_class));
     }
     if (data != nullptr) return {data, size_class};

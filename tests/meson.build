@@ -29,6 +29,7 @@ foreach area, layer_dep : {
 endforeach
 
 subdir('contract')
+subdir('embedding')
 if with_onnx
   subdir('onnx')
 endif

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
+#include <new>
 #include <optional>
 
 #include "runtime/faults.h"
@@ -29,7 +30,7 @@ void Dispatcher::check_signature(Tree arguments) const {
   if (!options_.signature.empty()) check_arguments(arguments, options_.signature, name(), "the signature");
 }
 
-ProgramPtr Dispatcher::build(const detail::Call& call, const Arguments& arguments) {
+ProgramPtr Dispatcher::build(const detail::Call& call, const Arguments& arguments) try {
   const Clock::time_point start = Clock::now();
   check_signature(call.arguments);
   explain_miss(arguments);
@@ -38,6 +39,8 @@ ProgramPtr Dispatcher::build(const detail::Call& call, const Arguments& argument
   if (program->executable() != nullptr) ++compiles_;
   warn_if_thrashing();
   return program;
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory(rt::error_message(name(), "out of memory while tracing or compiling", {}));
 }
 
 Dispatcher::TracedPtr Dispatcher::trace_for_signature(const detail::Call& call) {

@@ -1,2 +1,8 @@
 test_sources = files(
+  'effects_test.cc',
+  'function_test.cc',
+  'functional_test.cc',
+  'imperative_test.cc',
+  'nests_test.cc',
+  'tensor_test.cc',
 )

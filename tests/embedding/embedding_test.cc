@@ -1,0 +1,135 @@
+// What a long-running host relies on: no hidden allocation, bounded memory, and a way back from running out.
+#include <array>
+
+#include "runtime/memory.h"
+#include "tests/embedding/resources.h"
+#include "tests/frontend/support.h"
+
+namespace {
+
+constexpr int64_t mebibyte = 1 << 20;
+
+struct Cost {
+  int64_t allocations, locks;
+};
+
+Cost cost_of(const std::function<void()>& action) {
+  const Cost before{resources.allocations, resources.locks};
+  action();
+  return {resources.allocations - before.allocations, resources.locks - before.locks};
+}
+
+// Of a call on buffers, after a first one.
+Cost warm_cost_of(const Unary& fn, int64_t size) {
+  const auto concrete = jit(fn).concrete(Spec{{size}});
+  std::vector<float> input(size, 1), output(size);
+  const auto run = [&] { concrete.run(std::array<const void*, 1>{input.data()}, std::array<void*, 1>{output.data()}); };
+  run();
+  return cost_of(run);
+}
+
+// How much `measure` grows after the first fifth of the rounds, which fill the caches and pools.
+int64_t growth(int rounds, const std::function<int64_t()>& measure, const std::function<void(int)>& round) {
+  const LogHandler outer = set_log_handler([](std::string_view) {});
+  int64_t warm = 0;
+  for (int i = 0; i < rounds; ++i) {
+    if (i == rounds / 5) warm = measure();
+    round(i);
+  }
+  set_log_handler(outer);
+  return measure() - warm;
+}
+
+// Each run of ten calls brings a new shape.
+int64_t growth_over_shapes(int shapes, int64_t capacity, const std::function<int64_t()>& measure) {
+  const auto total = jit<Unary>([](Tensor x) { return sum(x); }, {.cache_capacity = capacity});
+  const std::vector<float> ones(shapes, 1);
+  const int64_t grown = growth(10 * shapes, measure, [&](int call) {
+    const int size = call / 10;
+    REQUIRE(total(borrow(ones.data(), {size}, f32)).item<float>() == static_cast<float>(size));
+  });
+  CHECK(total.stats().evictions == shapes - capacity);
+  return grown;
+}
+
+int64_t growth_over_functions(int functions, const std::function<int64_t()>& measure) {
+  return growth(functions, measure,
+                [](int i) { REQUIRE(call_compiled([i](Tensor x) { return x + i; }, 1).item<int32_t>() == i + 1); });
+}
+
+}  // namespace
+
+TEST_CASE("a warm run allocates nothing and takes no lock") {
+  const Unary smooth = [](Tensor x) {
+    return for_loop(0, 3, [](Tensor, Tensor v) { return softmax(cumsum(flip(v))); }, x);
+  };
+  for (const int64_t size : {8, 5000}) {
+    const Cost cost = warm_cost_of(smooth, size);
+    CHECK(cost.allocations == 0);
+    CHECK(cost.locks == 0);
+  }
+
+  const Variable state(zeros({8}));
+  const Cost stateful = warm_cost_of([&](Tensor x) { return state.assign(state.value() + x), state.value(); }, 8);
+  CHECK(stateful.allocations == 0);
+  CHECK(stateful.locks == 1);
+}
+
+TEST_CASE("a repeated call from the cache allocates nothing and takes no lock") {
+  const auto twice = jit<Unary>([](Tensor x) { return x + x; });
+  const Tensor x = ones({8});
+  CHECK(cost_of([&] { twice(x); }).allocations > 0);
+  twice(x);
+  const Cost cost = cost_of([&] { twice(x); });
+  CHECK(cost.locks == 0);
+#ifndef ABSL_HAVE_ADDRESS_SANITIZER  // under which no block is recycled
+  CHECK(cost.allocations == 0);
+#endif
+}
+
+TEST_CASE("evicted entries and dropped functions give back their code and memory") {
+  const auto mappings = [] { return resources.live_mappings.load(); };
+  CHECK(growth_over_shapes(30, 4, mappings) == 0);
+  CHECK(growth_over_functions(30, mappings) == 0);
+  CHECK(growth_over_shapes(200, 4, heap_bytes) < 32'000);
+  CHECK(growth_over_functions(400, heap_bytes) < 4000);
+}
+
+// Slow, so it runs only with --no-skip.
+TEST_CASE("resident memory stays flat" * doctest::skip()) {
+  const int64_t over_shapes = growth_over_shapes(10'000, 128, resident_bytes);
+  const int64_t over_functions = growth_over_functions(100'000, resident_bytes);
+  MESSAGE("it grew by ", over_shapes, " bytes over shapes and ", over_functions, " over functions, to ",
+          resident_bytes());
+  CHECK(over_shapes < mebibyte);
+  CHECK(over_functions < mebibyte);
+}
+
+TEST_CASE("running out of memory raises, and leaves the library usable") {
+  if (!AddressSpaceLimit::works()) {
+    MESSAGE("skipped: the address space cannot be limited here");
+    return;
+  }
+  const Unary large_result = [](Tensor x) { return broadcast_to(x, {100 * mebibyte}); };
+  const Unary large_scratch = [](Tensor x) {
+    const Tensor sums = cumsum(broadcast_to(x, {100 * mebibyte}));
+    return sums[x] + sum(sums);
+  };
+  const Unary endless_list = [](Tensor x) {
+    const TensorArray rows(Spec{{1000}, i32});
+    while_([&] { return x > 0; }, [&] { rows.push_back(broadcast_to(x, {1000})); });
+    return rows.size();
+  };
+  const Unary endless_trace = [](Tensor x) {
+    while (x.is_traced()) x += x;
+    return x;
+  };
+  rt::release_pooled_memory();
+  const AddressSpaceLimit limit(48 * mebibyte);
+  for (const Unary& greedy : {large_result, large_scratch, endless_list}) {
+    check_error_everywhere<OutOfMemory>("memory", greedy, Tensor(1));
+    check_unary("i32[]: 1e+06", [](Tensor x) { return sum(broadcast_to(x, {1'000'000})); }, 1);
+  }
+  CHECK_ERROR(OutOfMemory, "while tracing", call_compiled(endless_trace, 1));
+  check_unary("i64[]: 0", endless_list, 0);
+}
