@@ -76,6 +76,9 @@ void NeonEmitter::emit_vector() {
       a_.emit(Inst::kIdDup_v, type.lanes > 1 ? out() : arranged(result(), {type.elem, 2}),
               element(reg(0), width, instruction.lane));
       return;
+    case Op::permute:
+      a_.emit(Inst::kIdTbl_v, as_bytes(result()), as_bytes(reg(0)), as_bytes(reg(1)));
+      return;
     case Op::swap_lanes:
       if (instruction.lane * width == 4) return unary(Inst::kIdRev64_v);
       a_.emit(Inst::kIdExt_v, as_bytes(result()), as_bytes(reg(0)), as_bytes(reg(0)), Imm(8));

@@ -57,6 +57,7 @@ enum class Op : uint8_t {
   extract,     // on AArch64 it may sign-extend the lane
   insert,      // without a vector, the other lanes are undefined
   swap_lanes,  // `lane` is the distance
+  permute,     // (vector, control in the form that the target reads); `lane` is set if x86 must cross halves
   upper_half,
   join_halves,
   pack,  // truncates the lanes to Packing `variant`, and moves them to the low bytes

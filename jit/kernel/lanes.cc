@@ -1,4 +1,5 @@
 // The builder's operations that move values between lanes.
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -110,6 +111,35 @@ Value Builder::swap_lanes(Value vector, int distance) {
   }
   const Op made = definition(vector).op;
   return made == Op::splat || made == Op::splat_lane ? vector : lane_op(Op::swap_lanes, type, distance, vector);
+}
+
+Value Builder::permute(Value vector, absl::Span<const int> sources) {
+  const Type from = type(vector), result = {from.elem, static_cast<uint8_t>(sources.size())};
+  const auto* wanted = std::ranges::find_if(sources, [](int source) { return source >= 0; });
+  rt::ensure(!is_mask(from.elem) && wanted != sources.end(), "kernel IR: permute takes some lanes of numbers");
+  if (from.lanes == 1 || std::ranges::all_of(sources, [&](int source) { return source < 0 || source == *wanted; })) {
+    if (from != result || *wanted != wanted - sources.begin()) return splat_lane(vector, *wanted, result.lanes);
+  }
+
+  // Free lanes continue a rotation, so that parts of one are the same instruction.
+  const int turn = *wanted - static_cast<int>(wanted - sources.begin()), width = bytes_of(from.elem);
+  LaneBits control = {}, moved = {};
+  bool is_identity = from == result, crosses_halves = false;
+  for (int lane = 0; lane < result.lanes; ++lane) {
+    const int source = sources[lane] >= 0 ? sources[lane] : (lane + turn) & (from.lanes - 1);
+    is_identity &= source == lane;
+    crosses_halves |= source * width / reachable_bytes != lane * width / reachable_bytes;
+    if (is_constant(vector)) moved[lane] = bits_of(vector)[source];
+    for (int part = 0; part < width / 4; ++part) {
+      const uint64_t word = source * width / 4 + part;
+      control[lane * width / 4 + part] = is_x86() ? word : 0x03020100 + 0x04040404 * word;
+    }
+  }
+  if (is_identity) return vector;
+  if (is_constant(vector)) return lanes(result, moved);
+  const auto words =
+      static_cast<uint8_t>((crosses_halves ? target().vector_bytes : std::max(16, bytes_of(result))) / 4);
+  return lane_op(Op::permute, result, crosses_halves ? 1 : 0, vector, lanes({Elem::i32, words}, control));
 }
 
 Value Builder::any(Value mask) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jit/lower/formulas.h"
+#include "jit/lower/shortcut.h"
 #include "jit/passes/rewriter.h"
 #include "runtime/graph/type_rules.h"
 #include "runtime/log.h"
@@ -91,6 +92,8 @@ class NestBuilder {
     }
     nest_.stores.push_back(std::move(store));
   }
+
+  void look_for_shortcut() { add_shortcut(nest_, formulas_); }
 
   Nest finish() && {
     merge_axes(nest_);
@@ -310,6 +313,7 @@ Shape window_of(const rt::Graph& graph, const Node& update) {
 Nest build_kernel_nest(const NestInputs& inputs, const Domain& domain, absl::Span<const Statement> statements) {
   NestBuilder builder(inputs, domain);
   for (const Statement& statement : statements) builder.add(statement);
+  if (inputs.emission.options.enables(Optimization::index_ranges)) builder.look_for_shortcut();
   return std::move(builder).finish();
 }
 

@@ -76,6 +76,12 @@ int CostModel::lanes_along(int axis) const {
     // An operand that is a scalar is splatted before the op.
     for (const ExprId operand : expr.operands) widest = std::max(widest, size_of(nest_[operand].dtype));
   }
+  for (const Expr& expr : nest_.exprs) {
+    if (!nest_.shortcut.assumptions.empty() && (expr.axes & only(axis)) != 0) {
+      widest = std::max(widest, size_of(expr.dtype));
+      for (const ExprId operand : expr.operands) widest = std::max(widest, size_of(nest_[operand].dtype));
+    }
+  }
   for (const Store& store : nest_.stores) widest = std::max(widest, size_of(nest_[store.value].dtype));
   return emission_.options.target.vector_bytes / static_cast<int>(widest);
 }
@@ -90,19 +96,17 @@ int CostModel::loop_of(const Expr& expr) const {
 double CostModel::one_load(const Expr& load, int axis, int lanes) const {
   const Place& place = *load.place;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
-  if (std::ranges::any_of(load.index.values, varies)) {
-    return contiguous_interior(nest_, load, axis) != nullptr ? 3 : per_gathered_lane * lanes;
-  }
+  if (std::ranges::any_of(load.index.values, varies)) return per_gathered_lane * lanes;
   const int64_t stride = axis < 0 ? 0 : load.index.stride_of(axis);
   if (place.in_registers() && load.index.values.empty() && loop_of(load) < 0) {
     if (place.find({load.index.constant, stride, lanes}) != nullptr) return 0;
     if (emission_.invariant_in(place) != nullptr) return 0.5;
-    return lanes == 1 ? 1 : 2.0 * lanes;
+    return lanes == 1 ? 1 : std::abs(stride) == 1 ? 3 : 1.5 * lanes;
   }
   if (lanes == 1 || stride == 1) return 1;
   if (place.literal != nullptr && nest_.positions(load.axes) <= max_register_elements) return 1;
   if (is_worth_packing(nest_, load, axis, {lanes, 1}, emission_)) return 1.1;
-  return stride == -1 ? 3 : per_inserted_lane * lanes;
+  return is_dense_stride(stride, lanes) ? 2.5 * static_cast<double>(std::abs(stride)) : per_inserted_lane * lanes;
 }
 
 double CostModel::one(ExprId id, const Tiling& tiling) const {
@@ -113,6 +117,8 @@ double CostModel::one(ExprId id, const Tiling& tiling) const {
   switch (expr.kind) {
     case Kind::load:
       return one_load(expr, axis, lanes);
+    case Kind::truncate:
+      return 1;
     case Kind::position:
       return lanes > 1 ? 2 : 1;
     case Kind::apply:
@@ -176,7 +182,7 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
     const auto is_computed = [&](const Term& term) {
       return nest_[term.id].axes != 0 && !is_computed_by_lane(nest_, term.id);
     };
-    const bool is_gather = expr.interior < 0 && std::ranges::any_of(expr.index.values, is_computed);
+    const bool is_gather = std::ranges::any_of(expr.index.values, is_computed);
     body.has_long_chains |= expr.kind == Kind::load ? is_gather : cost >= long_op;
   }
   return body;

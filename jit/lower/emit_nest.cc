@@ -39,7 +39,7 @@ void pack(Nest& nest, ExprId id, const Tiling& tiling, Emission& emission) {
   nest.owned.push_back(copy);
 
   Nest packer{
-      .axes = nest.axes, .outer = order, .loops = {}, .exprs = nest.exprs, .interiors = {}, .stores = {}, .owned = {}};
+      .axes = nest.axes, .outer = order, .loops = {}, .exprs = nest.exprs, .shortcut = {}, .stores = {}, .owned = {}};
   packer.stores.push_back({.place = copy.get(), .index = packed, .value = id, .tile_stride = tile_stride});
   Tiling packer_tiling{.order = order, .vector_axis = vector_axis, .chains = {}};
   packer_tiling.axes[vector_axis] = tile;

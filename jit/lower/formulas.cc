@@ -3,7 +3,6 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace gyre::compiler {
@@ -12,10 +11,7 @@ namespace {
 using rt::Op;
 using Kind = Expr::Kind;
 
-constexpr int max_linear_depth = 6;
 constexpr int64_t max_inspected_elements = 4096;  // compile time must not grow with a constant's size
-
-bool is_index_dtype(DType dtype) { return dtype == i32 || dtype == i64; }
 
 int64_t signed_value(DType dtype, uint64_t bits) {
   return dtype == i32 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
@@ -62,55 +58,17 @@ ExprId Formulas::apply(Op op, DType dtype, absl::InlinedVector<ExprId, 3> operan
 
 ExprId Formulas::load(Place& place, Index index) {
   const AxisSet axes = nest_.axes_of(index);
-  const size_t before = nest_.exprs.size();
-  const ExprId id =
-      intern({.kind = Kind::load, .dtype = place.dtype, .index = std::move(index), .place = &place, .axes = axes});
-  if (nest_.exprs.size() == before) return id;
-  if (std::optional<Interior> interior = interior_of(nest_[id].index)) {
-    nest_.exprs[id].interior = static_cast<int>(nest_.interiors.size());
-    nest_.interiors.push_back(std::move(*interior));
-  }
-  return id;
+  return intern({.kind = Kind::load, .dtype = place.dtype, .index = std::move(index), .place = &place, .axes = axes});
 }
 
-// Peels the ops that change nothing within some range off the index's last irregular term, down to a linear core.
-std::optional<Interior> Formulas::interior_of(const Index& index) const {
-  if (index.values.empty() || index.values.back().stride != 1 || nest_[index.values.back().id].axes == 0)
-    return std::nullopt;
-  const auto is_scalar = [&](const Term& term) { return nest_[term.id].axes == 0; };
-  if (!std::all_of(index.values.begin(), index.values.end() - 1, is_scalar)) return std::nullopt;
-  int64_t low = 0;
-  int64_t high = std::numeric_limits<int32_t>::max();
-  ExprId id = index.values.back().id;
-  const auto number = [&](ExprId operand) -> std::optional<int64_t> {
-    const Expr& expr = nest_[operand];
-    return expr.kind == Kind::constant ? std::optional(signed_value(expr.dtype, expr.bits)) : std::nullopt;
-  };
-  while (nest_[id].kind == Kind::apply) {
-    const Expr& expr = nest_[id];
-    const std::optional<int64_t> bound = number(expr.operands.back());
-    const Expr& first = nest_[expr.operands[0]];
-    if (expr.op == Op::check_index && expr.operands.size() == 1) {
-      high = std::min(high, expr.check->get<rt::IndexCheck>().size - 1);
-    } else if (expr.op == Op::max && bound) {
-      low = std::max(low, *bound);
-    } else if ((expr.op == Op::min || expr.op == Op::mod) && bound >= 0) {
-      high = std::min(high, expr.op == Op::min ? *bound : *bound - 1);
-    } else if (expr.op == Op::select && first.op == Op::less && first.operands[0] == expr.operands[2] &&
-               number(first.operands[1]) == 0) {
-      id = expr.operands[2];
-      continue;
-    } else {
-      break;
-    }
-    id = expr.operands[0];
-  }
-  const std::optional<Index> core = linear_form(id, max_linear_depth);
-  if (!core || low > high) return std::nullopt;
-  Index plain = index;
-  plain.values.pop_back();
-  plain.add(*core, 1);
-  return Interior{plain, *core, low, high};
+ExprId Formulas::truncate_in_range(ExprId real) {
+  return intern({.kind = Kind::truncate, .dtype = i32, .operands = {real}, .axes = nest_[real].axes});
+}
+
+std::optional<int64_t> Formulas::integer_of(ExprId id) const {
+  const Expr& expr = nest_[id];
+  if (expr.kind != Kind::constant || !is_index_dtype(expr.dtype)) return std::nullopt;
+  return signed_value(expr.dtype, expr.bits);
 }
 
 ExprId Formulas::reduce(Op op, DType dtype, ExprId term, int loop) {
@@ -134,9 +92,7 @@ ExprId Formulas::value_of(const Index& index, DType dtype) {
 }
 
 // Interval analysis has shown that the expression does not overflow, so its terms may be regrouped.
-Index Formulas::index_of(ExprId id) const {
-  return linear_form(id, max_linear_depth).value_or(Index{0, {}, {{id, 1}}});
-}
+Index Formulas::index_of(ExprId id) const { return linear_form(id).value_or(Index{0, {}, {{id, 1}}}); }
 
 // Terms that vary with an axis in no regular way stay together: only their sum is known not to be negative.
 std::optional<Index> Formulas::linear_form(ExprId id, int budget) const {

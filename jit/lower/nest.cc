@@ -31,11 +31,9 @@ bool can_merge(const Nest& nest, int major, int minor) {
     const bool has_rows = expr.place != nullptr && expr.place->in_registers() && expr.index.stride_of(minor) != 0;
     return walks_as_one(expr.index) && !has_rows;
   };
-  const auto both = [&](const Interior& interior) {
-    return walks_as_one(interior.plain) && walks_as_one(interior.core);
-  };
-  return std::ranges::all_of(nest.interiors, both) && nest.axes[major].ordered == nest.axes[minor].ordered &&
-         std::ranges::all_of(nest.exprs, allows) && std::ranges::all_of(nest.stores, walks_as_one, &Store::index);
+  return std::ranges::all_of(nest.shortcut.assumptions, walks_as_one, &Assumption::linear) &&
+         nest.axes[major].ordered == nest.axes[minor].ordered && std::ranges::all_of(nest.exprs, allows) &&
+         std::ranges::all_of(nest.stores, walks_as_one, &Store::index);
 }
 
 void merge_within(Nest& nest, AxisList& axes) {
@@ -48,10 +46,7 @@ void merge_within(Nest& nest, AxisList& axes) {
       expr.axes &= ~only(major);
     }
     for (Store& store : nest.stores) forget(store.index);
-    for (Interior& interior : nest.interiors) {
-      forget(interior.plain);
-      forget(interior.core);
-    }
+    for (Assumption& assumption : nest.shortcut.assumptions) forget(assumption.linear);
     nest.axes[axes[i]].extent *= nest.axes[major].extent;
     axes.erase(axes.begin() + i - 1);
   }
@@ -123,12 +118,6 @@ bool is_addressed_by_lane(const Nest& nest, const Expr& load) {
   return std::ranges::all_of(load.index.values, [&](const Term& term) {
     return nest[term.id].axes == 0 || is_computed_by_lane(nest, term.id);
   });
-}
-
-const Interior* contiguous_interior(const Nest& nest, const Expr& load, int axis) {
-  if (load.interior < 0) return nullptr;
-  const Interior& interior = nest.interiors[load.interior];
-  return interior.plain.stride_of(axis) == 1 && interior.core.stride_of(axis) == 1 ? &interior : nullptr;
 }
 
 }  // namespace gyre::compiler

@@ -37,12 +37,18 @@ struct Index {
   bool operator==(const Index&) const = default;
 };
 
-// An index that is clamped, wrapped or checked is often a plain one away from the edges.
-struct Interior {
-  Index plain;  // equals the load's own index wherever low <= core <= high
-  Index core;
+// That an integer, or what a float truncates to, lies in [low, high].
+struct Assumption {
+  ExprId value;  // or none, for the integer that is `linear`
+  Index linear;
   int64_t low;
   int64_t high;
+};
+
+// See shortcut.h.
+struct Shortcut {
+  std::vector<Assumption> assumptions;
+  std::vector<ExprId> shared;  // by the quick formulas and the exact ones
 };
 
 struct Expr {
@@ -51,6 +57,7 @@ struct Expr {
     position,  // the value of an index that has only axes
     load,      // place[index]
     apply,     // an elementwise op or a check of the operands
+    truncate,  // operands[0] as an i32, which an assumption has put in range
     reduce,    // op over operands[0] in a loop, starting from operands[1] if there is one
   };
   Kind kind = Kind::constant;
@@ -65,7 +72,6 @@ struct Expr {
   AxisSet axes = 0;  // that its value depends on
   // Of a packed load: along the vector axis, whole tiles are this many elements apart for each position in them.
   int64_t tile_stride = 0;
-  int interior = -1;  // of a load, in Nest::interiors
 };
 
 struct Store {
@@ -73,7 +79,8 @@ struct Store {
   Place* place = nullptr;  // chosen once the plan is known
   Index index;
   ExprId value = no_expr;
-  bool inner = false;  // in reduction loop 0
+  ExprId exact = no_expr;  // stands in for `value` where an assumption is broken
+  bool inner = false;      // in reduction loop 0
   bool accumulates = false;
   ExprId guard = no_expr;  // where it is false, the old element stays
   int64_t tile_stride = 0;
@@ -97,7 +104,7 @@ struct Nest {
   AxisList outer;
   absl::InlinedVector<ReductionLoop, 1> loops;
   std::vector<Expr> exprs;
-  std::vector<Interior> interiors;
+  Shortcut shortcut;
   absl::InlinedVector<Store, 2> stores;
   absl::InlinedVector<PlacePtr, 1> owned;  // literals and packed copies
 
@@ -119,7 +126,5 @@ Nest copy_nest(Place& from, Place& to);
 bool is_computed_by_lane(const Nest& nest, ExprId id);
 // Whether all of a load's irregular terms are.
 bool is_addressed_by_lane(const Nest& nest, const Expr& load);
-// The load's interior, if along this axis it is a run of neighbouring elements.
-const Interior* contiguous_interior(const Nest& nest, const Expr& load, int axis);
 
 }  // namespace gyre::compiler

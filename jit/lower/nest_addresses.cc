@@ -59,10 +59,7 @@ kir::Value NestEmitter::load(const Expr& expr, Point point) {
   Place& place = *expr.place;
   const int axis = point.lane < 0 ? vector_axis_in(expr.axes) : -1;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
-  if (std::ranges::any_of(expr.index.values, varies)) {
-    const Interior* interior = contiguous_interior(nest_, expr, axis);
-    return interior != nullptr ? load_with_edges(expr, *interior, point, axis) : load_irregular(expr, point, axis);
-  }
+  if (std::ranges::any_of(expr.index.values, varies)) return load_irregular(expr, point, axis);
 
   const int lanes = axis < 0 ? 1 : segment(axis).lanes;
   const int64_t stride = axis < 0 ? 0 : expr.index.stride_of(axis);
@@ -74,27 +71,6 @@ kir::Value NestEmitter::load(const Expr& expr, Point point) {
   }
   if (stride == 1) prefetch_ahead(expr, point);
   return load_lanes(builder_, expr.dtype, address(place, expr.index, expr.tile_stride, point), stride, lanes);
-}
-
-kir::Value NestEmitter::load_with_edges(const Expr& expr, const Interior& interior, Point point, int axis) {
-  const int lanes = segment(axis).lanes;
-  const int64_t last_start = interior.high - interior.low - (lanes - 1);
-  if (last_start < 0) return load_irregular(expr, point, axis);
-  Index past_low{interior.core.constant - interior.low, interior.core.axes, {}};
-  kir::Value start = emission_.integer(0);
-  for (const auto [id, stride] : interior.core.values) {
-    const kir::Value term = conform(builder_, evaluate(id, point), i64, 1);
-    start = builder_.binary(Binary::add, start, builder_.binary(Binary::mul, term, emission_.integer(stride)));
-  }
-  start = builder_.binary(Binary::add, start, position(past_low, i64, {point.pieces, 0}));
-  const kir::Address plain = address(*expr.place, interior.plain, 0, point);
-
-  builder_.begin_if(builder_.compare(kir::Compare::unsigned_less, emission_.integer(last_start), start), /*rare=*/true);
-  scopes_.push_back({only(axis), builder_.depth(), {}, /*is_branch=*/true});
-  const kir::Value at_edge = load_irregular(expr, point, axis);
-  scopes_.pop_back();
-  builder_.begin_else({at_edge});
-  return builder_.end_if({load_lanes(builder_, expr.dtype, plain, 1, lanes)}).front();
 }
 
 kir::Value NestEmitter::load_irregular(const Expr& expr, Point point, int axis) {

@@ -39,6 +39,12 @@ void NestEmitter::emit_tile() {
 
 // All values are computed before any is stored, since a store may overwrite an operand of the next.
 void NestEmitter::prepare_stores(bool inner, PointSpan points, PendingStores& pending) {
+  if (!nest_.shortcut.assumptions.empty()) {
+    const kir::Values values = values_by_shortcut(points);
+    for (size_t i = 0; i < values.size(); ++i)
+      pending.push_back({&nest_.stores[i / points.size()], points[i % points.size()], values[i]});
+    return;
+  }
   const int lanes = lanes_in(~AxisSet{0});
   for (const Store& store : nest_.stores) {
     if (store.inner != inner) continue;
@@ -125,15 +131,17 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
     for (const Point point : points) values.push_back(builder_.extract(evaluate(id, Point{point.pieces}), point.lane));
   } else if (expr.kind == Expr::Kind::reduce) {
     emit_reduction_loop(expr.loop);
+  } else if (expr.kind == Expr::Kind::truncate) {
+    for (const kir::Value real : evaluate(expr.operands[0], points))
+      values.push_back(builder_.convert(real, kir::Elem::i32));
   } else if (expr.kind == Expr::Kind::apply && expr.check == nullptr) {
     absl::InlinedVector<kir::Values, 3> operands;
     for (const ExprId each : expr.operands) operands.push_back(operand(each, points));
     values = emit_elementwise(builder_, expr.op, nest_[expr.operands.back()].dtype, expr.dtype, operands);
   } else {
     for (const ExprId each : expr.operands) evaluate(each, points);
-    // The indices of the whole batch come first, unless they are left to each lane or to a rare branch.
-    const int axis = vector_axis_in(expr.axes);
-    if (axis < 0 || (!is_addressed_by_lane(nest_, expr) && contiguous_interior(nest_, expr, axis) == nullptr)) {
+    // The indices of the whole batch come first, unless they are left to each lane.
+    if (vector_axis_in(expr.axes) < 0 || !is_addressed_by_lane(nest_, expr)) {
       for (const Term& term : expr.index.values) evaluate(term.id, points);
     }
     for (const Point point : points) {

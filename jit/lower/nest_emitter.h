@@ -31,7 +31,7 @@ class NestEmitter final : public TileWalker {
     AxisSet axis;
     int depth;
     absl::flat_hash_map<std::tuple<ExprId, uint64_t, int>, kir::Value> known;
-    bool is_branch = false;  // inside the axis's segment, and no loop of its own
+    bool is_branch = false;  // an arm of the shortcut, which holds whatever varies
   };
 
   struct PendingStore {
@@ -68,10 +68,14 @@ class NestEmitter final : public TileWalker {
   std::optional<int64_t> fixed_element(const Index& index, int64_t tile_stride, Point point);
   kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
   kir::Value load(const Expr& expr, Point point);
-  kir::Value load_with_edges(const Expr& expr, const Interior& interior, Point point, int axis);
   kir::Value load_irregular(const Expr& expr, Point point, int axis);
   void prefetch_ahead(const Expr& expr, Point point);
   void store(const PendingStore& pending);
+
+  // nest_shortcuts.cc
+  kir::Values values_by_shortcut(PointSpan points);
+  kir::Value breaks_assumptions(PointSpan points);
+  kir::Value breaks_linear(const Assumption& assumption, PointSpan points);
 
   // nest_reductions.cc
   void emit_reduction_loop(int loop);

@@ -41,6 +41,13 @@ kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
   return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
 }
 
+// Floats without a sign order as their bits do, with NaN on top. That saves the test for it.
+kir::Value larger_magnitude(kir::Builder& builder, kir::Value a, kir::Value b) {
+  const kir::Value bits =
+      builder.binary(Binary::max, builder.bitcast(a, kir::Elem::i32), builder.bitcast(b, kir::Elem::i32));
+  return builder.bitcast(bits, kir::Elem::f32);
+}
+
 // Combines the values in a tree, and then the lanes if asked, leaving the answer in all of them.
 kir::Value combine_all(kir::Builder& builder, Op op, kir::Values values, bool across_lanes) {
   for (size_t count = values.size(); count > 1; count = (count + 1) / 2) {
@@ -172,7 +179,10 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
       const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
       term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
     }
-    state[slot] = with_type(builder_, combine(builder_, expr.op, state[slot], term), type);
+    const bool is_magnitude =
+        expr.op == Op::reduce_max && nest_[expr.operands[0]].op == Op::abs && dtype == f32 && type.lanes > 1;
+    state[slot] = is_magnitude ? larger_magnitude(builder_, state[slot], term)
+                               : with_type(builder_, combine(builder_, expr.op, state[slot], term), type);
   }
 }
 

@@ -1,7 +1,8 @@
 #include "jit/lower/place.h"
 
 #include <algorithm>
-#include <bit>
+#include <cstdlib>
+#include <utility>
 
 #include "jit/math/elementwise.h"
 #include "runtime/log.h"
@@ -17,35 +18,90 @@ kir::Value from_memory(kir::Builder& builder, DType dtype, kir::Value value) {
   return builder.compare(kir::Compare::less, builder.integer(builder.type(value), 0), value);
 }
 
-kir::Value reversed(kir::Builder& builder, kir::Value vector) {
-  for (int distance = builder.type(vector).lanes / 2; distance > 0; distance /= 2) {
-    vector = builder.swap_lanes(vector, distance);
+// One lane of a register.
+struct LaneSource {
+  kir::Value value;
+  int lane;
+};
+using LaneSources = absl::InlinedVector<LaneSource, 8>;
+
+// A permutation and a blend for each register that has some of the lanes.
+kir::Value collect(kir::Builder& builder, LaneSources sources) {
+  const auto count = static_cast<int>(sources.size());
+  kir::Value result = kir::Value::none;
+  for (int first = 0; first < count; ++first) {
+    const kir::Value from = sources[first].value;
+    if (from == kir::Value::none) continue;
+    absl::InlinedVector<int, 8> lanes(sources.size(), -1);
+    absl::InlinedVector<uint64_t, 8> taken(sources.size(), 0);
+    for (int lane = first; lane < count; ++lane) {
+      if (sources[lane].value != from) continue;
+      lanes[lane] = sources[lane].lane;
+      taken[lane] = ~uint64_t{0};
+      sources[lane].value = kir::Value::none;
+    }
+    const kir::Type type = builder.type(from);
+    if (result == kir::Value::none) {
+      result = builder.permute(from, lanes);
+    } else if (type.lanes == 1 && std::ranges::count(lanes, 0) == 1) {
+      result = builder.insert(result, first, from);
+    } else {
+      const kir::Value mask = builder.lanes({mask_like(type.elem), static_cast<uint8_t>(count)}, taken);
+      result = builder.select(mask, builder.permute(from, lanes), result);
+    }
   }
-  return vector;
+  return result;
 }
 
-kir::Value read_element(kir::Builder& builder, const Place& place, int64_t element) {
-  for (const auto& [lanes, value] : place.pieces) {
-    if (lanes.count == 1 && lanes.first == element) return value;
-    if (lanes.count == 1 || (element - lanes.first) % lanes.stride != 0) continue;
-    const int64_t lane = (element - lanes.first) / lanes.stride;
-    if (lane >= 0 && lane < lanes.count) return builder.extract(value, static_cast<int>(lane));
+kir::Value reversed(kir::Builder& builder, kir::Value vector) {
+  absl::InlinedVector<int, 8> lanes;
+  for (int lane = builder.type(vector).lanes; lane-- > 0;) lanes.push_back(lane);
+  return builder.permute(vector, lanes);
+}
+
+// Whole vectors cover the run that the lanes lie in, the last stepping back.
+kir::Value load_dense(kir::Builder& builder, DType dtype, const kir::Address& from, int64_t stride, int lanes) {
+  const kir::Type type{memory_elem(dtype), static_cast<uint8_t>(lanes)};
+  const int64_t lowest = std::min<int64_t>(0, (lanes - 1) * stride);
+  const int64_t last_start = (lanes - 1) * (std::abs(stride) - 1);
+  kir::Values loaded(static_cast<size_t>(std::abs(stride)), kir::Value::none);
+  LaneSources sources;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const int64_t element = lane * stride - lowest;
+    const int64_t start = std::min(element / lanes * lanes, last_start);
+    kir::Value& vector = loaded[element / lanes];
+    if (vector == kir::Value::none)
+      vector = builder.load(type, advanced(from, lowest + start, dtype), memory_packing(dtype));
+    sources.push_back({vector, static_cast<int>(element - start)});
   }
-  rt::internal_error("an element is missing from its registers");
+  return collect(builder, std::move(sources));
+}
+
+// The piece that was used last is asked first, so that as few as possible take part.
+LaneSource find_element(const Place& place, int64_t element, kir::Value preferred) {
+  LaneSource found{kir::Value::none, 0};
+  for (const auto& [lanes, value] : place.pieces) {
+    const int64_t stride = lanes.count == 1 ? 1 : lanes.stride;
+    const int64_t lane = (element - lanes.first) / stride;
+    if ((element - lanes.first) % stride != 0 || lane < 0 || lane >= lanes.count) continue;
+    if (found.value == kir::Value::none || value == preferred) found = {value, static_cast<int>(lane)};
+  }
+  rt::ensure(found.value != kir::Value::none, "an element is missing from its registers");
+  return found;
 }
 
 kir::Value read_registers(kir::Builder& builder, const Place& place, const Lanes& lanes) {
   if (const Piece* piece = place.find(lanes)) return piece->value;
-  const kir::Value first = read_element(builder, place, lanes.first);
-  if (lanes.count == 1) return first;
-  const auto number = [&](kir::Value value) {
-    return place.dtype == boolean ? builder.convert(value, kir::Elem::i32) : value;
-  };
-  kir::Value vector = builder.splat(number(first), lanes.count);
-  for (int lane = 1; lane < lanes.count; ++lane) {
-    vector = builder.insert(vector, lane, number(read_element(builder, place, lanes.first + lane * lanes.stride)));
+  LaneSources sources;
+  for (int lane = 0; lane < lanes.count; ++lane) {
+    sources.push_back(
+        find_element(place, lanes.first + lane * lanes.stride, lane == 0 ? kir::Value::none : sources.back().value));
   }
-  return from_memory(builder, place.dtype, vector);
+  if (lanes.count == 1) return builder.extract(sources[0].value, sources[0].lane);
+  if (place.dtype != boolean) return collect(builder, std::move(sources));
+  for (LaneSource& source : sources)
+    source.value = builder.bitcast(builder.convert(source.value, kir::Elem::mask32), kir::Elem::i32);
+  return builder.bitcast(collect(builder, std::move(sources)), kir::Elem::mask32);
 }
 
 }  // namespace
@@ -98,10 +154,8 @@ kir::Value load_lanes(kir::Builder& builder, DType dtype, const kir::Address& fr
   const kir::Type type{memory_elem(dtype), static_cast<uint8_t>(lanes)};
   const kir::Packing packing = memory_packing(dtype);
   if (lanes == 1 || stride == 1) return from_memory(builder, dtype, builder.load(type, from, packing));
-  if (stride == -1) {
-    return from_memory(builder, dtype,
-                       reversed(builder, builder.load(type, advanced(from, 1 - lanes, dtype), packing)));
-  }
+  if (is_dense_stride(stride, lanes))
+    return from_memory(builder, dtype, load_dense(builder, dtype, from, stride, lanes));
   absl::InlinedVector<kir::Address, 8> addresses;
   for (int lane = 0; lane < lanes; ++lane) addresses.push_back(advanced(from, lane * stride, dtype));
   return load_scattered(builder, dtype, addresses);

@@ -3,6 +3,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 
@@ -56,6 +57,10 @@ kir::Address advanced(kir::Address address, int64_t elements, DType dtype);
 // A value with exactly this many lanes and, unless it is a mask, the dtype's own element type.
 kir::Value conform(kir::Builder& builder, kir::Value value, DType dtype, int lanes);
 
+// Whether such lanes are better picked out of whole vectors than loaded one by one.
+inline bool is_dense_stride(int64_t stride, int lanes) {
+  return stride != 0 && stride >= -1 && stride <= std::min(3, lanes / 2);
+}
 // Lanes that lie `stride` elements apart.
 kir::Value load_lanes(kir::Builder& builder, DType dtype, const kir::Address& from, int64_t stride, int lanes);
 void store_lanes(kir::Builder& builder, DType dtype, const kir::Address& to, int64_t stride, kir::Value value);

@@ -44,7 +44,8 @@ class Tiler {
       tile_rows();
     }
     for (size_t loop = 0; loop < nest_.loops.size(); ++loop) unroll_reduction(static_cast<int>(loop));
-    if (hottest_.has_long_chains || rest_.has_long_chains) tiling_.batch = is_scalar() ? 8 : 4;
+    if (hottest_.has_long_chains || (rest_.has_long_chains && nest_.shortcut.assumptions.empty()))
+      tiling_.batch = is_scalar() ? 8 : 4;
     return tiling_;
   }
 

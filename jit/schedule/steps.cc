@@ -160,17 +160,40 @@ class RegionGrouper {
     }
     const Domain domain = footprint.reduction.value_or(Domain::of(graph_.shape(statement.source)));
 
-    int earliest = std::max(first_joinable_, static_cast<int>(steps_.size()) - lookback);
+    const int last = static_cast<int>(steps_.size()) - 1;
+    const int earliest = std::max(first_joinable_, last + 1 - lookback);
+    int needed = -1;
     for (const Read& read : footprint.reads) {
-      if (producers_[read.value].region == &region_) earliest = std::max(earliest, producers_[read.value].step);
+      if (producers_[read.value].region == &region_) needed = std::max(needed, producers_[read.value].step);
     }
-    int chosen = static_cast<int>(steps_.size()) - 1;
-    while (chosen >= earliest && !can_join(chosen, domain, footprint)) --chosen;
+    int chosen = last;
+    while (chosen >= earliest && !((chosen >= needed || can_sink(chosen)) && can_join(chosen, domain, footprint)))
+      --chosen;
     if (chosen < earliest) {
-      chosen = static_cast<int>(steps_.size());
+      chosen = last + 1;
       append({.kind = Step::Kind::kernel, .domain = domain});
+    } else if (chosen < needed) {
+      sink(std::exchange(chosen, last));
     }
     join(chosen, statement, domain, footprint);
+  }
+
+  // Whether a kernel may go behind all the later steps.
+  bool can_sink(int position) const {
+    return std::all_of(steps_.begin() + position + 1, steps_.end(), [&](const Step& later) {
+      const auto depends = [&](const Statement& member) {
+        return member.place != nullptr || later.read_of(member.target) != nullptr;
+      };
+      return later.kind == Step::Kind::kernel && std::ranges::none_of(steps_[position].statements, depends);
+    });
+  }
+
+  void sink(int position) {
+    std::rotate(steps_.begin() + position, steps_.begin() + position + 1, steps_.end());
+    std::rotate(kernels_.begin() + position, kernels_.begin() + position + 1, kernels_.end());
+    for (; position < std::ssize(steps_); ++position) {
+      for (const Statement& statement : steps_[position].statements) producers_[statement.target].step = position;
+    }
   }
 
   // Whether a statement with no reduction runs inside the kernel's.

@@ -130,6 +130,13 @@ void X86Emitter::emit_vector() {
     case Op::join_halves:
       a_.emit(Inst::kIdVinsertf128, out(), in(0), in(1, 16), Imm(1));
       return;
+    case Op::permute:
+      if (instruction.lane != 0) {
+        a_.emit(Inst::kIdVpermps, out(32), in(1, 32), in(0, 32));
+      } else {
+        a_.emit(Inst::kIdVpermilps, out(), in(0), in(1));
+      }
+      return;
     case Op::swap_lanes:
       if (const int distance = instruction.lane * bytes_of(type.elem); distance == 16) {
         a_.emit(Inst::kIdVperm2f128, out(), in(0), in(0), Imm(1));
