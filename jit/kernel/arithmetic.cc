@@ -254,6 +254,12 @@ Value Builder::select(Value mask, Value if_true, Value if_false) {
     if (if_false == zero) return binary(Binary::bit_and, if_true, bitcast(mask, type.elem));
     if (if_true == zero) return binary(Binary::and_not, if_false, bitcast(mask, type.elem));
     if (if_true == bits(type, ~uint64_t{0})) return binary(Binary::bit_or, if_false, bitcast(mask, type.elem));
+    // A true lane is -1, so counting under a mask takes no blend.
+    const Instruction made = definition(if_true);
+    if (made.op == Op::add && !is_float(type.elem) && made.operands[0] == if_false &&
+        integer_of(made.operands[1]) == 1) {
+      return binary(Binary::sub, if_false, bitcast(mask, type.elem));
+    }
   } else if (integer_of(if_true) == 1 && integer_of(if_false) == 0) {
     return convert(mask, type.elem);
   }

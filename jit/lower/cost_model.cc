@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "jit/lower/packing.h"
 #include "jit/math/elementwise.h"
 
 namespace gyre::compiler {

@@ -41,12 +41,17 @@ PlacePtr Emission::allocate(DType dtype, int64_t size, int depth) {
   return place;
 }
 
-PlacePtr Emission::literal(const rt::Array& array) {
+PlacePtr Emission::constant_memory(const rt::Array& array) {
   data.constants.push_back(array);
   PlacePtr place = memory_at({integer(reinterpret_cast<int64_t>(array.data()))}, array.dtype(), array.size());
   place->depth = 0;
-  place->literal = &array;
   place->writable = false;
+  return place;
+}
+
+PlacePtr Emission::literal(const rt::Array& array) {
+  PlacePtr place = constant_memory(array);
+  place->literal = &array;
   return place;
 }
 

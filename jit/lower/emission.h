@@ -37,6 +37,8 @@ class Emission {
   // Scratch memory, to be filled by code at the current region's depth or at an outer one.
   PlacePtr allocate(DType dtype, int64_t size) { return allocate(dtype, size, region_depth); }
   PlacePtr allocate(DType dtype, int64_t size, int depth);
+  // The code keeps the array alive. A literal's elements may also be read while compiling.
+  PlacePtr constant_memory(const rt::Array& array);
   PlacePtr literal(const rt::Array& array);
   // Spills the place if it is only in registers: once, outside any loop that it is invariant in.
   kir::Address address_of(Place& place);

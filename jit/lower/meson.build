@@ -15,6 +15,7 @@ compiler_sources += files(
   'nest_emitter.cc',
   'nest_reductions.cc',
   'nest_shortcuts.cc',
+  'packing.cc',
   'place.cc',
   'register_layout.cc',
   'shortcut.cc',

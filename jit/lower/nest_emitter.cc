@@ -29,12 +29,32 @@ void NestEmitter::emit_tile() {
   const Points tile = points(tiling_.order);
   // Reductions come first, for the whole tile, so that nothing else is alive while their loops run.
   for (const ReductionLoop& loop : nest_.loops) evaluate(loop.reductions.front(), tile);
+  if (std::ranges::any_of(nest_.axes, &NestAxis::ordered)) {
+    emit_ordered_stores(tile);
+    return;
+  }
   PendingStores pending;
   for (size_t first = 0; first < tile.size(); first += tiling_.batch) {
     prepare_stores(false, PointSpan(tile).subspan(first, tiling_.batch), pending);
     if (!has_overlap()) flush(pending);
   }
   flush(pending);
+}
+
+// The updates and their indices are read for the whole tile, so that no such load waits behind a store whose address
+// is not yet known. Then each position of the ordered axis has its turn.
+void NestEmitter::emit_ordered_stores(PointSpan tile) {
+  for (const Store& store : nest_.stores) {
+    for (const Term& term : store.index.values) evaluate(term.id, tile);
+    if (lanes_in(~AxisSet{0}) == 1 || tile.size() <= 4) evaluate(store.value, tile);
+  }
+  size_t turns = 1;
+  for (const int axis : nest_.outer) turns *= nest_.axes[axis].ordered ? segment(axis).pieces : 1;
+  PendingStores pending;
+  for (size_t first = 0; first < tile.size(); first += tile.size() / turns) {
+    prepare_stores(false, tile.subspan(first, tile.size() / turns), pending);
+    flush(pending);
+  }
 }
 
 // All values are computed before any is stored, since a store may overwrite an operand of the next.

@@ -53,6 +53,7 @@ class NestEmitter final : public TileWalker {
 
   // nest_emitter.cc
   void emit_tile();
+  void emit_ordered_stores(PointSpan tile);
   void prepare_stores(bool inner, PointSpan points, PendingStores& pending);
   void flush(PendingStores& pending);
   kir::Values evaluate(ExprId id, PointSpan points);

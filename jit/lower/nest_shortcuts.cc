@@ -79,6 +79,13 @@ kir::Values NestEmitter::values_by_shortcut(PointSpan points) {
       if (builder_.type(values[i]).lanes == 1) conform(builder_, values[i], nest_[id].dtype, lanes);
     }
   }
+  const auto is_scalar = [&](const Term& term) { return nest_[term.id].axes == 0; };
+  for (const Expr& expr : nest_.exprs) {
+    if (expr.kind != Expr::Kind::load || expr.index.values.empty() ||
+        !std::ranges::all_of(expr.index.values, is_scalar))
+      continue;
+    builder_.pointer(address(*expr.place, expr.index, expr.tile_stride, points.front()));
+  }
   const auto emit_arm = [&](ExprId Store::* formula) {
     scopes_.push_back(arm);
     scopes_.back().depth = builder_.depth();

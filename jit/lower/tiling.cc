@@ -88,7 +88,10 @@ class Tiler {
     const int enough = rest_.has_long_chains || body > 12 ? 2 : 4;
     int registers = 1;
     for (auto axis = nest_.outer.rbegin(); axis != nest_.outer.rend(); ++axis) {
-      if (nest_.axes[*axis].ordered) return;
+      if (nest_.axes[*axis].ordered) {
+        tiling_.axes[*axis].pieces = power_of_two_at_most(std::min(room, 4.0 / registers), pieces_along(*axis));
+        return;
+      }
       const int64_t all = pieces_along(*axis);
       const bool whole = static_cast<double>(all) <= room && (is_small ? all <= max_pieces + 1 : all * registers <= 9);
       const int pieces = whole ? static_cast<int>(all) : power_of_two_at_most(std::max(room, 2.0), enough / registers);
@@ -202,33 +205,6 @@ std::optional<int> Tiling::first_looped(const Nest& nest) const {
 Tiling choose_tiling(const Nest& nest, Emission& emission) {
   if (nest.axes.empty()) return {};
   return Tiler(nest, emission).run();
-}
-
-bool is_worth_packing(const Nest& nest, const Expr& load, int vector_axis, AxisTile tile, Emission& emission) {
-  constexpr int64_t max_hoisted_elements = int64_t{1} << 22;
-  constexpr int64_t cached_elements = 4096;
-  constexpr int64_t min_reuse = 12;
-  const AxisSet outer = set_of(nest.outer);
-  const int64_t stride = load.index.stride_of(vector_axis);
-  const auto is_scalar = [&](const Term& term) { return nest[term.id].axes == 0; };
-  if (!emission.options.enables(Optimization::packing) || stride == 0 || (outer & only(vector_axis)) == 0) return false;
-  if (!std::ranges::all_of(load.index.values, is_scalar)) return false;
-
-  // Overlapping windows would make the copy larger than the original.
-  const int64_t elements = nest.positions(load.axes);
-  if (elements > load.place->size) return false;
-  if (load.place->in_registers() && (load.axes & ~outer) == 0) return false;
-  const bool in_reduction = (load.axes & ~outer) != 0;
-  const int64_t extent = nest.axes[vector_axis].extent;
-  const bool is_scattered =
-      in_reduction && (extent % tile.lanes != 0 || (extent > tile.step() && elements > cached_elements));
-  if (stride == 1 && !is_scattered) return false;
-
-  if (load.index.values.empty() && elements <= max_hoisted_elements && emission.invariant_in(*load.place) != nullptr) {
-    return true;
-  }
-  const int64_t reuse = nest.positions(outer & ~load.axes);
-  return in_reduction && reuse >= (stride == 1 ? min_reuse : 4) && (stride != 1 || elements > cached_elements);
 }
 
 }  // namespace gyre::compiler

@@ -33,7 +33,4 @@ struct Tiling {
 
 Tiling choose_tiling(const Nest& nest, Emission& emission);
 
-// Whether a load had better read a copy that is laid out in tile order.
-bool is_worth_packing(const Nest& nest, const Expr& load, int vector_axis, AxisTile tile, Emission& emission);
-
 }  // namespace gyre::compiler

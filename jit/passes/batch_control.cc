@@ -173,6 +173,14 @@ Values Batcher::batch_divergent_loop(const LoopParts& loop) {
   const Value limit = mapped(loop.limit());
   const bool own_limits = varying_[loop.limit()];
 
+  // A lane stops on the trip that equals its limit. For that, 32 bits often do, and fill a vector as the carries do.
+  Value last_trip = Value::none;
+  if (own_limits) {
+    if (!intervals_) intervals_ = integer_intervals(source);
+    const bool is_narrow = (*intervals_)[loop.limit()].high <= std::numeric_limits<uint32_t>::max();
+    last_trip = cast(add(Op::max, {limit, integer(0, i64)}), is_narrow ? i32 : i64);
+  }
+
   Values operands = {own_limits ? integer(std::numeric_limits<int64_t>::max(), i64) : limit};
   for (size_t i = 0; i < loop.carries; ++i) operands.push_back(with_lanes(loop.initial(i)));
   operands.push_back(active_ == Value::none ? filled(1, {{lanes_}, boolean}) : active_);
@@ -184,7 +192,8 @@ Values Batcher::batch_divergent_loop(const LoopParts& loop) {
     Values arguments(parameters.begin(), parameters.end() - 1);
     Value alive = parameters.back();
     if (own_limits) {
-      alive = add(Op::bit_and, {alive, add(Op::less, {arguments[0], limit})});
+      const Value trip = cast(arguments[0], type_of(last_trip).dtype);
+      alive = add(Op::bit_and, {alive, add(Op::not_equal, {trip, last_trip})});
       if (old.reverse) arguments[0] = add(Op::sub, {add(Op::sub, {limit, integer(1, i64)}), arguments[0]});
     }
     if (loop.condition != nullptr) {

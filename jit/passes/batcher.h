@@ -1,6 +1,9 @@
 // Rewrites the body of a map to work on many elements at once.
 #pragma once
 
+#include <optional>
+
+#include "jit/passes/intervals.h"
 #include "jit/passes/rewriter.h"
 
 namespace gyre::compiler {
@@ -51,6 +54,7 @@ class Batcher : public Rewriter {
 
   ValueMap<bool> varying_;
   ValueMap<int> uses_;
+  std::optional<ValueMap<Interval>> intervals_;  // found when first wanted
   bool changed_ = false;
   bool divergent_ = false;
   int64_t lanes_ = 0;

@@ -116,6 +116,9 @@ class IntervalAnalysis {
         visit_loop(LoopParts(node));
       } else if (node.op == Op::switch_case) {
         visit_branch(node);
+      } else if (node.op == Op::map) {
+        for (const Value parameter : node.regions.front().parameters) forget(parameter);
+        visit(node.regions.front());
       } else if (!node.results.empty() && is_integer(graph_.dtype(node.result()))) {
         intervals_[node.result()] = of_node(node);
       }

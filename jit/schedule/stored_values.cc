@@ -18,6 +18,7 @@ using rt::Op;
 using rt::Value;
 
 constexpr int max_formula_size = 48;
+constexpr int64_t large = 256;        // elements
 constexpr int max_repeated_cost = 2;  // cheaper to compute again than to store and load
 
 // What evaluating one element of a lazy value takes. All zero for a stored one.
@@ -38,6 +39,7 @@ struct Usage {
   int last_barrier = 0;   // and before its last use
   int loop_depth = 0;
   bool in_deeper_loop = false;
+  bool is_recomputed_carry = false;  // whose next value is elementwise work
   absl::InlinedVector<const Node*, 2> users;
 };
 
@@ -68,11 +70,14 @@ class StorageChooser {
     for (const Node& node : region.nodes) {
       ++position_;
       for (const Value operand : node.operands) {
+        auto& users = usage_[operand].users;
+        if (is_elementwise(node.op) && !users.empty() && users.back() == &node) continue;  // x * x evaluates x once
         use(operand);
-        usage_[operand].users.push_back(&node);
+        users.push_back(&node);
       }
       if (is_barrier(node)) ++barriers_;
       if (merges_axes(node)) store(node.operands[0]);
+      if (node.op == Op::while_loop) survey_carries(LoopParts(node));
       for (const Value result : node.results) {
         usage_[result].defined_at = position_;
         usage_[result].first_barrier = barriers_;
@@ -81,6 +86,13 @@ class StorageChooser {
       for (const rt::Region& inner : node.regions) survey(inner, loop_depth + (node.op == Op::while_loop ? 1 : 0));
     }
     for (const Value result : region.results) use(result);
+  }
+
+  void survey_carries(const LoopParts& loop) {
+    for (size_t i = 0; i < loop.carries; ++i) {
+      const Node* next = schedule_.defined[loop.body.results[i]];
+      usage_[loop.parameter(i)].is_recomputed_carry = next != nullptr && is_elementwise(next->op);
+    }
   }
 
   static bool is_barrier(const Node& node) { return !node.regions.empty() || rt::has_effect(node); }
@@ -182,9 +194,29 @@ class StorageChooser {
     const bool delayed = usage.last_barrier != usage.first_barrier;
     if (formula.size > max_formula_size) {
       store(result);
-    } else if ((formula.cost > 0 && reused) || (formula.pinned && delayed)) {
+    } else if (samples_carry(node)) {
+      store(result);
+    } else if ((formula.cost > 0 && reused && !is_cheap_expansion(node)) || (formula.pinned && delayed)) {
       store_work(result);
     }
+  }
+
+  // Such as the differences of all pairs: reading its small operands again costs less than a trip through memory.
+  bool is_cheap_expansion(const Node& node) const {
+    constexpr int64_t growth = 4;
+    const auto is_small = [&](Value operand) { return elements(operand) * growth <= elements(node.result()); };
+    return fuses_ && is_elementwise(node.op) && formulas_[node.result()].cost <= 1 &&
+           usage_[node.result()].count <= 3 && elements(node.result()) >= large &&
+           std::ranges::all_of(node.operands, is_small);
+  }
+
+  // A row or a column of a carry that the trip computes anew. Once that is set aside, the carry can be overwritten.
+  bool samples_carry(const Node& node) const {
+    constexpr int64_t fraction = 8;
+    if (node.op != Op::gather && node.op != Op::slice) return false;
+    const Value whole = node.operands[0];
+    return usage_[whole].is_recomputed_carry && elements(whole) >= large &&
+           elements(node.result()) * fraction <= elements(whole);
   }
 
   void choose_for_operand(const Node& node, size_t i) {
