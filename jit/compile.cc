@@ -30,6 +30,7 @@ constexpr std::array passes = {
     Pass{"unroll_short_loops", unroll_short_loops},
     Pass{"lower_maps", lower_maps},
     Pass{"drop_proven_checks", drop_proven_checks},
+    Pass{"turn_short_axes", turn_short_axes},
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"hoist_invariants", hoist_invariants},

@@ -19,6 +19,7 @@ enum class Optimization : uint8_t {
   if_conversion,
   index_ranges,
   batching,
+  layout,
   fusion,
   in_place,
   vectors,

@@ -12,5 +12,6 @@ compiler_sources += files(
   'queries.cc',
   'rewriter.cc',
   'simplify.cc',
+  'turn_short_axes.cc',
   'unroll_short_loops.cc',
 )

@@ -26,6 +26,9 @@ rt::Graph unroll_short_loops(rt::Graph graph, const CompileOptions& options);
 // Turns a branch between a few cheap scalar ops into a select.
 rt::Graph convert_cheap_branches(rt::Graph graph, const CompileOptions& options);
 
+// Stores the rows of a loop's [n, 3] tensors as columns, where the loop takes them apart.
+rt::Graph turn_short_axes(rt::Graph graph, const CompileOptions& options);
+
 // Shares equal values, and removes identities, unchanging carries and branches that constants decide.
 rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 
