@@ -102,7 +102,8 @@ double CostModel::one_load(const Expr& load, int axis, int lanes) const {
   if (place.in_registers() && load.index.values.empty() && loop_of(load) < 0) {
     if (place.find({load.index.constant, stride, lanes}) != nullptr) return 0;
     if (emission_.invariant_in(place) != nullptr) return 0.5;
-    return lanes == 1 ? 1 : std::abs(stride) == 1 ? 3 : 1.5 * lanes;
+    if (lanes == 1) return 1;
+    return std::abs(stride) == 1 && load.dtype != boolean ? 3 : 1.5 * lanes;
   }
   if (lanes == 1 || stride == 1) return 1;
   if (place.literal != nullptr && nest_.positions(load.axes) <= max_register_elements) return 1;
@@ -132,11 +133,16 @@ double CostModel::one(ExprId id, const Tiling& tiling) const {
 
 double CostModel::whole_nest(const Tiling& tiling) const {
   const AxisSet outer = set_of(nest_.outer);
+  // With its vectors along a reduction, a tile spans only the last outer axis.
+  const AxisSet tiled = tiling.vector_axis >= 0 || outer == 0 ? outer : only(nest_.outer.back());
   double cost = 0;
   for (const ExprId id : used_) {
     const Expr& expr = nest_[id];
     double count = registers_over(nest_, expr.axes, tiling);
-    if (loop_of(expr) >= 0) count *= registers_over(nest_, outer & ~expr.axes, tiling, typical_reuse);
+    if (loop_of(expr) >= 0) {
+      count *= registers_over(nest_, tiled & ~expr.axes, tiling, typical_reuse);
+      count *= registers_over(nest_, outer & ~tiled & ~expr.axes, tiling);
+    }
     cost += count * one(id, tiling);
     if (expr.kind != Kind::reduce) continue;
     const AxisSet reduced = set_of(nest_.loops[expr.loop].axes);
@@ -187,6 +193,14 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
     body.has_long_chains |= expr.kind == Kind::load ? is_gather : cost >= long_op;
   }
   return body;
+}
+
+bool CostModel::transposes(int axis, int other) const {
+  constexpr int64_t far = 64;  // elements
+  return std::ranges::any_of(used_, [&](ExprId id) {
+    const Expr& expr = nest_[id];
+    return expr.kind == Kind::load && expr.index.stride_of(axis) >= far && expr.index.stride_of(other) == 1;
+  });
 }
 
 bool CostModel::is_reused_across(int axis, int other) const {

@@ -28,6 +28,8 @@ class CostModel {
   BodyCost body(int loop, const Tiling& tiling) const;
   // Whether some load in a reduction depends on `axis` but not on `other`, so that a tile across both reuses it.
   bool is_reused_across(int axis, int other) const;
+  // Whether some load strides far along `axis`, and takes neighbours along `other`.
+  bool transposes(int axis, int other) const;
 
  private:
   void mark(ExprId id, bool by_lane);

@@ -92,6 +92,8 @@ AxisSet set_of(const AxisList& axes) {
   return set;
 }
 
+bool has_ordered_axis(const Nest& nest) { return std::ranges::any_of(nest.axes, &NestAxis::ordered); }
+
 void merge_axes(Nest& nest) {
   constexpr int64_t tiny = 16;  // such a result goes to registers, by rows
   if (nest.positions(set_of(nest.outer)) > tiny) merge_within(nest, nest.outer);

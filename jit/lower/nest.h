@@ -115,6 +115,7 @@ struct Nest {
 };
 
 AxisSet set_of(const AxisList& axes);
+bool has_ordered_axis(const Nest& nest);
 
 // Joins neighbouring axes that every index walks as one, so that a short last axis does not leave vectors empty.
 void merge_axes(Nest& nest);

@@ -29,7 +29,7 @@ void NestEmitter::emit_tile() {
   const Points tile = points(tiling_.order);
   // Reductions come first, for the whole tile, so that nothing else is alive while their loops run.
   for (const ReductionLoop& loop : nest_.loops) evaluate(loop.reductions.front(), tile);
-  if (std::ranges::any_of(nest_.axes, &NestAxis::ordered)) {
+  if (has_ordered_axis(nest_)) {
     emit_ordered_stores(tile);
     return;
   }

@@ -85,6 +85,13 @@ class Tiler {
     const double body = std::max(rest_.total(), 1.0);
     // Pieces of one tile overlap in time; beyond a few, more only make more code.
     double room = is_small && tiling_.cost <= max_unrolled_cost ? max_register_elements : max_tile_cost / body;
+    for (const int other : nest_.outer) {
+      const int axis = tiling_.vector_axis;
+      if (is_small || axis < 0 || has_ordered_axis(nest_) || !model_.transposes(axis, other)) continue;
+      // Each cache line and page that the tile touches then serves several of its rows.
+      tiling_.axes[other].pieces = power_of_two_at_most(room, pieces_along(other));
+      return;
+    }
     const int enough = rest_.has_long_chains || body > 12 ? 2 : 4;
     int registers = 1;
     for (auto axis = nest_.outer.rbegin(); axis != nest_.outer.rend(); ++axis) {

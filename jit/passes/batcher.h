@@ -21,6 +21,7 @@ class Batcher : public Rewriter {
   // The body's results for arguments with `lanes` positions along axis 0.
   rt::Values inline_batched(const rt::Region& body, rt::ValueSpan arguments, int64_t lanes);
 
+  bool is_varying(rt::Value old) const { return varying_[old]; }
   bool is_batching() const { return lanes_ != 0; }
   // What rewrite() must give while is_batching().
   rt::Values batch(const rt::Node& node);

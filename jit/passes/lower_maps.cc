@@ -82,10 +82,17 @@ class MapLowerer final : public Batcher {
       return !divergent && gains && profile.largest <= max_temporary / count ? count : 1;
     }
     if (!profile.has_loop) return count;
+    if (any_node(body, [&](const Node& node) { return walks_ragged_rows(node); })) return 1;
     const int64_t vectors = std::clamp<int64_t>(options_.target.vector_registers / (2 * profile.carried + 2), 1, 4);
     const int64_t lanes = options_.target.vector_bytes / static_cast<int64_t>(profile.widest);
     // Two vectors hide each other's latency. More would wait too long for their slowest lane.
     return std::min(count, lanes * (divergent ? std::min<int64_t>(vectors, 2) : vectors));
+  }
+
+  // As in a sparse product. One element at a time reads its row in order, where lanes would gather every term.
+  bool walks_ragged_rows(const Node& node) const {
+    return node.op == Op::while_loop && node.regions.size() == 1 && is_varying(LoopParts(node).limit()) &&
+           contains(node.regions.front(), Op::gather);
   }
 
   Values no_elements(const Node& node) {

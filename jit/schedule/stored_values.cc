@@ -228,6 +228,12 @@ class StorageChooser {
       store_work(operand);
       return;
     }
+    if (node.op == Op::matmul && i == 0 && is_made_by(operand, Op::transpose)) {
+      // A product reads its left rows again for each panel of columns. Strided, they would miss the cache every time.
+      constexpr int64_t many_columns = 128;
+      constexpr int64_t beyond_cache = int64_t{1} << 17;
+      if (elements(operand) >= beyond_cache && graph_.shape(node.result())[-1] >= many_columns) store(operand);
+    }
     const int64_t terms = is_reducing(node.op) ? reduced_count(graph_, node) : 1;
     const bool repeated = elements(node.result()) > elements(operand) / terms;
     const bool hot = node.op == Op::matmul || elements(operand) == 1 || (node.op == Op::gather && i == 0);
