@@ -33,6 +33,7 @@ constexpr std::array passes = {
     Pass{"turn_short_axes", turn_short_axes},
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
+    Pass{"delay_updates", delay_updates},
     Pass{"hoist_invariants", hoist_invariants},
 };
 

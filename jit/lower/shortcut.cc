@@ -216,7 +216,7 @@ class ShortcutFinder {
 
 void add_shortcut(Nest& nest, Formulas& formulas) {
   constexpr int64_t short_axis = 4;
-  constexpr int64_t min_positions = 32;
+  constexpr int64_t min_positions = 8;
   if (!nest.loops.empty() || nest.positions(set_of(nest.outer)) < min_positions) return;
   const auto likely_vector = std::find_if(nest.outer.rbegin(), nest.outer.rend(),
                                           [&](int axis) { return nest.axes[axis].extent > short_axis; });

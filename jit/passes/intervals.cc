@@ -98,7 +98,7 @@ Interval of_binary(Op op, Interval a, Interval b, DType dtype) {
 
 class IntervalAnalysis {
  public:
-  explicit IntervalAnalysis(const rt::Graph& graph) : graph_(graph), intervals_(graph) {}
+  explicit IntervalAnalysis(const rt::Graph& graph) : graph_(graph), intervals_(graph), is_count_(graph) {}
 
   ValueMap<Interval> run() && {
     for (const Value parameter : graph_.body.parameters) forget(parameter);
@@ -121,6 +121,7 @@ class IntervalAnalysis {
         visit(node.regions.front());
       } else if (!node.results.empty() && is_integer(graph_.dtype(node.result()))) {
         intervals_[node.result()] = of_node(node);
+        is_count_[node.result()] = node.op == Op::iota;
       }
     }
   }
@@ -157,6 +158,10 @@ class IntervalAnalysis {
   Interval of_node(const Node& node) const {
     const DType dtype = graph_.dtype(node.result());
     const auto operand = [&](size_t i) { return intervals_[node.operands[i]]; };
+    if (node.op == Op::slice && is_count_[node.operands[0]]) {
+      const rt::Run run = node.get<rt::Window>().ranges[0].resolve(graph_.shape(node.operands[0])[0]);
+      return spanning({run.start, run.start + std::max<int64_t>(run.count - 1, 0) * run.step}, dtype);
+    }
     if (is_view(node.op)) return operand(0);
     switch (node.op) {
       case Op::constant:
@@ -196,6 +201,7 @@ class IntervalAnalysis {
 
   const rt::Graph& graph_;
   ValueMap<Interval> intervals_;
+  ValueMap<bool> is_count_;  // 0, 1, 2, ...
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ BodyProfile profile_of(const rt::Graph& graph, const rt::Region& body) {
   return profile;
 }
 
-// Lowers the maps that have none inside them.
+// Lowers maps from the inside out, one level in each run.
 class MapLowerer final : public Batcher {
  public:
   MapLowerer(const rt::Graph& graph, const CompileOptions& options) : Batcher(graph), options_(options) {}
@@ -59,12 +59,14 @@ class MapLowerer final : public Batcher {
  private:
   Values rewrite(const Node& node) override {
     if (is_batching()) return batch(node);
-    if (node.op != Op::map || contains(node.regions.front(), Op::map)) return copy(node);
+    if (node.op != Op::map) return copy(node);
     const rt::Region& body = node.regions.front();
+    const bool is_filled = any_node(body, [&](const Node& inner) { return fills_lanes(inner); });
+    if (!is_filled && contains(body, Op::map)) return copy(node);
     const int64_t count = source.shape(node.operands[0])[0];
     if (count == 0) return no_elements(node);
-    const int64_t lanes = lanes_for(body, count);
-    if (lanes == count) return inline_batched(body, mapped(node.operands), count);
+    const int64_t lanes = is_filled ? 1 : lanes_for(body, count);
+    if (lanes == count && !is_filled) return inline_batched(body, mapped(node.operands), count);
     if (lanes > 1) return in_blocks(node, count, lanes);
     return loop_over(node, mapped(node.operands), [&](ValueSpan rows) { return inline_region(body, rows); });
   }
@@ -83,10 +85,17 @@ class MapLowerer final : public Batcher {
     }
     if (!profile.has_loop) return count;
     if (any_node(body, [&](const Node& node) { return walks_ragged_rows(node); })) return 1;
-    const int64_t vectors = std::clamp<int64_t>(options_.target.vector_registers / (2 * profile.carried + 2), 1, 4);
+    const int64_t registers_each = divergent ? profile.carried + 3 : 2 * profile.carried + 2;
+    const int64_t vectors = std::clamp<int64_t>(options_.target.vector_registers / registers_each, 1, 4);
     const int64_t lanes = options_.target.vector_bytes / static_cast<int64_t>(profile.widest);
     // Two vectors hide each other's latency. More would wait too long for their slowest lane.
     return std::min(count, lanes * (divergent ? std::min<int64_t>(vectors, 2) : vectors));
+  }
+
+  // A map whose loops take whole vectors leaves no lanes for a map around it.
+  bool fills_lanes(const Node& node) const {
+    return node.op == Op::map && source.shape(node.operands[0])[0] >= options_.target.vector_bytes / 4 &&
+           contains(node.regions.front(), Op::while_loop);
   }
 
   // As in a sparse product. One element at a time reads its row in order, where lanes would gather every term.

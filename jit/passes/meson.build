@@ -3,6 +3,7 @@ compiler_sources += files(
   'batch_ops.cc',
   'convert_cheap_branches.cc',
   'decompose.cc',
+  'delay_updates.cc',
   'drop_proven_checks.cc',
   'eliminate_dead.cc',
   'expose_faults.cc',

@@ -35,6 +35,9 @@ rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 // Bounds each integer by an interval, and drops the checks that cannot fail.
 rt::Graph drop_proven_checks(rt::Graph graph, const CompileOptions& options);
 
+// Moves each update down to where its result is wanted. Later reads of its base, as in a swap, then need no copy.
+rt::Graph delay_updates(rt::Graph graph, const CompileOptions& options);
+
 // Moves what does not change from trip to trip out of its loop.
 rt::Graph hoist_invariants(rt::Graph graph, const CompileOptions& options);
 

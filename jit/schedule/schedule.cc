@@ -14,6 +14,7 @@ Schedule::Schedule(const rt::Graph& graph)
       stored(graph),
       continues(graph, rt::Value::none),
       updated(graph),
+      stays_outside_reductions(graph),
       carry_mode(graph) {}
 
 Schedule make_schedule(const rt::Graph& graph, const CompileOptions& options) {

@@ -78,6 +78,8 @@ struct Schedule {
   ValueMap<rt::Value> continues;
   // Whether it comes from an update, and so had better stay in memory however small it is.
   ValueMap<bool> updated;
+  // A window at a run-time offset. Outside a reduction, one test shows that it is a plain run of memory.
+  ValueMap<bool> stays_outside_reductions;
   ValueMap<CarryMode> carry_mode;  // by the loop's result
   absl::node_hash_map<const rt::Region*, RegionSchedule> regions;
 };

@@ -35,6 +35,7 @@ struct Footprint {
   Reads reads;
   std::optional<Domain> reduction;  // the first that siblings could share
   bool private_reduction = false;   // a product, or a reduction over another domain
+  bool stays_outside = false;       // of any reduction
   int size = 0;
 };
 
@@ -47,6 +48,7 @@ struct Producer {
 // What a kernel's future members need to know of it.
 struct KernelState {
   int size = 0;
+  bool stays_outside = false;
   bool private_reduction = false;
 };
 
@@ -153,6 +155,7 @@ class RegionGrouper {
 
   void add_statement(Statement statement) {
     Footprint footprint;
+    footprint.stays_outside = schedule_.stays_outside_reductions[statement.target];
     if (statement.place != nullptr) {
       trace(statement.source, at_outer, footprint);
     } else {
@@ -217,6 +220,8 @@ class RegionGrouper {
     const bool beside = domain.reduced == 0 ? domain.extents == step.domain.outer() : domain == step.domain;
     if (!(inside || encloses || beside) || (encloses && kernel.private_reduction)) return false;
 
+    if ((inside && footprint.stays_outside) || (encloses && kernel.stays_outside)) return false;
+
     bool shares_data = false;
     for (const Read& read : footprint.reads) {
       const uint8_t access = inside ? moved_inside(read.access) : read.access;
@@ -248,6 +253,7 @@ class RegionGrouper {
     }
     step.statements.push_back(statement);
     kernels_[position].size += footprint.size;
+    kernels_[position].stays_outside |= footprint.stays_outside;
     kernels_[position].private_reduction |= footprint.private_reduction;
     Producer& producer = producers_[statement.target];
     producer = {&region_, std::max(producer.step, position)};

@@ -18,17 +18,19 @@ using rt::Op;
 using rt::Value;
 
 constexpr int max_formula_size = 48;
-constexpr int64_t large = 256;        // elements
-constexpr int max_repeated_cost = 2;  // cheaper to compute again than to store and load
+constexpr int64_t max_window = 1 << 14;  // elements
+constexpr int64_t large = 256;           // elements
+constexpr int max_repeated_cost = 2;     // cheaper to compute again than to store and load
 
 // What evaluating one element of a lazy value takes. All zero for a stored one.
 struct Formula {
   int cost = 0;  // instructions, not counting loads from regular addresses
   int size = 0;  // nodes
   int reduced_axes = 0;
-  bool reads = false;   // some stored value
-  bool pinned = false;  // may not wait until after an effect or a control node
-  bool affine = false;  // an integer that is a linear function of its position
+  bool reads = false;          // some stored value
+  bool pinned = false;         // may not wait until after an effect or a control node
+  bool checks_window = false;  // has a linear index that needs checking
+  bool affine = false;         // an integer that is a linear function of its position
 };
 
 struct Usage {
@@ -228,6 +230,10 @@ class StorageChooser {
       store_work(operand);
       return;
     }
+    if (formula.checks_window && is_long_reduction(graph_, node) && elements(operand) <= max_window) {
+      store(operand);
+      schedule_.stays_outside_reductions[operand] = true;
+    }
     if (node.op == Op::matmul && i == 0 && is_made_by(operand, Op::transpose)) {
       // A product reads its left rows again for each panel of columns. Strided, they would miss the cache every time.
       constexpr int64_t many_columns = 128;
@@ -248,6 +254,7 @@ class StorageChooser {
       formula.size += part.size;
       formula.reduced_axes += part.reduced_axes;
       formula.reads |= part.reads;
+      formula.checks_window |= part.checks_window || (node.op == Op::check_index && part.affine);
       // A small part of a variable is taken before the variable changes, so that the rest need not be copied.
       const bool samples_variable =
           is_made_by(operand, Op::read_variable) && elements(node.result()) < elements(operand);
