@@ -1,6 +1,7 @@
 #include "jit/lower/build_nest.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 #include <utility>
@@ -134,10 +135,37 @@ class NestBuilder {
         if (dtype == i32 || dtype == i64) return formulas_.value_of(at[0], dtype);
         return formulas_.apply(Op::cast, dtype, {formulas_.value_of(at[0], shape[0] >> 31 == 0 ? i32 : i64)});
       case Op::gather:
-        return element(node.operands[0], indexed(node, 1, at, nullptr));
+        return gather(node, at);
       default:
         return view(node, at);
     }
+  }
+
+  // Lazy data, such as a broadcast, may have no use for a coordinate, whose check must still be made. A select between
+  // equal arms evaluates the check and then folds away.
+  ExprId gather(const Node& node, const Coordinates& at) {
+    const Coordinates from = indexed(node, 1, at, nullptr);
+    ExprId value = element(node.operands[0], from);
+    if (in_.schedule.stored[node.operands[0]]) return value;
+    absl::flat_hash_set<ExprId> seen;
+    find_checks(value, seen, [](ExprId) {});
+    for (const Index& index : from) {
+      for (const Term& term : index.values) {
+        find_checks(term.id, seen, [&](ExprId check) {
+          const ExprId always = formulas_.apply(Op::equal, boolean, {check, check});
+          value = formulas_.apply(Op::select, nest_[value].dtype, {always, value, value});
+        });
+      }
+    }
+    return value;
+  }
+
+  void find_checks(ExprId id, absl::flat_hash_set<ExprId>& seen, absl::FunctionRef<void(ExprId)> found) const {
+    if (!seen.insert(id).second) return;
+    const Expr expr = nest_[id];  // `found` may add to the nest
+    for (const ExprId operand : expr.operands) find_checks(operand, seen, found);
+    for (const Term& term : expr.index.values) find_checks(term.id, seen, found);
+    if (expr.check != nullptr) found(id);
   }
 
   ExprId view(const Node& node, const Coordinates& at) {

@@ -65,8 +65,9 @@ class MapLowerer final : public Batcher {
     if (!is_filled && contains(body, Op::map)) return copy(node);
     const int64_t count = source.shape(node.operands[0])[0];
     if (count == 0) return no_elements(node);
+    if (count == 1) return one_element(node);
     const int64_t lanes = is_filled ? 1 : lanes_for(body, count);
-    if (lanes == count && !is_filled) return inline_batched(body, mapped(node.operands), count);
+    if (lanes == count) return inline_batched(body, mapped(node.operands), count);
     if (lanes > 1) return in_blocks(node, count, lanes);
     return loop_over(node, mapped(node.operands), [&](ValueSpan rows) { return inline_region(body, rows); });
   }
@@ -77,7 +78,7 @@ class MapLowerer final : public Batcher {
     constexpr int64_t small = 16;
     constexpr int64_t max_temporary = int64_t{1} << 24;
     const BodyProfile profile = profile_of(source, body);
-    if (!profile.batchable || !options_.enables(Optimization::batching) || count == 1) return 1;
+    if (!profile.batchable || !options_.enables(Optimization::batching)) return 1;
     const bool divergent = mark_varying(body);
     if (profile.largest > small) {
       const bool gains = !profile.has_loop || profile.has_product;
@@ -107,6 +108,14 @@ class MapLowerer final : public Batcher {
   Values no_elements(const Node& node) {
     Values results;
     for (const Value result : node.results) results.push_back(uninitialized(source.type(result)));
+    return results;
+  }
+
+  Values one_element(const Node& map) {
+    Values rows;
+    for (const Value operand : map.operands) rows.push_back(reshape(mapped(operand), source.shape(operand).slice(1)));
+    Values results = inline_region(map.regions.front(), rows);
+    for (size_t i = 0; i < results.size(); ++i) results[i] = reshape(results[i], source.shape(map.results[i]));
     return results;
   }
 
