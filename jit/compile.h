@@ -28,9 +28,20 @@ enum class Optimization : uint8_t {
   count
 };
 
+// The sizes at which the compiler changes tactics. The fuzzer lowers them, so that small programs meet every tactic.
+struct Thresholds {
+  // In instructions: some tens of microseconds, against the few that it takes to wake a thread.
+  double parallel_cost = 400'000;
+  int64_t near_cache_elements = 4096;  // of one operand
+  int64_t far_cache_bytes = int64_t{1} << 20;
+
+  bool operator==(const Thresholds&) const = default;
+};
+
 struct CompileOptions {
   Target target;
   std::bitset<static_cast<size_t>(Optimization::count)> disabled = {};
+  Thresholds thresholds = {};
 
   bool enables(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
 };

@@ -10,6 +10,9 @@ test_main_dep = declare_dependency(
   dependencies: doctest_dep,
 )
 
+slow = meson.is_cross_build() or get_option('b_sanitize') != 'none'
+test_env = {'GYRE_TEST_SLOWDOWN': slow ? '6' : '1'}
+
 # One executable for each area, linked with the layer that it tests.
 foreach area, layer_dep : {
   'runtime': runtime_dep,
@@ -24,7 +27,7 @@ foreach area, layer_dep : {
   subdir(area)
   if test_sources.length() > 0
     program = executable('test_' + area, test_sources, kwargs: test_options, dependencies: [layer_dep, test_main_dep])
-    test(area, program, timeout: 600)
+    test(area, program, env: test_env, timeout: 600)
   endif
 endforeach
 

@@ -11,9 +11,6 @@
 
 namespace gyre::compiler {
 
-// In instructions: some tens of microseconds, against the few that it takes to wake a thread.
-inline constexpr double min_parallel_cost = 400'000;
-
 // A loop of the graph whose body is being emitted.
 struct OpenLoop {
   int outer_depth;  // the builder's, just outside it
@@ -46,7 +43,9 @@ class Emission {
   // The outermost open loop that does not change the place, provided that work hoisted from it would pay.
   OpenLoop* invariant_in(const Place& place);
 
-  bool may_go_parallel() const { return !parallel_depth_ && options.enables(Optimization::threads); }
+  bool should_go_parallel(double cost) const {
+    return !parallel_depth_ && options.enables(Optimization::threads) && cost >= options.thresholds.parallel_cost;
+  }
   kir::Builder::Tasks begin_parallel(int64_t count);
   void end_parallel();
 

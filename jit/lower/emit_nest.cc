@@ -11,7 +11,7 @@ void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission) {
   NestEmitter emitter(nest, tiling, emission);
   const std::optional<int> looped = tiling.first_looped(nest);
   const bool is_ordered = std::ranges::any_of(nest.axes, &NestAxis::ordered);
-  if (looped && !is_ordered && tiling.is_large() && emission.may_go_parallel()) emitter.share_out(*looped);
+  if (looped && !is_ordered && emission.should_go_parallel(tiling.cost)) emitter.share_out(*looped);
   emitter.run();
 }
 

@@ -40,8 +40,8 @@ void Lowering::lower_loop(const Step& step) {
 
   const std::optional<int64_t> trips = integer_constant(schedule_.defined[loop.limit()]);
   const bool is_independent = loop.carries == 0 && loop.condition == nullptr && !rt::has_effect(node);
-  if (is_independent && trips > 1 && emission_.may_go_parallel() && !node.get<rt::Loop>().reverse &&
-      estimated_work(graph_, schedule_.defined, node) >= min_parallel_cost) {
+  if (is_independent && trips > 1 && !node.get<rt::Loop>().reverse &&
+      emission_.should_go_parallel(estimated_work(graph_, schedule_.defined, node))) {
     const kir::Builder::Tasks tasks = emission_.begin_parallel(*trips);
     lower_trips(loop, carries, stacks, tasks.first, tasks.last);
     emission_.end_parallel();

@@ -104,7 +104,7 @@ kir::Value NestEmitter::load_irregular(const Expr& expr, Point point, int axis) 
 
 // A row of a large table, chosen by a list of indices: the processor cannot guess it, but the list says what is coming.
 void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
-  constexpr int64_t cached_bytes = int64_t{1} << 20;
+  const int64_t cached_bytes = emission_.options.thresholds.far_cache_bytes;
   constexpr int64_t rows_ahead = 12;
   constexpr int64_t cache_line = 64;
   if (expr.place->bytes() <= cached_bytes || expr.index.values.size() != 1) return;

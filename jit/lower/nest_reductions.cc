@@ -114,7 +114,7 @@ void NestEmitter::emit_reduction_loop(int loop) {
   const auto is_plain = [&](ExprId id) {
     return !finds_position(nest_[id].op) && nest_[id].dtype != boolean && nest_[id].operands.size() == 1;
   };
-  if (tiling_.is_large() && !tiling_.first_looped(nest_) && emission_.may_go_parallel() &&
+  if (!tiling_.first_looped(nest_) && emission_.should_go_parallel(tiling_.cost) &&
       std::ranges::all_of(reductions, is_plain)) {
     share_out(axes.front(), [&, each = state.size() / all.size()](size_t entry, kir::Value a, kir::Value b) {
       return combine(builder_, nest_[all[entry / each].reduction].op, a, b);

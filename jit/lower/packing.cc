@@ -125,7 +125,7 @@ bool may_be_index(const Nest& nest, ExprId id) {
 }  // namespace
 
 bool is_worth_packing(const Nest& nest, const Expr& load, int vector_axis, AxisTile tile, Emission& emission) {
-  constexpr int64_t cached_elements = 4096;
+  const int64_t cached_elements = emission.options.thresholds.near_cache_elements;
   constexpr int64_t min_reuse = 12;
   const AxisSet outer = set_of(nest.outer);
   const int64_t stride = load.index.stride_of(vector_axis);

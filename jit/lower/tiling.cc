@@ -158,7 +158,7 @@ class Tiler {
     auto* columns_at = std::ranges::find(tiling_.order, axis);
     auto* rows_at = std::ranges::find(tiling_.order, *partner);
     const int64_t depth = nest_.axes[nest_.loops.front().axes.back()].extent;
-    constexpr int64_t cached_elements = 4096;
+    const int64_t cached_elements = options_.thresholds.near_cache_elements;
     if (rows_at < columns_at && depth * nest_.axes[axis].extent > cached_elements) std::iter_swap(rows_at, columns_at);
   }
 

@@ -26,7 +26,6 @@ struct Tiling {
   int batch = 1;                       // how many of a tile's registers are computed together, op by op
   double cost = 0;                     // of the whole nest, in instructions
 
-  bool is_large() const { return cost >= min_parallel_cost; }
   // The first outer axis that needs a loop. With none, the results can stay in registers.
   std::optional<int> first_looped(const Nest& nest) const;
 };

@@ -91,7 +91,7 @@ bool floats_match(double expected, double got, DType dtype, Match match) {
   if (expected == got) return match != Match::bits || std::signbit(expected) == std::signbit(got);
   if (match != Match::elementary || std::isinf(expected)) return false;
   const int exponent = std::max(std::ilogb(expected), dtype == f32 ? -126 : -1022);
-  return std::abs(expected - got) <= std::ldexp(5, exponent - (dtype == f32 ? 23 : 52));
+  return std::abs(expected - got) <= (dtype == f32 ? std::ldexp(5, exponent - 23) : std::ldexp(7, exponent - 52));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace gyre::test {
 enum class Match : uint8_t {
   bits,
   value,       // zeros may differ in sign, as after a maximum or a reordered sum
-  elementary,  // the compiler's 4 ULP, and the interpreter's 1
+  elementary,  // the compiler's 4 ULP, and the interpreter's 1 in f32 or 3 in f64
 };
 
 // A graph with the arguments of one call. Its lists start empty.

@@ -1,6 +1,7 @@
 // Every op in every dtype, at every length up to five vectors, and on operands that are not dense.
 #include <doctest/doctest.h>
 
+#include "tests/compiler/effort.h"
 #include "tests/compiler/sketch.h"
 
 namespace gyre::test {
@@ -10,6 +11,16 @@ using rt::Op;
 using rt::Value;
 
 constexpr int64_t longest = 40;
+
+// Every length, or where the tests run slowly, a different few each time.
+std::vector<int64_t> lengths() {
+  static uint64_t calls = 0;
+  std::vector<int64_t> all;
+  for (uint64_t length = calls++ % slowdown(); length <= longest; length += slowdown()) {
+    all.push_back(static_cast<int64_t>(length));
+  }
+  return all;
+}
 
 enum class Form : uint8_t { dense, strided, reversed, transposed, row, column, scalar };
 
@@ -51,7 +62,7 @@ void check_elementwise(Op op, DType dtype, const rt::Attributes& attributes = {}
     }
     s.expect_agreement({s.add(op, operands, attributes)}, match);
   };
-  for (int64_t length = 0; length <= longest; ++length) check(length, Form::dense, Form::dense);
+  for (const int64_t length : lengths()) check(length, Form::dense, Form::dense);
   for (const int64_t length : {5, 19}) {
     using enum Form;
     for (const auto& [first, rest] :
@@ -69,7 +80,7 @@ void for_each_dtype(Op op, absl::FunctionRef<void(DType)> check) {
 
 void for_each_length(Op op, absl::FunctionRef<void(Sketch&, DType, int64_t)> check) {
   for_each_dtype(op, [&](DType dtype) {
-    for (int64_t length = 0; length <= longest; ++length) {
+    for (const int64_t length : lengths()) {
       Sketch s;
       check(s, dtype, length);
     }

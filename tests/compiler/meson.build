@@ -6,6 +6,8 @@ differential_sources = files(
 )
 test_sources = differential_sources + files(
   'every_op_test.cc',
+  'regressions_test.cc',
   'sketch.cc',
   'stages_test.cc',
+  'structure_test.cc',
 )

@@ -11,6 +11,33 @@ rt::Value Sketch::input(const rt::Array& array) {
   return parameter(array.type());
 }
 
+rt::Region Sketch::region(const std::vector<Spec>& types, Body body) {
+  open_region();
+  rt::Values parameters;
+  for (const Spec& each : types) parameters.push_back(parameter(each));
+  return close_region(body(parameters));
+}
+
+rt::Values Sketch::loop(rt::Value limit, const rt::Values& initial, Body body) {
+  rt::Values operands = initial;
+  operands.insert(operands.begin(), limit);
+  std::vector<Spec> types;
+  for (const rt::Value operand : operands) types.push_back(type(operand));
+  return add({rt::Op::while_loop, operands, rt::Loop{}, {}, {region(types, body)}});
+}
+
+rt::Values Sketch::branch(rt::Value selector, std::initializer_list<Body> bodies) {
+  rt::Node node{rt::Op::switch_case, {selector}, rt::Label{}};
+  for (const Body body : bodies) node.regions.push_back(region({}, body));
+  return add(std::move(node));
+}
+
+rt::Values Sketch::map(const rt::Values& operands, Body body) {
+  std::vector<Spec> types;
+  for (const rt::Value operand : operands) types.push_back({type(operand).shape.slice(1), type(operand).dtype});
+  return add({rt::Op::map, operands, rt::Label{}, {}, {region(types, body)}});
+}
+
 void Sketch::expect_agreement(rt::Values outputs, Match match, const compiler::CompileOptions& options) {
   const Call call{std::move(*this).finish(std::move(outputs)), inputs_};
   INFO(rt::to_string(call.graph));

@@ -21,11 +21,22 @@ class Sketch : public rt::GraphBuilder {
   }
   rt::Value number(DType dtype, double number) { return constant(converted(rt::Array::scalar(number), dtype)); }
 
+  // Each body takes its region's parameters, and gives its results.
+  using Body = absl::FunctionRef<rt::Values(const rt::Values&)>;
+  rt::Values loop(rt::Value limit, const rt::Values& initial, Body body);
+  rt::Values loop(int64_t trips, const rt::Values& initial, Body body) {
+    return loop(constant(rt::Array::scalar(trips)), initial, body);
+  }
+  rt::Values branch(rt::Value selector, std::initializer_list<Body> bodies);
+  rt::Values map(const rt::Values& operands, Body body);
+
   // Checks that compiled code gives the interpreter's outputs, or raises its very error.
   void expect_agreement(rt::Values outputs, Match match = Match::value,
                         const compiler::CompileOptions& options = {*compiler::Target::host()});
 
  private:
+  rt::Region region(const std::vector<Spec>& types, Body body);
+
   Random random_{1};
   std::vector<rt::Array> inputs_;
 };

@@ -46,7 +46,11 @@ rt::Value Generator::combine(Op op, Value a, Value b) {
   if (is_float(dtype(a))) {
     if (divides) return emit(op, {a, with_plain_zeros(b)});
     if (op != Op::add && op != Op::sub && op != Op::mul) return emit(op, {a, b});
-    return emit(op, {facts(a).rounded ? small(a) : a, facts(b).rounded ? small(b) : b});
+    if (facts(a).rounded) a = small(a);
+    if (facts(b).rounded) b = small(b);
+    // What is added to a reduction may become its first term. If that could round, a select keeps the two apart.
+    const bool may_round = op != Op::mul && facts(a).bound + facts(b).bound > 0x1p24;
+    return may_round ? emit(op, {with_plain_zeros(a), with_plain_zeros(b)}) : emit(op, {a, b});
   }
   if (!divides) return emit(op, {a, b});
   if (faulty_ && random_.percent(50)) return emit_faulting(op, {a, b});
@@ -62,8 +66,8 @@ void Generator::binary() {
                                       Op::not_equal, Op::less, Op::less_equal});
   Value a = pick(op == Op::pow ? Domain::integers : info(op).domain);
   Value b = partner(type(a));
-  if (const Shape outer = shape(a) + Shape{any_size()}; random_.percent(10) && outer.rank() < 5 && affordable(outer)) {
-    b = operand({{outer[-1]}, dtype(a)});
+  if (const Shape row{any_size()}; random_.percent(10) && shape(a).rank() < 4 && affordable(shape(a) + row)) {
+    b = operand({row, dtype(a)});
     a = reshape(a, shape(a) + Shape{1});
   }
   if (random_.percent(40)) std::swap(a, b);

@@ -281,7 +281,10 @@ void Generator::variable() {
 }
 
 void Generator::list() {
-  if (builder_.graph().lists.empty() || random_.percent(15)) builder_.add_list(type(pick()));
+  if (builder_.graph().lists.empty() || random_.percent(15)) {
+    const Spec model = type(pick());
+    builder_.add_list({model.shape.slice(model.shape.rank() / max_rank), model.dtype});  // its stack needs an axis
+  }
   const rt::Slot slot{random_.below(std::ssize(builder_.graph().lists))};
   const Spec element = builder_.graph().lists[slot.index];
   if (!affordable(element.shape)) return;

@@ -9,27 +9,21 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <map>
 
 #include "runtime/graph/verify.h"
 #include "runtime/log.h"
 #include "tests/compiler/random_data.h"
+#include "tests/fuzz/campaign.h"
 #include "tests/fuzz/program.h"
 
 namespace gyre::test {
 namespace {
 
-constexpr uint64_t default_programs = 2000;
 constexpr int most_failures_shown = 8;
-// Processor time, so that a busy machine is not taken for a hang. One program takes about a millisecond.
+// Processor time, so that a busy machine is not taken for a hang. One program takes a few milliseconds.
 constexpr int patience_ms = 30'000, patience_when_shrinking_ms = 1000;
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr && *text != '\0' ? std::stoull(text) : otherwise;
-}
 
 // What a child shares with its parent, and leaves there however it ends.
 struct Progress {
@@ -123,7 +117,8 @@ std::string shrunk_report(uint64_t seed, const std::string& verdict) {
 }
 
 TEST_CASE("random programs agree with the interpreter") {
-  const uint64_t first = setting("GYRE_FUZZ_SEED", 0), end = first + setting("GYRE_FUZZ_PROGRAMS", default_programs);
+  const Campaign campaign = Campaign::from_environment();
+  const uint64_t first = campaign.first, end = first + campaign.programs;
   const Sandbox sandbox;
   uint64_t& seed = sandbox.shared.seed;
   int failures = 0;
@@ -171,17 +166,17 @@ TEST_CASE("shrinking leaves only what a failure needs") {
     for_each_node(program.call.graph.body, [&](const rt::Node& node) { nodes += suits(node) ? 1 : 0; });
     return nodes;
   };
-  const auto has_product = [&](const Program& program) {
+  const auto has_assignment = [&](const Program& program) {
     rt::verify(program.call.graph);
-    return count(program, [](const rt::Node& node) { return node.op == rt::Op::matmul; }) > 0;
+    return count(program, [](const rt::Node& node) { return node.op == rt::Op::assign_variable; }) > 0;
   };
   const auto size = [&](const Program& program) {
     return count(program, [](const rt::Node& node) { return node.op != rt::Op::constant; });
   };
   for (uint64_t seed = 0, shrunk = 0; shrunk < 5; ++seed) {
     const Program program = generate(seed, 4);
-    if (!has_product(program) || size(program) < 40) continue;
-    CHECK(size(shrink(program, has_product)) <= 6);
+    if (!has_assignment(program) || size(program) < 40) continue;
+    CHECK(size(shrink(program, has_assignment)) <= 6);
     ++shrunk;
   }
 }

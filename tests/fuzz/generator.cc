@@ -16,6 +16,11 @@ compiler::CompileOptions any_options(Random& random) {
   for (int off = random.one_of({0, 0, 0, 0, 0, 0, 1, 1, 1, 4}); off > 0; --off) {
     options.disabled.set(random.below(static_cast<int64_t>(options.disabled.size())));
   }
+  if (random.percent(25)) options.thresholds.parallel_cost = random.one_of({0, 100, 2000});
+  if (random.percent(30)) {
+    options.thresholds.near_cache_elements = random.one_of({16, 64, 256});
+    options.thresholds.far_cache_bytes = options.thresholds.near_cache_elements * random.one_of({4, 32});
+  }
   return options;
 }
 
@@ -28,7 +33,7 @@ Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_
   program_.placement =
       random_.one_of({Placement::against_end, Placement::against_end, Placement::against_start, Placement::misaligned});
   special_percent_ = random_.one_of({0, 0, 0, 0, 1, 10});
-  faulty_ = random_.percent(20);
+  faulty_ = random_.percent(30);
 
   // Most programs are small, as those are quick. Some pass the register tiles, and a few are worth a second thread.
   const int scale = random_.below(400);
@@ -46,10 +51,11 @@ Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_
 
   using G = Generator;
   const std::pair<void (G::*)(), int> weights[] = {
-      {&G::source, 2},        {&G::conversion, 3}, {&G::unary, 3},    {&G::elementary, 2}, {&G::selection, 3},
-      {&G::reduction, 6},     {&G::product, 4},    {&G::view, 7},     {&G::stencil, 2},    {&G::assembly, 3},
-      {&G::gather, 6},        {&G::update, 4},     {&G::loop, 6},     {&G::walk, 1},       {&G::branch, 3},
-      {&G::guarded_fault, 1}, {&G::map, 4},        {&G::variable, 2}, {&G::list, 1},       {&G::check, 1}};
+      {&G::source, 2},    {&G::conversion, 3},    {&G::unary, 3}, {&G::elementary, 2}, {&G::selection, 3},
+      {&G::reduction, 6}, {&G::product, 4},       {&G::view, 7},  {&G::stencil, 2},    {&G::assembly, 3},
+      {&G::gather, 6},    {&G::update, 4},        {&G::loop, 6},  {&G::walk, 1},       {&G::taps, 3},
+      {&G::branch, 3},    {&G::guarded_fault, 1}, {&G::map, 4},   {&G::variable, 2},   {&G::list, 1},
+      {&G::check, 1}};
   menu_.assign(7, &G::binary);
   for (const auto& [statement, weight] : weights) {
     if (random_.percent(55)) menu_.insert(menu_.end(), weight, statement);
@@ -80,7 +86,8 @@ int64_t Generator::any_size() { return random_.among(sizes_); }
 
 Shape Generator::any_shape() {
   Shape shape;
-  for (int rank = random_.one_of({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, 6}); rank > 0; --rank) {
+  for (int rank = random_.one_of({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, random_.one_of({5, 6, max_rank})}); rank > 0;
+       --rank) {
     const Shape longer = shape + Shape{any_size()};
     if (affordable(longer)) shape = longer;
   }

@@ -83,10 +83,12 @@ class Generator {
   void stencil();
   void assembly();
   void gather();
+  void taps();
   void update();
   Value updated(Value base);
   rt::Window any_window(const Shape& shape);
   rt::Window window_of(const Shape& whole, const Shape& part);
+  Value ramp(const Spec& type, int64_t size);
   Value index(const Shape& shape, int64_t size, bool in_range);
   struct Lookup {
     rt::Indexing indexing;

@@ -12,7 +12,7 @@ using rt::Op;
 
 // Whether compiled code must report the interpreter's fault, or some other. It may drop one whose result is unused.
 bool is_required(const rt::Graph& graph, const Outcome& expected) {
-  if (expected.error_type == "CheckError" || expected.error.starts_with("list_write")) return true;
+  if (expected.error_type == "CheckError" || expected.error.starts_with("list_")) return true;
   rt::Values surely_used = graph.body.results;
   for_each_node(graph.body, [&](const Node& node) {
     if (node.op == Op::assign_variable) surely_used.push_back(node.operands[0]);
@@ -26,13 +26,12 @@ bool is_required(const rt::Graph& graph, const Outcome& expected) {
   return is_marked && all_used;
 }
 
-// Which of two faults is reported is open, except that checks keep their order among the effects.
-std::string judge_errors(const Program& program, const Outcome& expected, const Outcome& got) {
-  if (expected.error.empty()) return "raises where the interpreter does not: " + got.error;
-  if (got.error.empty()) return is_required(program.call.graph, expected) ? "does not raise: " + expected.error : "";
-  const bool both_checks = expected.error_type == "CheckError" && got.error_type == "CheckError";
-  return both_checks && got.error != expected.error ? "fails another check: " + got.error + ", not " + expected.error
-                                                    : "";
+// Between one effect and the next, which of two faults is reported is open. Checks are effects.
+std::string judge_required_error(const Outcome& expected, const Outcome& got) {
+  if (got.error.empty()) return "does not raise: " + expected.error;
+  const bool is_check = expected.error_type == "CheckError" || got.error_type == "CheckError";
+  return is_check && got.error != expected.error ? "raises another error: " + got.error + ", not " + expected.error
+                                                 : "";
 }
 
 Match match_for(const Facts& facts) {
@@ -43,9 +42,12 @@ Match match_for(const Facts& facts) {
 
 std::string judge(const Program& program, const Outcome& expected) {
   const Outcome got = run_compiled(program.call, program.options, program.placement);
-  if (!expected.error.empty() || !got.error.empty()) {
-    std::string verdict = judge_errors(program, expected, got);
-    if (!verdict.empty() || expected.error_type != "CheckError" || got.error_type != "CheckError") return verdict;
+  if (expected.error.empty()) {
+    if (!got.error.empty()) return "raises where the interpreter does not: " + got.error;
+  } else if (!is_required(program.call.graph, expected)) {
+    return "";
+  } else if (std::string verdict = judge_required_error(expected, got); !verdict.empty()) {
+    return verdict;
   }
   for (size_t i = 0; i < expected.outputs.size(); ++i) {
     const Match match = match_for(program.facts[index_of(program.call.graph.body.results[i])]);
@@ -63,9 +65,11 @@ std::string judge(const Program& program, const Outcome& expected) {
 
 std::string to_string(const Program& program) {
   const compiler::Target& target = program.options.target;
+  const compiler::Thresholds& thresholds = program.options.thresholds;
   std::string text =
-      fmt::format("registers: {} vector, {} general; optimizations off, by number:", target.vector_registers,
-                  target.general_registers);
+      fmt::format("registers: {} vector, {} general; thresholds: {}, {}, {}; optimizations off, by number:",
+                  target.vector_registers, target.general_registers, thresholds.parallel_cost,
+                  thresholds.near_cache_elements, thresholds.far_cache_bytes);
   for (size_t i = 0; i < program.options.disabled.size(); ++i) {
     if (program.options.disabled[i]) text += fmt::format(" {}", i);
   }

@@ -4,6 +4,7 @@ test_sources = differential_sources + files(
   'facts.cc',
   'fuzz_test.cc',
   'generator.cc',
+  'imperative_test.cc',
   'judge.cc',
   'movement.cc',
   'shrink.cc',

@@ -110,6 +110,22 @@ void Generator::assembly() {
   offer(emit(Op::concatenate, parts, rt::Axis{axis}));
 }
 
+// A linear function of the position, as in a window, a shift or a flip, that starts near or far from [0, size).
+rt::Value Generator::ramp(const Spec& type, int64_t size) {
+  const double start =
+      static_cast<double>(random_.one_of<int64_t>({0, 0, 1, -1, -3, size / 2, size - 1, INT32_MAX - 2}));
+  Value sum = random_.percent(50) ? number(type.dtype, start) : operand({{}, type.dtype});
+  for (int axis = 0; axis < type.shape.rank(); ++axis) {
+    Shape line = {type.shape[axis]};
+    Value positions = emit(Op::iota, {}, rt::NewType::of(type.dtype, line));
+    if (random_.percent(25)) positions = with_number(Op::mul, positions, random_.one_of({0, 2, 3, -1}));
+    while (line.rank() < type.shape.rank() - axis) line.push_back(1);
+    const Op op = random_.percent(85) ? Op::add : Op::sub;
+    sum = emit(op, {sum, reshape(positions, line)});
+  }
+  return sum;
+}
+
 // Indices in the forms whose range the compiler tries to prove. Those that need not be in range often just miss.
 rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
   const DType dtype = random_.one_of({i32, i32, i64});
@@ -125,17 +141,19 @@ rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
     const int64_t room = high - static_cast<int64_t>(facts(*ready).bound);
     return random_.percent(70) ? *ready : with_number(Op::add, *ready, real(random_.one_of({room, room / 2})));
   }
+  const auto unbounded = [&] { return random_.percent(50) ? ramp({shape, dtype}, size) : operand({shape, dtype}); };
   switch (random_.below(8)) {
     case 0:
       return builder_.constant(whole_numbers(data_, {shape, dtype}, low, high));
     case 1:
-      return clamp(operand({shape, dtype}), real(low), real(high));
-    case 2:
-      return with_number(Op::add, with_number(Op::mod, operand({shape, dtype}), real(high - low + 1)), real(low));
+      return clamp(unbounded(), real(low), real(high));
+    case 2: {
+      const Value wrapped = with_number(Op::mod, unbounded(), real(high - low + 1));
+      return low == 0 ? wrapped : with_number(Op::add, wrapped, real(low));
+    }
     case 3:
       if (high < 0) break;
-      return with_number(Op::bit_and, operand({shape, dtype}),
-                         real(in_range ? high : std::bit_ceil<uint64_t>(size + 1) - 1));
+      return with_number(Op::bit_and, unbounded(), real(in_range ? high : std::bit_ceil<uint64_t>(size + 1) - 1));
     case 4:
       if (shape.rank() != 1 || shape[0] > high - low + 1) break;
       return with_number(Op::add, emit(Op::iota, {}, rt::NewType::of(dtype, shape)),
@@ -143,6 +161,9 @@ rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
     case 5:
       if (in_range) break;
       return random_.percent(50) ? operand({shape, dtype}) : input(any_numbers(data_, {shape, dtype}), {});
+    case 6:
+      if (in_range) break;
+      return ramp({shape, dtype}, size);
   }
   return input(whole_numbers(data_, {shape, dtype}, low, high), {});
 }
@@ -175,7 +196,7 @@ std::optional<Generator::Lookup> Generator::any_lookup(const Shape& data) {
 // A fault whose result is unused may be dropped, so the result often goes where it surely counts as used. Such a node
 // is the only kind to get a source location, by which the judge knows its error.
 rt::Value Generator::emit_faulting(Op op, rt::ValueSpan operands, const rt::Attributes& attributes) {
-  if (random_.percent(40)) return emit(op, operands, attributes);
+  if (random_.percent(25)) return emit(op, operands, attributes);
   const Value result = emit(op, operands, attributes, std::source_location::current());
   if (builder_.depth() == 0) {
     outputs_.push_back(result);
@@ -196,6 +217,40 @@ void Generator::gather() {
   operands.insert(operands.begin(), data);
   offer(lookup->may_fault ? emit_faulting(Op::gather, operands, lookup->indexing)
                           : emit(Op::gather, operands, lookup->indexing));
+}
+
+// Reads around one position, as a stencil or an interpolation does. Most positions need no wrapping or clamping.
+void Generator::taps() {
+  const Value data = small(pick(Domain::numbers, 1));
+  const int axis = random_.below(shape(data).rank());
+  const int64_t size = shape(data)[axis];
+  const Shape line = {random_.percent(50) ? size : random_.between(9, 70)};
+  const Shape at = random_.percent(30) ? Shape{any_size()} + line : line;
+  if (size == 0 || shape(data).rank() > 4 || !affordable(shape(data).slice(0, axis) + at + shape(data).slice(axis + 1)))
+    return;
+  const DType counter = random_.one_of({i32, i32, i64});
+  Value core = ramp({at, counter}, size);
+  if (random_.percent(50)) {
+    const int64_t margin = std::min(random_.one_of<int64_t>({-1, 0, 2}), size / 2);
+    const Spec quarters{at, random_.one_of({f32, f64, counter})};
+    core = input(whole_numbers(data_, quarters, 4 * margin - 1, 4 * (size - margin), special_percent_), {});
+    core = with_number(is_float(quarters.dtype) ? Op::div : Op::floor_div, core, 4);
+    core = cast(is_float(quarters.dtype) && random_.percent(50) ? emit(Op::floor, {core}) : core, counter);
+  }
+  Value sum = number(dtype(data), 0);
+  for (int count = random_.one_of({1, 2, 3}); count > 0; --count) {
+    Value index = random_.percent(30) ? core : with_number(Op::add, core, random_.one_of({-1, 1, 2}));
+    const Bounds bounds = random_.one_of({Bounds::raise, Bounds::clamp, Bounds::zero});
+    const auto end = static_cast<double>(size);
+    const bool may_fault = bounds == Bounds::raise && faulty_ && random_.percent(30);
+    if (bounds == Bounds::raise && !may_fault) {
+      index = random_.percent(50) ? clamp(index, 0, end - 1) : with_number(Op::mod, index, end);
+    }
+    const rt::Indexing indexing{axis, bounds};
+    sum = emit(Op::add, {sum, may_fault ? emit_faulting(Op::gather, {data, index}, indexing)
+                                        : emit(Op::gather, {data, index}, indexing)});
+  }
+  offer(sum);
 }
 
 // The base with a part changed. It keeps to the base's bound, unless updates are added.

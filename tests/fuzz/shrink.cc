@@ -71,6 +71,7 @@ class Editor {
     compiler::CompileOptions& options = program_.options;
     const compiler::Target host = *compiler::Target::host();
     if (is_wanted(options.target.vector_registers != host.vector_registers)) return options.target = host, true;
+    if (is_wanted(options.thresholds != compiler::Thresholds{})) return options.thresholds = {}, true;
     for (size_t i = 0; i < options.disabled.size(); ++i) {
       if (is_wanted(options.disabled[i])) return options.disabled.reset(i), true;
     }

@@ -1,0 +1,34 @@
+// Small programs that each need one easily forgotten case of the compiler.
+#include <doctest/doctest.h>
+
+#include "tests/compiler/sketch.h"
+
+namespace gyre::test {
+namespace {
+
+using rt::Op;
+using rt::Value;
+using rt::Values;
+
+TEST_CASE("a map over one element may have effects") {
+  Sketch s;
+  s.expect_agreement(s.map({s.whole({{1, 3}, f32}, 1, 9)}, [&](const Values& in) {
+    const Value least = s.add(Op::reduce_min, {in[0]}, rt::Reduction{1});
+    s.add(Op::check, {s.add(Op::less, {s.number(f32, 0), least})}, rt::Label{"positive"});
+    return Values{least, in[0]};
+  }));
+}
+
+TEST_CASE("an index is checked even where every position holds the same") {
+  for (const Shape& shape : {Shape{}, Shape{4}, Shape{70}}) {
+    for (const bool is_constant : {false, true}) {
+      Sketch s;
+      const Value fill = is_constant ? s.number(f32, 7) : s.whole({{}, f32});
+      const Value table = s.add(Op::broadcast, {fill}, rt::NewType::of(f32, {4}));
+      s.expect_agreement({s.add(Op::gather, {table, s.whole({shape, i32}, 4, 4)}, rt::Indexing{})});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gyre::test
