@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 #include "jit/aarch64/back_end.h"
 
@@ -160,12 +161,17 @@ void NeonEmitter::emit_epilogue() {
 
 void NeonEmitter::emit_branch(const asmjit::Label& to, bool on_false) {
   const CondCode condition = on_false ? asmjit::arm::negateCond(condition_) : condition_;
-  if (!is_far()) {
-    a_.b(condition, to);
-    return;
-  }
+  const Operand tested = std::exchange(compared_with_zero_, {});
+  auto branch = [&](CondCode when, const asmjit::Label& target) {
+    if (tested.isNone()) {
+      a_.b(when, target);
+    } else {
+      a_.emit(when == CondCode::kEQ ? Inst::kIdCbz : Inst::kIdCbnz, tested, target);
+    }
+  };
+  if (!is_far()) return branch(condition, to);
   const asmjit::Label skip = a_.newLabel();
-  a_.b(asmjit::arm::negateCond(condition), skip);
+  branch(asmjit::arm::negateCond(condition), skip);
   a_.b(to);
   a_.bind(skip);
 }

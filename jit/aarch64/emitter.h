@@ -52,6 +52,7 @@ class NeonEmitter final : public Emitter {
   void emit_general();
   void load_routine_address();
   void test();
+  void compare_with_number(const Operand& left, int64_t number);
   void convert_to_general();
   void wrap_index();
 
@@ -92,6 +93,7 @@ class NeonEmitter final : public Emitter {
   const Instruction* instruction_ = nullptr;
   const Step* step_ = nullptr;
   CondCode condition_ = {};
+  Operand compared_with_zero_;  // a register that the next branch tests itself, in place of the flags
 };
 
 }  // namespace gyre::kir::aarch64

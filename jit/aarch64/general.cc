@@ -51,6 +51,9 @@ void NeonEmitter::emit_general() {
     case Op::scaled_add:
       a_.emit(Inst::kIdAdd, out(), in(0), in(1), Imm(isa::lsl(instruction.shift)));
       return;
+    case Op::fma:
+      a_.emit(Inst::kIdMadd, out(), in(0), in(1), in(2));
+      return;
     case Op::select:
       a_.emit(Inst::kIdCsel, out(), in(1), in(2), Imm(condition_));
       return;
@@ -90,8 +93,8 @@ void NeonEmitter::test() {
     const bool narrows = bytes_of(from) == 16;
     if (narrows) a_.emit(Inst::kIdXtn_v, as_bytes(scratch_vector).h4(), as_bytes(reg(0)).s4());
     a_.emit(Inst::kIdFmov_v, isa::x17, scalar(narrows ? scratch_vector : reg(0), 8));
-    a_.emit(wants_false ? Inst::kIdCmn : Inst::kIdCmp, isa::x17, Imm(wants_false ? 1 : 0));
     condition_ = CondCode::kNE;
+    compare_with_number(isa::x17, wants_false ? -1 : 0);
   } else if (is_float(from.elem)) {
     constexpr std::array conditions = {CondCode::kEQ, CondCode::kNE, CondCode::kMI,
                                        CondCode::kLS, CondCode::kAL, CondCode::kVS};
@@ -99,14 +102,22 @@ void NeonEmitter::test() {
     condition_ = conditions[instruction_->variant];
   } else {
     constexpr std::array conditions = {CondCode::kEQ, CondCode::kNE, CondCode::kLT, CondCode::kLE, CondCode::kLO};
+    condition_ = conditions[instruction_->variant];
     if (is_immediate(1)) {
-      a_.emit(immediate(1) < 0 ? Inst::kIdCmn : Inst::kIdCmp, in(0, from), Imm(std::abs(immediate(1))));
+      compare_with_number(in(0, from), immediate(1));
     } else {
       a_.emit(Inst::kIdCmp, in(0, from), in(1, from));
     }
-    condition_ = conditions[instruction_->variant];
   }
   if (instruction_->inverted) condition_ = asmjit::arm::negateCond(condition_);
+}
+
+void NeonEmitter::compare_with_number(const Operand& left, int64_t number) {
+  if (number == 0 && (condition_ == CondCode::kEQ || condition_ == CondCode::kNE) && decides_branch(instruction_)) {
+    compared_with_zero_ = left;
+  } else {
+    a_.emit(number < 0 ? Inst::kIdCmn : Inst::kIdCmp, left, Imm(std::abs(number)));
+  }
 }
 
 void NeonEmitter::convert_to_general() {

@@ -89,8 +89,10 @@ void Emitter::emit_blocks() {
       emit_success();
       assembler().bind(exit_);
       emit_epilogue();
-    } else if (block.taken != no_block && block.taken == following(i)) {
+    } else if (block.taken != no_block &&
+               (block.taken == following(i) || (block.next != following(i) && blocks[block.next].is_aligned))) {
       emit_branch(labels[block.next], true);
+      if (block.taken != following(i)) emit_jump(labels[block.taken]);
     } else {
       if (block.taken != no_block) emit_branch(labels[block.taken], false);
       if (block.next != following(i)) emit_jump(labels[block.next]);

@@ -21,6 +21,9 @@ using Image = std::array<uint8_t, 32>;
 // `bits` in every lane.
 Image uniform_image(Elem elem, uint64_t bits);
 
+// Whether an instruction of a routine is a test whose flags the next one branches on. No step comes between the two.
+inline bool decides_branch(const Instruction* test) { return test->to_flags && test[1].op != Op::select; }
+
 class Emitter {
  public:
   virtual ~Emitter() = default;

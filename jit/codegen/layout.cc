@@ -9,6 +9,24 @@
 #include <utility>
 
 namespace gyre::kir {
+namespace {
+
+// An innermost loop that tests at its top is entered by a jump to that test, which moves to the bottom. A trip then
+// takes one branch, not two.
+void rotate_loops(std::vector<Block>& blocks, std::vector<int>& order) {
+  for (auto top = order.begin(); top != order.end(); ++top) {
+    if (!blocks[*top].is_aligned) continue;
+    const auto bottom = std::find_if(top, order.end(), [&](int block) { return blocks[block].next == *top; });
+    if (order.end() - bottom < 2 || blocks[*bottom].taken != no_block) continue;
+    const auto test = std::find_if(top, bottom, [&](int block) { return blocks[block].taken == bottom[1]; });
+    if (test == bottom) continue;
+    std::swap(blocks[*top].is_aligned, blocks[test[1]].is_aligned);
+    std::rotate(top, test + 1, bottom + 1);
+    top = bottom;
+  }
+}
+
+}  // namespace
 
 Frame lay_out_frame(const Routine& routine, int vector_bytes, std::vector<Slot>& slots) {
   Frame frame{.bytes = routine.stack_bytes, .alignment = routine.stack_bytes > 0 ? vector_bytes : 8};
@@ -61,6 +79,7 @@ std::vector<int> lay_out_blocks(std::vector<Block>& blocks) {
     if (index == 0 || !is_skipped(index)) order.push_back(index);
   }
   std::ranges::stable_sort(order, {}, [&](int block) { return blocks[block].rarity; });
+  rotate_loops(blocks, order);
   return order;
 }
 

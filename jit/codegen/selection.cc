@@ -44,6 +44,13 @@ class Selector {
 
   Facts& facts(Value value) { return facts_[index_of(value)]; }
 
+  bool is_x86() const { return function_.target.isa == compiler::Isa::x86_64; }
+
+  // Whether `value` is made by `op` for `user` alone, and as often.
+  bool is_only_for(Value value, Value user, Op op) {
+    return function_[value].op == op && facts(value).uses == 1 && facts(value).block == facts(user).block;
+  }
+
   Value add(const Instruction& instruction) {
     function_.instructions.push_back(instruction);
     facts_.emplace_back();
@@ -117,6 +124,8 @@ class Selector {
     const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
     if (multiplies && function_.target.multiplies_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
     if (instruction.op == Op::add && !in_vector_register(instruction.type)) absorb_shift(value);
+    if (instruction.op == Op::add && !in_vector_register(instruction.type) && !is_x86()) absorb_product(value);
+    if (instruction.op == Op::convert && instruction.type == Type{Elem::i64} && !is_x86()) absorb_extract(value);
     absorb_load(value);
     Value& base = instruction.operands[base_operand];
     if (base != Value::none && function_[base].op == Op::frame) replace(base, Value::none);
@@ -138,9 +147,10 @@ class Selector {
     for (int term : {1, 0}) {
       const Value shifted = sum.operands[term];
       const Instruction& shift = function_[shifted];
-      if (shift.op != Op::shift_left || facts(shifted).uses > 1 || facts(shifted).block != facts(value).block) continue;
+      if (shift.op != Op::shift_left || facts(shifted).block != facts(value).block) continue;
+      if (is_x86() && facts(shifted).uses > 1) continue;
       const Instruction& count = function_[shift.operands[1]];
-      const int longest = function_.target.isa == compiler::Isa::x86_64 ? 3 : 31;
+      const int longest = is_x86() ? 3 : 31;
       if (count.op != Op::constant || count.number < 0 || count.number > longest ||
           function_[sum.operands[1 - term]].op == Op::constant)
         continue;
@@ -149,6 +159,27 @@ class Selector {
       sum.shift = static_cast<uint8_t>(count.number);
       return replace(sum.operands[1], shift.operands[0]);
     }
+  }
+
+  void absorb_product(Value value) {
+    Instruction& sum = function_[value];
+    for (int term : {1, 0}) {
+      const Value product = sum.operands[term], addend = sum.operands[1 - term];
+      if (!is_only_for(product, value, Op::mul) || function_[addend].op == Op::constant) continue;
+      sum.op = Op::fma;
+      sum.operands =
+          operands_of(acquire(function_[product].operands[0]), acquire(function_[product].operands[1]), addend);
+      return release(product);
+    }
+  }
+
+  void absorb_extract(Value value) {
+    const Value lane = function_[value].operands[0];
+    if (!is_only_for(lane, value, Op::extract) || function_[value].from.elem != Elem::i32) return;
+    function_[value] = function_[lane];
+    function_[value].type = {Elem::i64};
+    acquire(function_[value].operands[0]);
+    release(lane);
   }
 
   void absorb_load(Value value) {

@@ -206,7 +206,11 @@ Value Builder::fusing(Binary op, Value a, Value b) {
   };
   const int left = merit(a, b), right = merit(b, a);
   if (left < 0 && right < 0) return binary(op, a, b);
-  if (right >= left) return absorb(b, op == Binary::sub, a);
+  // NEON's vector form overwrites its addend and cannot negate it. So the chain runs through the addend, with no move.
+  const bool accumulates = lanes > 1 && !is_x86();
+  const bool takes_right = accumulates ? right >= 0 && (right <= left || left < 0 || op == Binary::sub) : right >= left;
+  if (takes_right) return absorb(b, op == Binary::sub, a);
+  if (accumulates && op == Binary::sub) return binary(op, a, b);
   return absorb(a, false, op == Binary::sub ? unary(Unary::neg, b) : b);
 }
 

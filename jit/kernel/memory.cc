@@ -123,8 +123,8 @@ Value Builder::lane_as_index(Value indices, int lane) {
   const Type from = type(indices);
   const Op made = definition(indices).op;
   const bool has_scalars = made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
-  if (from.lanes == 1 || from.elem == Elem::i64 || has_scalars) return convert(extract(indices, lane), Elem::i64);
-  if (!is_x86()) return lane_op(Op::extract, pointer_type, lane, indices);
+  if (from.lanes == 1 || from.elem == Elem::i64 || has_scalars || !is_x86())
+    return convert(extract(indices, lane), Elem::i64);
 
   const Value pairs = pure(Op::bitcast, {Elem::i64, static_cast<uint8_t>(std::max(2, from.lanes / 2))}, indices);
   const Value pair = extract(pairs, lane / 2);

@@ -1,6 +1,7 @@
 // The x86 emitter's frame, control flow and moves of data.
 #include "jit/x86/emitter.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "jit/x86/back_end.h"
@@ -9,6 +10,13 @@ namespace gyre::kir::x86 {
 namespace {
 
 constexpr int page_bytes = 4096;
+
+// Skylake and its refreshes do not cache the decoded form of a jump that crosses or ends on a 32-byte boundary.
+bool host_has_jump_erratum() {
+  constexpr std::array<uint32_t, 7> models = {0x4e, 0x55, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6};
+  const asmjit::CpuInfo& cpu = asmjit::CpuInfo::host();
+  return cpu.isVendor("INTEL") && cpu.familyId() == 6 && std::ranges::count(models, cpu.modelId()) > 0;
+}
 
 std::unique_ptr<Emitter> make_emitter(asmjit::CodeHolder& code) { return std::make_unique<X86Emitter>(code); }
 
@@ -111,12 +119,25 @@ void X86Emitter::emit_epilogue() {
 // The parallel move may borrow a whole register, through a slot that is as wide.
 bool X86Emitter::dirties_upper_halves() const { return frame().widest_vector > 16 || frame().alignment > 16; }
 
+// Keeps the next jump, and the `fused_bytes` of compare that come ahead of it, within one 32-byte window.
+void X86Emitter::pad_for_jump(int fused_bytes) {
+  constexpr size_t window = 32, jump_bytes = 6;
+  static const bool is_needed = host_has_jump_erratum();
+  if (is_needed && a_.offset() % window + fused_bytes + jump_bytes >= window)
+    a_.align(asmjit::AlignMode::kCode, window);
+}
+
 void X86Emitter::emit_branch(const asmjit::Label& to, bool on_false) {
   const isa::CondCode condition = take_condition();
+  pad_for_jump(0);
   a_.j(on_false ? isa::negateCond(condition) : condition, to);
 }
 
-void X86Emitter::emit_jump(const asmjit::Label& to) { a_.jmp(to); }
+void X86Emitter::emit_jump(const asmjit::Label& to) {
+  pad_for_jump(0);
+  a_.jmp(to);
+}
+
 void X86Emitter::align_loop() { a_.align(asmjit::AlignMode::kCode, 32); }
 
 void X86Emitter::emit_detour(const Instruction& instruction, const Detour& detour) {

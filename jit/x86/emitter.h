@@ -49,6 +49,7 @@ class X86Emitter final : public Emitter {
   void emit_jump(const asmjit::Label& to) override;
   void emit_detour(const Instruction& instruction, const Detour& detour) override;
   void align_loop() override;
+  void pad_for_jump(int fused_bytes);
   RegisterSet saved_registers() const;
   int stack_adjustment() const;
   bool dirties_upper_halves() const;
@@ -65,6 +66,7 @@ class X86Emitter final : public Emitter {
   void add();
   void shift(InstId by_immediate, InstId by_register);
   void test();
+  void compare_integers(const Operand& left, const Operand& right, bool for_jump);
   void set_from_test();
   void select_general();
   void convert_to_general();

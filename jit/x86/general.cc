@@ -113,12 +113,19 @@ void X86Emitter::test() {
     condition_ = op == Compare::less ? CondCode::kA : op == Compare::less_equal ? CondCode::kAE : CondCode::kP;
   } else {
     constexpr std::array conditions = {CondCode::kE, CondCode::kNE, CondCode::kL, CondCode::kLE, CondCode::kB};
-    const bool against_zero = in_register(0) && is_immediate(1) && constant(step_->operands[1]).number == 0;
-    a_.emit(against_zero ? Inst::kIdTest : Inst::kIdCmp, in(0, bytes), in(against_zero ? 0 : 1, bytes));
+    compare_integers(in(0, bytes), in(1, bytes), decides_branch(instruction_));
     condition_ = conditions[instruction_->variant];
   }
   if (instruction_->inverted) condition_ = isa::negateCond(condition_);
   has_condition_ = true;
+}
+
+void X86Emitter::compare_integers(const Operand& left, const Operand& right, bool for_jump) {
+  const int64_t number = right.isImm() ? right.as<Imm>().value() : 0;
+  const bool against_zero = left.isReg() && right.isImm() && number == 0;
+  const int immediate_bytes = !right.isImm() || against_zero ? 0 : number == static_cast<int8_t>(number) ? 1 : 4;
+  if (for_jump) pad_for_jump(3 + immediate_bytes + (left.isMem() || right.isMem() ? 5 : 0));
+  a_.emit(against_zero ? Inst::kIdTest : Inst::kIdCmp, left, against_zero ? left : right);
 }
 
 isa::CondCode X86Emitter::take_condition() {
@@ -165,7 +172,7 @@ void X86Emitter::extract_general() {
 void X86Emitter::wrap_index() {
   const Detour& detour = add_detour(*step_);
   copy_to_result(0);
-  a_.emit(Inst::kIdCmp, out(), in(1));
+  compare_integers(out(), in(1), true);
   a_.jae(detour.entry);
   a_.bind(detour.back);
 }
