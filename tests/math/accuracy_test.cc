@@ -9,79 +9,10 @@
 #include <random>
 
 #include "tests/math/kernel.h"
+#include "tests/math/ulp.h"
 
 namespace gyre::test {
 namespace {
-
-using rt::Op;
-
-constexpr double allowed_ulp = 4;
-constexpr Op unary_functions[] = {Op::exp, Op::expm1, Op::log,     Op::log1p, Op::sin,
-                                  Op::cos, Op::tanh,  Op::sigmoid, Op::erf};
-
-template <class T>
-using Wider = std::conditional_t<sizeof(T) == 4, double, long double>;
-template <class T>
-using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-
-template <class W>
-W reference(Op op, W x, W y) {
-  switch (op) {
-    case Op::exp:
-      return std::exp(x);
-    case Op::expm1:
-      return std::expm1(x);
-    case Op::log:
-      return std::log(x);
-    case Op::log1p:
-      return std::log1p(x);
-    case Op::sin:
-      return std::sin(x);
-    case Op::cos:
-      return std::cos(x);
-    case Op::tanh:
-      return std::tanh(x);
-    case Op::sigmoid:
-      return 1 / (1 + std::exp(-x));
-    case Op::erf:
-      return std::erf(x);
-    case Op::pow:
-      return std::pow(x, y);
-    default:
-      return std::atan2(x, y);
-  }
-}
-
-// In units of the spacing of Ts at the exact value. A wrong sign, NaN or infinity, or a missed zero, is infinitely far.
-template <class T>
-double ulp_error(T got, Wider<T> exact) {
-  using Limits = std::numeric_limits<T>;
-  const auto rounded = static_cast<T>(exact);
-  if (std::isnan(got) || std::isnan(exact)) return std::isnan(got) && std::isnan(exact) ? 0 : INFINITY;
-  if (std::signbit(got) != std::signbit(exact)) return INFINITY;
-  if (std::isinf(rounded) || exact == 0) return got == rounded ? 0 : INFINITY;
-  auto binade = std::bit_cast<T>(std::bit_cast<Bits<T>>(rounded) & std::bit_cast<Bits<T>>(Limits::infinity()));
-  if (binade > std::abs(exact)) binade /= 2;
-  return static_cast<double>(std::abs(got - exact) / std::max(binade, Limits::min()) / Limits::epsilon());
-}
-
-// The same, for a function that must also stay within [-1, 1] if the exact one does.
-template <class T>
-double error_of(Op op, T got, Wider<T> exact) {
-  const bool is_bounded = op == Op::sin || op == Op::cos || op == Op::tanh || op == Op::sigmoid || op == Op::erf;
-  return is_bounded && std::abs(got) > 1 ? INFINITY : ulp_error(got, exact);
-}
-
-struct Worst {
-  double ulp = 0, x = 0, y = 0;
-
-  void note(double error, double at_x, double at_y = 0) {
-    if (error > ulp) *this = {error, at_x, at_y};
-  }
-  std::string describe(Op op, DType dtype) const {
-    return fmt::format("{:8} {} {:.2f} ULP at {:a}, {:a}", info(op).name, to_string(dtype), ulp, x, y);
-  }
-};
 
 template <class T>
 std::vector<T> special_values() {
@@ -209,38 +140,6 @@ TEST_CASE_TEMPLATE("well-known values are exact", T, float, double) {
 
 TEST_CASE_TEMPLATE("many samples" * doctest::skip(), T, float, double) {
   for (const std::string& row : measure_all<T>(10'000'000)) fmt::print("{}\n", row);
-}
-
-// The reference is the cost, so an odd or even function computes it once for x and -x.
-Worst sweep(Op op) {
-  constexpr uint32_t chunk = 64 * block, sign = 0x8000'0000, last = 0x7fff'ffff;
-  const double mirror = op == Op::cos ? 1 : op == Op::sin || op == Op::tanh || op == Op::erf ? -1 : 0;
-  rt::Array input = rt::Array::allocate({{2 * chunk}, f32});
-  const Kernel kernel(op, {input}, f32, layouts(f32, f32).back());
-  Worst worst;
-  for (uint32_t first = 0; first < sign; first += chunk) {
-    for (uint32_t i = 0; i < 2 * chunk; ++i)
-      input.mutable_data<uint32_t>()[i] = std::min(first + i / 2, last) | i << 31;
-    const rt::Array output = kernel({input});
-    const float *x = input.data<float>(), *y = output.data<float>();
-    for (uint32_t i = 0; i < 2 * chunk; i += 2) {
-      const auto exact = reference<double>(op, x[i], 0);
-      worst.note(error_of(op, y[i], exact), x[i]);
-      worst.note(error_of(op, y[i + 1], mirror != 0 ? mirror * exact : reference<double>(op, x[i + 1], 0)), x[i + 1]);
-    }
-  }
-  return worst;
-}
-
-TEST_CASE("every f32" * doctest::skip()) {
-  for (const Op op : unary_functions) {
-    SUBCASE(std::string(info(op).name).c_str()) {
-      const Worst worst = sweep(op);
-      fmt::print("{}\n", worst.describe(op, f32));
-      std::fflush(stdout);
-      CHECK(worst.ulp <= allowed_ulp);
-    }
-  }
 }
 
 }  // namespace
