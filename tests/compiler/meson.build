@@ -6,6 +6,7 @@ differential_sources = files(
 )
 test_sources = differential_sources + files(
   'every_op_test.cc',
+  'executable_memory_test.cc',
   'regressions_test.cc',
   'sketch.cc',
   'stages_test.cc',

@@ -88,6 +88,11 @@ std::string permissions_at(const void* address) {
   return "";
 }
 
+// Not a lambda, whose thunk may call its body with any alignment.
+int64_t misalignment(int64_t, int64_t, int64_t) noexcept {
+  return reinterpret_cast<int64_t>(__builtin_frame_address(0)) % 16;
+}
+
 // Loads `count` values before it stores any, one place further on.
 void rotate_in_registers(Builder& b, Type type, int count, int64_t offset) {
   std::vector<Value> values(count);
@@ -111,9 +116,6 @@ TEST_CASE("callee-saved registers survive success and failure") {
 }
 
 TEST_CASE("calls find the stack aligned, and stack slots are aligned for vectors") {
-  constexpr HostFunction misalignment = [](int64_t, int64_t, int64_t) noexcept {
-    return reinterpret_cast<int64_t>(__builtin_frame_address(0)) % 16;
-  };
   for (int count = 1; count < 20; ++count) {
     Builder b(host());
     rotate_in_registers(b, i64, count, 16);

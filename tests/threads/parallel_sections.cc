@@ -1,12 +1,14 @@
 // Parallel sections of kernel IR, on the pool.
 #include <doctest/doctest.h>
-#include <gyre/error.h>
-#include <gyre/host.h>
+#include <gyre/gyre.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -66,6 +68,44 @@ TEST_CASE("every task runs once, and the lowest failure is reported, at any thre
     }
   }
   CHECK_THROWS_AS(set_num_threads(-1), ValueError);
+}
+
+TEST_CASE("the default is GYRE_NUM_THREADS, or else the number of CPUs that the process may use") {
+  cpu_set_t allowed;
+  REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  int warnings = 0;
+  const LogHandler outer = set_log_handler([&](std::string_view) { ++warnings; });
+  auto default_under = [](const char* setting) {
+    setenv("GYRE_NUM_THREADS", setting, 1);
+    set_num_threads(0);
+    return num_threads();
+  };
+  CHECK(default_under("1") == 1);
+  CHECK(default_under(" 37 ") == 37);
+  for (const char* bad : {"0", "-2", "many", "99999999999"}) CHECK(default_under(bad) == CPU_COUNT(&allowed));
+  CHECK(default_under("") == CPU_COUNT(&allowed));
+  CHECK(warnings == 4);
+  set_log_handler(outer);
+}
+
+TEST_CASE("only large work calls the pool") {
+  auto calls = [](int64_t size) {
+    auto function = jit([](const Tensor& x) { return tanh(x); });
+    return function.concrete(zeros({size}, gyre::f32)).assembly(Architecture::x86_64).find(" call ") !=
+           std::string::npos;
+  };
+  CHECK_FALSE(calls(10'000));
+  CHECK(calls(1'000'000));
+}
+
+TEST_CASE("workers round as their caller does") {
+  auto function = jit([](const Tensor& x) { return 1 / (x * x + 2) / x / x; });
+  const Tensor ones = full({4'000'000}, 1.0F), nearest = function(ones);
+  std::fesetround(FE_DOWNWARD);
+  const Tensor rounded_down = function(ones);
+  std::fesetround(FE_TONEAREST);
+  CHECK(all(rounded_down < nearest).item<bool>());
+  CHECK(all(function(ones) == nearest).item<bool>());
 }
 
 TEST_CASE("several callers share the pool") {
