@@ -6,7 +6,10 @@
 namespace gyre::compiler {
 
 Emission::Emission(const CompileOptions& compile_options)
-    : options(compile_options), builder(compile_options.target), arenas_(1) {}
+    : options(compile_options), builder(compile_options.target), arenas_(1) {
+  // Loaded here and shared from then on. First loaded in a branch, it would be unknown to work hoisted out of there.
+  frame_field(offsetof(Frame, scratch));
+}
 
 kir::Value Emission::frame_field(size_t offset) {
   return builder.load_fixed({kir::Elem::i64}, {builder.argument(), static_cast<int64_t>(offset)});

@@ -30,5 +30,15 @@ TEST_CASE("an index is checked even where every position holds the same") {
   }
 }
 
+TEST_CASE("an operand is packed ahead of its loop from inside a branch") {
+  Sketch s;
+  const Value x = s.whole({{40, 24}, f32}), is_taken = s.input(rt::Array::scalar(true));
+  const Value turned = s.add(Op::transpose, {x}, rt::Permutation{{1, 0}});
+  s.expect_agreement(s.loop(20, {s.whole({{24, 40}, f32})}, [&](const Values& in) {
+    return s.branch(is_taken, {[&](const Values&) { return Values{in[1]}; },
+                               [&](const Values&) { return Values{s.add(Op::add, {in[1], turned})}; }});
+  }));
+}
+
 }  // namespace
 }  // namespace gyre::test
