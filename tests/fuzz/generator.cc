@@ -63,7 +63,7 @@ Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_
 }
 
 Program Generator::run() && {
-  statements(random_.one_of({1, 2, 3, 4, 5, 6, 8, 12}));
+  statements(random_.percent(1) ? 50 : random_.one_of({1, 2, 3, 4, 5, 6, 8, 12}));
   for (const auto [value, used] : scope_) {
     if (random_.percent(used ? 8 : 95)) outputs_.push_back(value);
   }

@@ -67,6 +67,7 @@ constexpr Form forms[] = {
     {"list.push_back(x{0})", [](M m, S s) { m.list.push_back(m.x[s.a]); }, 0, Form::effect},
     {"x{0} = list[x{1} % size]", [](M m, S s) { m.x[s.a] = m.list.read(m.x[s.b] % m.list.size()); }, 0, Form::effect},
     {"list[-1] = x{0}", [](M m, S s) { m.list.write(-1, m.x[s.a]); }, 0, Form::effect},
+    {"x{0} += sum(list.stack() * x{1})", [](M m, S s) { m.x[s.a] += sum(m.list.stack() * m.x[s.b]); }, 0, Form::effect},
     {"check(x{0} % 23 != 22)", [](M m, S s) { check(m.x[s.a] % 23 != 22, "unlucky"); }, 0, Form::effect},
     {"break_", [](M, S) { break_(); }, 0, Form::jump},
     {"continue_", [](M, S) { continue_(); }, 0, Form::jump},

@@ -10,18 +10,29 @@ namespace {
 using rt::Node;
 using rt::Op;
 
+// Marks the values of which every element goes into a marked one, or into a variable.
+void mark_surely_used(const rt::Graph& graph, const rt::Region& region, std::vector<bool>& used) {
+  for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
+    for (const rt::Region& inner : node->regions) mark_surely_used(graph, inner, used);
+    const bool takes_all = (info(node->op).kind == rt::OpKind::elementwise && node->op != Op::select) ||
+                           node->op == Op::reduce_sum || node->op == Op::reduce_max;
+    const bool passes_on = takes_all && used[index_of(node->result())] && graph.shape(node->result()).elements() != 0;
+    if (!passes_on && node->op != Op::assign_variable) continue;
+    for (const rt::Value operand : node->operands) used[index_of(operand)] = true;
+  }
+}
+
 // Whether compiled code must report the interpreter's fault, or some other. It may drop one whose result is unused.
 bool is_required(const rt::Graph& graph, const Outcome& expected) {
   if (expected.error_type == "CheckError" || expected.error.starts_with("list_")) return true;
-  rt::Values surely_used = graph.body.results;
-  for_each_node(graph.body, [&](const Node& node) {
-    if (node.op == Op::assign_variable) surely_used.push_back(node.operands[0]);
-  });
+  std::vector<bool> used(graph.types.size());
+  for (const rt::Value result : graph.body.results) used[index_of(result)] = true;
+  mark_surely_used(graph, graph.body, used);
   bool is_marked = false, all_used = true;
   for_each_node(graph.body, [&](const Node& node) {
     if (node.where.line() == 0 || node.results.empty()) return;
     is_marked |= expected.error.find(rt::to_string(node.where)) != std::string::npos;
-    all_used &= std::ranges::count(surely_used, node.result()) != 0 && graph.shape(node.result()).elements() != 0;
+    all_used &= used[index_of(node.result())] && graph.shape(node.result()).elements() != 0;
   });
   return is_marked && all_used;
 }

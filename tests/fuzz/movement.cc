@@ -198,10 +198,17 @@ std::optional<Generator::Lookup> Generator::any_lookup(const Shape& data) {
 rt::Value Generator::emit_faulting(Op op, rt::ValueSpan operands, const rt::Attributes& attributes) {
   if (random_.percent(25)) return emit(op, operands, attributes);
   const Value result = emit(op, operands, attributes, std::source_location::current());
+  Value sink = result;
+  const bool is_number = in_domain(dtype(result), Domain::numbers);
+  if (is_number && random_.percent(30)) sink = combine(Op::mul, sink, partner(type(sink)));
+  if (is_number && random_.percent(40)) {
+    const Op reduction = random_.one_of({Op::reduce_sum, Op::reduce_max});
+    if (const uint32_t axes = random_.below(1 << shape(sink).rank()); axes != 0) sink = reduce(reduction, sink, axes);
+  }
   if (builder_.depth() == 0) {
-    outputs_.push_back(result);
+    outputs_.push_back(sink);
   } else {
-    emit(Op::assign_variable, {result}, add_variable(type(result)));
+    emit(Op::assign_variable, {sink}, add_variable(type(sink)));
   }
   return result;
 }
