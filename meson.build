@@ -17,9 +17,11 @@ if cpp.get_id() == 'clang'
   add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')  # raised inside libstdc++ 12's stable_sort
 elif get_option('unity') != 'off' or get_option('optimization') not in ['0', '1']
   # Once it has inlined enough, GCC 12 sees these faults in std::string, std::vector and InlinedVector.
-  foreach name : ['array-bounds', 'maybe-uninitialized', 'restrict', 'stringop-overflow', 'stringop-overread']
-    add_project_arguments('-Wno-' + name, language: 'cpp')
-  endforeach
+  add_project_arguments(
+    '-Wno-array-bounds', '-Wno-restrict', '-Wno-stringop-overflow', '-Wno-stringop-overread',
+    '-Wno-maybe-uninitialized', '-Wno-uninitialized',
+    language: 'cpp',
+  )
 endif
 
 subdir('include')

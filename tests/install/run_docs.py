@@ -67,7 +67,7 @@ def main() -> None:
     programs = [program for page in sys.argv[1:split] for program in programs_of(Path(page))]
     if not programs:
         sys.exit("found no C++ block")
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", 0)) or os.cpu_count()) as pool:
         results = list(pool.map(lambda program: passes(program, sys.argv[split + 1 :]), programs))
     sys.exit(0 if all(results) else 1)
 
