@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <gyre/shape.h>
 
+#include <string>
 #include <type_traits>
 
 namespace gyre {
@@ -19,6 +20,9 @@ struct fmt::formatter<T, char> {
   constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   /// Writes the value.
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Not format_to: with <fmt/core.h> alone, Clang cannot link that against a libfmt 9 that GCC built.
+    auto out = context.out();
+    for (const char letter : std::string(to_string(value))) *out++ = letter;
+    return out;
   }
 };

@@ -62,16 +62,16 @@ struct Direction {
 };
 
 // From the states (h first), and one step's product with the input weights, to the next states.
-using Cell = std::function<Tensors(const Tensors& states, const Tensor& projected)>;
+using Transition = std::function<Tensors(const Tensors& states, const Tensor& projected)>;
 
-Cell simple_cell(const Direction& d) {
+Transition simple_cell(const Direction& d) {
   return
       [d, weights = d.part(state_weights, 0, 1), bias = d.part(biases, 1, 1)](const Tensors& states, const Tensor& x) {
         return Tensors{d.activate(0, x + matmul(states[0], weights) + bias)};
       };
 }
 
-Cell gru_cell(const Direction& d) {
+Transition gru_cell(const Direction& d) {
   const bool resets_last = d.call.flag("linear_before_reset");
   const Tensor gate_weights = d.part(state_weights, 0, 2), gate_bias = d.part(biases, 3, 2);
   const Tensor weights = d.part(state_weights, 2, 1), bias = d.part(biases, 5, 1);
@@ -85,7 +85,7 @@ Cell gru_cell(const Direction& d) {
   };
 }
 
-Cell lstm_cell(const Direction& d) {
+Transition lstm_cell(const Direction& d) {
   const Tensor weights = d.part(state_weights, 0, 4), bias = d.part(biases, 4, 4);
   const Tensors peeps = {d.part(peepholes, 0, 1), d.part(peepholes, 1, 1), d.part(peepholes, 2, 1)};
   return [=](const Tensors& states, const Tensor& x) {
@@ -105,7 +105,7 @@ struct CellKind {
   int64_t gates;
   size_t states;
   std::vector<std::string> activations;
-  Cell (*make)(const Direction&);
+  Transition (*make)(const Direction&);
 };
 
 class Recurrence {
@@ -184,7 +184,7 @@ class Recurrence {
 
   // Every h, then the last states.
   Tensors run(const Direction& d) const {
-    const Cell cell = kind_.make(d);
+    const Transition cell = kind_.make(d);
     const Tensor projected = matmul(x_, d.part(input_weights, 0, kind_.gates)) + d.part(biases, 0, kind_.gates);
     const Tensor length = call_.has(lengths) ? expand_dims(call_[lengths], 1) : Tensor();
     const auto step = [&](const Tensors& states, const std::pair<Tensor, Tensor>& row) {
