@@ -9,6 +9,7 @@ frontend_sources = files(
   'control/loop_variables.cc',
   'control/loops.cc',
   'control/scalars.cc',
+  'control/sealed.cc',
   'control/sweep.cc',
   'control/tensor_iterator.cc',
   'dlpack.cc',

@@ -3,6 +3,7 @@
 
 #include "frontend/control/loop_recorder.h"
 #include "frontend/control/scalars.h"
+#include "frontend/control/sealed.h"
 #include "frontend/control/sweep.h"
 #include "runtime/faults.h"
 #include "runtime/stop.h"
@@ -74,8 +75,11 @@ struct StateLoop {
     for (size_t i = 0; i < leaves.size(); ++i) {
       *leaves[i] = loop.add_carry(*leaves[i], mold.types()[i], invariants.empty() ? std::nullopt : invariants[i]);
     }
-    if (condition) loop.end_condition(trace.value_of(holds(), where));
-    body(loop.index());
+    const auto trip = [&] {
+      if (condition) loop.end_condition(trace.value_of(holds(), where));
+      body(loop.index());
+    };
+    run_sealed({construct, true, where}, trip, state);
     mold.check(state);
     std::vector<Content> outputs = loop.finish(trace.value_of(limit, where), values_of(trace, state, where));
     leaves = leaves_of(state);
@@ -98,7 +102,7 @@ void sweep_rows(std::string_view construct, Tree carry, Tree rows, std::string_v
   const auto run_step = [&](const Tensor& index, const Tensors& carries) {
     refill(carry, carries);
     for (size_t i = 0; i < whole.size(); ++i) *row_leaves[i] = row_of(whole[i], index, where);
-    output = step();
+    run_sealed({construct, true, where}, [&] { output = step(); }, carry);
     carry_mold.check(carry);
     if (!output_mold) {
       output_mold.emplace(*output, Mold::Wording{construct, "output", "outputs that differ in type cannot be stacked",
@@ -148,9 +152,10 @@ void detail::cond(const Operand& predicate, Callback<Tree(bool)> branch, const N
   node.regions.resize(2);
   const auto record = [&](bool which) {
     frontend::OpenRegion region(trace);
-    const Tree result = branch(which);
-    node.regions[which ? 1 : 0] = region.close(frontend::values_of(trace, result, where));
-    return result;
+    std::optional<Tree> result;
+    frontend::run_sealed({"cond", false, where}, [&] { result = branch(which); });
+    node.regions[which ? 1 : 0] = region.close(frontend::values_of(trace, *result, where));
+    return *result;
   };
   const frontend::Mold mold(record(true),
                             {"cond", "result", "the true branch and then the false one give different types",
@@ -173,9 +178,10 @@ void detail::vmap(Tree rows, Callback<Tree()> body, const NameOption& options, s
   for (Tensor* leaf : frontend::leaves_of(rows)) {
     *leaf = trace->tensor_of(trace->builder().parameter({leaf->shape().slice(1), leaf->dtype()}), where);
   }
-  const Tree result = body();
-  node.regions.push_back(region.close(frontend::values_of(*trace, result, where)));
-  frontend::add_node_into(result, *trace, std::move(node));
+  std::optional<Tree> result;
+  frontend::run_sealed({"vmap", true, where}, [&] { result = body(); });
+  node.regions.push_back(region.close(frontend::values_of(*trace, *result, where)));
+  frontend::add_node_into(*result, *trace, std::move(node));
 }
 
 }  // namespace gyre

@@ -181,7 +181,7 @@ void TracedVariables::finish(rt::Value limit) {
   for (const Carry& carry : carries_) {
     results.push_back(trace_.value_of(carry.value, site_.where));
     mismatches.compare(carry.type, carry.value.type(),
-                       [&] { return fmt::format("a variable's value{}", made_at(carry.value)); });
+                       [&] { return fmt::format("the value{} of a variable", made_at(carry.value)); });
   }
   mismatches.raise(site_.construct, "the body must keep the type of each variable, but changes",
                    "Start with the type that the body gives, let a shape change with `shape_invariants`, or name a "

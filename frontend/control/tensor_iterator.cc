@@ -10,6 +10,7 @@
 
 #include "frontend/apply.h"
 #include "frontend/control/scalars.h"
+#include "frontend/control/sealed.h"
 #include "frontend/control/sweep.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
@@ -196,7 +197,9 @@ class TensorIterator::Runner {
       arguments.push_back(slicing ? window(tensor, *slicing, first_positions_[i], trip)
                                   : (from_result ? *carry++ : tensor));
     }
-    const Tensors results = ports_.body_(arguments);
+    std::optional<Tensors> returned;
+    frontend::run_sealed({"TensorIterator", true, ports_.where_}, [&] { returned = ports_.body_(arguments); });
+    const Tensors& results = *returned;
     const auto result = [&](int i) {
       if (i < 0 || i >= std::ssize(results))
         fail<ValueError>(fmt::format("a port takes result {}, but the body gives {}", i, results.size()));

@@ -77,7 +77,8 @@ void Watcher::note_death(const Tensor& tensor) noexcept {
   bool counted = false;
   for (size_t i = frames_.size(); i-- > 0 && birth < frames_[i]->opened_;) {
     Frame& frame = *frames_[i];
-    if (frame.kind_ != Frame::Kind::guard && !std::exchange(counted, true)) ++frame.losses_;
+    const bool counts = frame.kind_ == Frame::Kind::loop || frame.kind_ == Frame::Kind::branch;
+    if (counts && !std::exchange(counted, true)) ++frame.losses_;
     if (Binding* binding = frame.find(tensor)) {
       binding->tensor = nullptr;
       binding->saved.reset();
@@ -111,6 +112,7 @@ Content Watcher::read_through(const Tensor& tensor, uint64_t birth, size_t frame
     if (binding->stand_in.is_defined()) return binding->stand_in;
   }
   Content outside = read_through(tensor, birth, frames - 1);
+  if (frame.kind_ == Frame::Kind::sealed) return frame.bind(tensor).stand_in = std::move(outside);
   if (frame.kind_ != Frame::Kind::loop || !trace_.can_use(outside)) return outside;
   const Spec type = outside.type();
   return frame.bind(tensor).stand_in = trace_.stand_in(std::move(outside), type, frame.scope_);

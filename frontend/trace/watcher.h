@@ -47,6 +47,7 @@ class Frame {
     loop,    // whose body is the innermost open region
     branch,  // all the arms of one
     guard,   // the rest of a block after a possible exit, where the block's earlier locals end
+    sealed,  // a functional construct's body (control/sealed.h), where a tensor that is read stands in for itself
   };
 
   Frame(Trace& trace, Kind kind);

@@ -134,6 +134,33 @@ TEST_CASE("a value that escapes its loop says where it was made") {
   CHECK_ERROR(TraceError, place, call_compiled([](Tensor x) { return x; }, kept.back()));
 }
 
+TEST_CASE("a functional body's assignment to a tensor outside is refused, not traced as if it ran once") {
+  using Construct = std::function<void(Tensor, const std::function<void()>&)>;
+  const Construct constructs[] = {
+      [](Tensor x, const auto& act) { cond(x[0] > 0, act, [] {}); },
+      [](Tensor x, const auto& act) { for_loop(0, x[0], [&](Tensor, Tensor s) { return act(), s; }, x); },
+      [](Tensor x, const auto& act) { scan([&](Tensor s, Tensor) { return act(), std::pair{s, s}; }, 0, x); },
+      [](Tensor x, const auto& act) { vmap([&](Tensor row) { return act(), row; })(x); },
+      [](Tensor x, const auto& act) {
+        TensorIterator it([&](const std::vector<Tensor>& in) { return act(), in; });
+        it.sliced_input(x);
+        it.run();
+      }};
+  for (const Construct& construct : constructs) {
+    const auto program = [&](bool counts, bool returns_it) -> Unary {
+      return [=](Tensor x) {
+        Tensor outside = 0;
+        construct(x, [&] { outside = counts ? outside + 1 : Tensor(5); });
+        return returns_it ? outside : x;
+      };
+    };
+    CHECK_ERROR(TraceError, "or use while_, for_ or if_",
+                call_compiled(program(true, &construct == constructs), ints({2})));
+    CHECK_ERROR(TraceError, "was assigned in the body", call_compiled(program(false, true), ints({2})));
+    check_unary("i32[1]: 2", program(false, false), ints({2}));  // a temporary does no harm
+  }
+}
+
 TEST_CASE("TensorIterator's windows overlap, leave gaps and go backward") {
   const auto windows = [](Slicing slicing) -> Unary {
     return [=](Tensor xs) {
