@@ -2,29 +2,30 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"
 
 namespace gyre::frontend {
 
-void Arguments::tensor(const Tensor& tensor, const detail::Path* /*path*/) {
-  rt::Array::Header* header = detail::Access::header(tensor);
-  headers_.push_back(header);
-  if (header == nullptr) {
-    is_concrete_ = false;
-    if (!tensor.is_defined()) outline_of(tree_, "args");  // raises the error, with the tensor's path
-  }
-  const Spec& type = header != nullptr ? header->type : tensor.spec();
+[[gnu::always_inline]] inline void Arguments::add_type(const Spec& type) {
   key_.push_back(static_cast<uint64_t>(type.shape.rank()) << 8 | static_cast<uint64_t>(type.dtype));
   for (const int64_t size : type.shape) key_.push_back(static_cast<uint64_t>(size));
 }
 
-void Arguments::throw_not_concrete() const {
-  const auto position = static_cast<size_t>(std::ranges::find(headers_, nullptr) - headers_.begin());
-  throw_unusable(detail::Access::get(*leaves_of(tree_)[position]), {});
+void Arguments::tensor(const Tensor& tensor, const detail::Path* /*path*/) {
+  const rt::Array::Header* header = detail::Access::header(tensor);
+  if (header == nullptr) return add_without_elements(tensor);
+  elements_.push_back(header->data);
+  add_type(header->type);
 }
+
+[[gnu::noinline]] void Arguments::add_without_elements(const Tensor& tensor) {
+  if (!tensor.is_defined()) outline_of(tree_, "args");  // raises the error, with the tensor's path
+  if (not_concrete_ == nullptr) not_concrete_ = &tensor;
+  add_type(tensor.spec());
+}
+
+void Arguments::throw_not_concrete() const { throw_unusable(detail::Access::get(*not_concrete_), {}); }
 
 std::vector<Spec> Arguments::types() const {
   std::vector<Spec> types;

@@ -26,22 +26,24 @@ class Arguments final : detail::TreeVisitor {
   const Key& key() const { return key_; }
   // Throws TraceError unless every tensor has elements.
   void check_concrete() const {
-    if (!is_concrete_) throw_not_concrete();
+    if (not_concrete_ != nullptr) throw_not_concrete();
   }
-  // The tensors' arrays, which the caller's arguments keep alive.
-  absl::Span<rt::Array::Header* const> headers() const { return headers_; }
+  // The tensors' elements, which the caller's arguments keep alive.
+  const void* const* elements() const { return elements_.data(); }
 
   std::vector<Spec> types() const;
 
  private:
   void tensor(const Tensor& tensor, const detail::Path* path) override;
   void host(const detail::HostValue& value, const detail::Path* /*path*/) override { append(key_, value); }
+  void add_type(const Spec& type);
+  void add_without_elements(const Tensor& tensor);
   [[noreturn]] void throw_not_concrete() const;
 
   Tree tree_;
   Key key_;
-  absl::InlinedVector<rt::Array::Header*, 16> headers_;
-  bool is_concrete_ = true;
+  absl::InlinedVector<const void*, 16> elements_;
+  const Tensor* not_concrete_ = nullptr;  // the first such tensor
 };
 
 // Throws unless the arguments have as many tensors as `expected` and each fits. `what` names the expectation.

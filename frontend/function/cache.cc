@@ -34,7 +34,7 @@ void UntypedCache::with_item(const Key& key, Callback<Item()> build, Callback<vo
   const absl::Cleanup release = [&] { stripe.release(); };
   Entry* recent = stripe.recent.get();
   if (recent != nullptr && !recent->is_evicted.load(std::memory_order_relaxed) &&
-      std::ranges::equal(recent->key, key)) {
+      std::ranges::equal(recent->key, key, [](uint64_t a, uint64_t b) { return a == b; })) {  // too short for memcmp
     touch(*recent);
     stripe.recent_hits.store(stripe.recent_hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   } else {

@@ -17,17 +17,18 @@ bool all_known(absl::Span<const Spec> types) {
   return std::ranges::all_of(types, [](const Spec& type) { return type.shape.is_known(); });
 }
 
-// Moves arrays into the tensors of a result that is fresh, so that no trace can be watching it.
+// Gives each tensor of a result the next array. The result is fresh, so no trace can be watching it.
+template <class NextArray>
 class ResultFiller final : public detail::TreeVisitor {
  public:
-  explicit ResultFiller(rt::Array* arrays) : next_(arrays) {}
+  explicit ResultFiller(NextArray next) : next_(next) {}
   void tensor(const Tensor& tensor, const detail::Path* /*path*/) override {
-    detail::Access::exchange(const_cast<Tensor&>(tensor), Content(std::move(*next_++)));
+    detail::Access::exchange(const_cast<Tensor&>(tensor), Content(next_()));
   }
   void host(const detail::HostValue& /*value*/, const detail::Path* /*path*/) override {}
 
  private:
-  rt::Array* next_;
+  NextArray next_;
 };
 
 bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
@@ -36,10 +37,11 @@ bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
   return std::max(first, second) < std::min(first + a_bytes, second + b_bytes);
 }
 
+// Out of line and by value, so that the checks before it keep their state in registers.
 template <class... Args>
-[[noreturn]] void refuse_run(const std::string& name, fmt::format_string<Args...> problem, Args&&... args) {
-  throw ValueError(
-      rt::error_message(fmt::format("run of {}", name), fmt::format(problem, std::forward<Args>(args)...), {}));
+[[noreturn, gnu::noinline]] void refuse_run(const Program& program, const char* problem, Args... args) {
+  throw ValueError(rt::error_message(fmt::format("run of {}", program.recording().graph.name),
+                                     fmt::vformat(problem, fmt::make_format_args(args...)), {}));
 }
 
 }  // namespace
@@ -58,7 +60,9 @@ Program::Program(std::shared_ptr<const TracedFunction> function, const Arguments
     specialisations_ = std::make_unique<Cache<Program>>(cache_capacity);
   }
   if (has_buffers_) {
-    const auto buffer = [](const Spec& type) { return Buffer{type, type.shape.elements(), rt::byte_size(type)}; };
+    const auto buffer = [](const Spec& type) {
+      return Buffer{type, type.shape.elements(), rt::byte_size(type), size_of(type.dtype)};
+    };
     std::ranges::transform(input_types_, std::back_inserter(inputs_), buffer);
     std::ranges::transform(output_types(), std::back_inserter(outputs_), buffer);
   }
@@ -72,7 +76,11 @@ std::vector<Spec> Program::output_types() const {
 }
 
 void Program::run_native(const void* const* inputs, void* const* outputs) const {
-  if (recording().externals.empty()) return executable_->native()->run({inputs, outputs});
+  if (!recording().externals.empty()) return run_native_with_state(inputs, outputs);
+  executable_->native()->run({inputs, outputs});
+}
+
+[[gnu::noinline]] void Program::run_native_with_state(const void* const* inputs, void* const* outputs) const {
   const StateLease lease(recording().externals, graph().lists);
   executable_->native()->run({inputs, outputs, lease.variable_data(), lease.state().lists.data()});
 }
@@ -83,23 +91,24 @@ rt::Arrays Program::run_stages(rt::ArraySpan inputs) const {
 }
 
 void Program::call(const Arguments& arguments, detail::MakeResult make_result) const {
-  rt::Arrays results;
-  if (executable_ && executable_->native() != nullptr) {
-    absl::InlinedVector<const void*, 16> inputs;
-    absl::InlinedVector<void*, 16> outputs;
-    for (const rt::Array::Header* header : arguments.headers()) inputs.push_back(header->data);
-    for (const Buffer& output : outputs_) {
-      outputs.push_back(results.emplace_back(rt::Array::allocate(output.type, output.elements)).mutable_data());
-    }
-    run_native(inputs.data(), outputs.data());
-  } else {
-    rt::Arrays inputs;
-    for (rt::Array::Header* header : arguments.headers()) inputs.push_back(Content::share(header));
-    results = run_stages(inputs);
-    // Whether a result shares a borrowed argument's elements must not depend on how the function was compiled.
-    for (rt::Array& result : results) result = owned(result);
-  }
-  ResultFiller filler(results.data());
+  if (executable_->native() == nullptr) return call_stages(arguments, make_result);
+  absl::InlinedVector<void*, 16> outputs;
+  ResultFiller filler([&outputs, next = outputs_.data()]() mutable {
+    rt::Array array = rt::Array::allocate(next->type, next->elements);
+    outputs.push_back(array.mutable_data());
+    ++next;
+    return array;
+  });
+  make_result(function_->result_prototype.get()).accept(filler);
+  run_native(arguments.elements(), outputs.data());
+}
+
+[[gnu::noinline]] void Program::call_stages(const Arguments& arguments, detail::MakeResult make_result) const {
+  rt::Arrays inputs;
+  for (const Tensor* leaf : leaves_of(arguments.tree())) inputs.push_back(detail::Access::get(*leaf).array());
+  const rt::Arrays results = run_stages(inputs);
+  // Whether a result shares a borrowed argument's elements must not depend on how the function was compiled.
+  ResultFiller filler([next = results.data()]() mutable { return owned(*next++); });
   make_result(function_->result_prototype.get()).accept(filler);
 }
 
@@ -141,37 +150,41 @@ void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_
   for (size_t i = 0; i < leaves.size(); ++i) assign(*leaves[i], trace.content_of(results[i], {}));
 }
 
-void Program::check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
-  const std::string& name = recording().graph.name;
-  if (!has_buffers_) refuse_run(name, "the shapes of its inputs and outputs are not all known; call it with tensors");
+[[gnu::always_inline]] inline void Program::check_buffers(absl::Span<const void* const> inputs,
+                                                          absl::Span<void* const> outputs) const {
+  if (!has_buffers_) refuse_run(*this, "the shapes of its inputs and outputs are not all known; call it with tensors");
   if (inputs.size() != inputs_.size() || outputs.size() != outputs_.size()) {
-    refuse_run(name, "it has {} inputs and {} outputs, but was given {} and {} buffers", inputs_.size(),
+    refuse_run(*this, "it has {} inputs and {} outputs, but was given {} and {} buffers", inputs_.size(),
                outputs_.size(), inputs.size(), outputs.size());
   }
-  const auto check_address = [&](const char* kind, size_t i, const void* address, const Buffer& buffer) {
-    const bool is_aligned = (reinterpret_cast<uintptr_t>(address) & (size_of(buffer.type.dtype) - 1)) == 0;
+  const auto check_address = [this](const char* kind, size_t i, const void* address, const Buffer& buffer) {
+    const bool is_aligned = (reinterpret_cast<uintptr_t>(address) & (buffer.alignment - 1)) == 0;
     if ((address == nullptr || !is_aligned) && buffer.bytes != 0) {
-      refuse_run(name, "{} {} is null, or not aligned for {}", kind, i, buffer.type.dtype);
+      refuse_run(*this, "{} {} is null, or not aligned for {}", kind, i, buffer.type.dtype);
     }
   };
+  constexpr const char* overlaps = "output {} overlaps {} {}; give it a buffer of its own";
   for (size_t i = 0; i < inputs.size(); ++i) check_address("input", i, inputs[i], inputs_[i]);
   for (size_t o = 0; o < outputs.size(); ++o) {
     check_address("output", o, outputs[o], outputs_[o]);
-    for (size_t i = 0; i < inputs.size() + o; ++i) {
-      const bool is_input = i < inputs.size();
-      const size_t other = is_input ? i : i - inputs.size();
-      if (overlap(outputs[o], outputs_[o].bytes, is_input ? inputs[other] : outputs[other],
-                  (is_input ? inputs_ : outputs_)[other].bytes)) {
-        refuse_run(name, "output {} overlaps {} {}; give it a buffer of its own", o, is_input ? "input" : "output",
-                   other);
-      }
+    const size_t bytes = outputs_[o].bytes;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (overlap(outputs[o], bytes, inputs[i], inputs_[i].bytes)) refuse_run(*this, overlaps, o, "input", i);
+    }
+    for (size_t i = 0; i < o; ++i) {
+      if (overlap(outputs[o], bytes, outputs[i], outputs_[i].bytes)) refuse_run(*this, overlaps, o, "output", i);
     }
   }
 }
 
 void Program::run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
   check_buffers(inputs, outputs);
-  if (executable_->native() != nullptr) return run_native(inputs.data(), outputs.data());
+  if (executable_->native() == nullptr) return run_stages_on_buffers(inputs, outputs);
+  run_native(inputs.data(), outputs.data());
+}
+
+[[gnu::noinline]] void Program::run_stages_on_buffers(absl::Span<const void* const> inputs,
+                                                      absl::Span<void* const> outputs) const {
   rt::Arrays arrays;
   for (size_t i = 0; i < inputs.size(); ++i) arrays.push_back(rt::Array::copy_of(inputs[i], inputs_[i].type));
   const rt::Arrays results = run_stages(arrays);

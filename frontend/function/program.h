@@ -56,9 +56,13 @@ class Program {
     Spec type;
     int64_t elements;
     size_t bytes;
+    uintptr_t alignment;
   };
 
   void run_native(const void* const* inputs, void* const* outputs) const;
+  void run_native_with_state(const void* const* inputs, void* const* outputs) const;
+  void call_stages(const Arguments& arguments, detail::MakeResult make_result) const;
+  void run_stages_on_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
   rt::Arrays run_stages(rt::ArraySpan inputs) const;
   void record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const;
   void check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
