@@ -119,7 +119,8 @@ void list_region(const Graph& graph, const Region& region, std::string_view titl
 
 class DotWriter {
  public:
-  explicit DotWriter(const Graph& graph) : graph_(graph), vertex_of_(graph.types.size()) {}
+  explicit DotWriter(const Graph& graph)
+      : graph_(graph), vertex_of_(graph.types.size()), scalar_constants_(graph.types.size()) {}
 
   std::string text() && {
     const Region& body = graph_.body;
@@ -153,7 +154,13 @@ class DotWriter {
   void edge(int from, int to, std::string_view style = "") {
     edges_ += fmt::format("n{} -> n{}{};\n", from, to, style);
   }
-  void edge(Value from, int to, std::string_view style = "") { edge(vertex_of_[index_of(from)], to, style); }
+  // A scalar constant is drawn again beside each use, since long edges to it would hide the rest.
+  void edge(Value from, int to, std::string_view style = "") {
+    const Node* literal = scalar_constants_[index_of(from)];
+    edge(literal != nullptr ? vertex(AttributeText{}(literal->get<Literal>()), {}, ", shape=plain")
+                            : vertex_of_[index_of(from)],
+         to, style);
+  }
 
   void open_cluster(std::string_view title, std::string_view style) {
     vertices_ += fmt::format("subgraph cluster_{} {{\nlabel=\"{}\"; style={};\n", next_id_++, label(title), style);
@@ -171,10 +178,19 @@ class DotWriter {
         draw_control(node);
         continue;
       }
+      if (node.op == Op::constant && graph_.shape(node.result()).rank() == 0) {
+        scalar_constants_[index_of(node.result())] = &node;
+        continue;
+      }
       const int id = vertex(node_title(node), node.results, node.op == Op::constant ? ", color=gray" : "");
       for (const Value operand : node.operands) edge(operand, id);
       for (const Value result : node.results) vertex_of_[index_of(result)] = id;
     }
+  }
+
+  bool is_limited(const Node& loop) const {
+    const Node* limit = scalar_constants_[index_of(loop.operands[0])];
+    return limit == nullptr || to_integer(limit->get<Literal>().array) != INT64_MAX;
   }
 
   void draw_control(const Node& node) {
@@ -186,9 +202,10 @@ class DotWriter {
     if (node.op == Op::switch_case) edge(node.operands[0], vertex("selector", {node.operands.data(), 1}, port_style));
     for (size_t r = 0; r < node.regions.size(); ++r) {
       const Region& region = node.regions[r];
-      open_cluster(region_title(node, r), "dashed");
+      const bool is_if = node.op == Op::switch_case && graph_.dtype(node.operands[0]) == boolean;
+      open_cluster(is_if ? (r == 0 ? "false" : "true") : region_title(node, r), "dashed");
       draw(region, loops ? "carry" : "row");
-      for (size_t i = 0; i < region.parameters.size(); ++i) {
+      for (size_t i = loops && !is_limited(node) ? 1 : 0; i < region.parameters.size(); ++i) {
         edge(node.operands[i], vertex_of_[index_of(region.parameters[i])]);
       }
       for (size_t i = 0; i < region.results.size(); ++i) {
@@ -205,7 +222,8 @@ class DotWriter {
   }
 
   const Graph& graph_;
-  std::vector<int> vertex_of_;  // by value
+  std::vector<int> vertex_of_;                 // by value
+  std::vector<const Node*> scalar_constants_;  // likewise
   int next_id_ = 0;
   std::string vertices_;
   std::string edges_;  // last, because an edge inside a cluster would pull both of its ends in
