@@ -66,6 +66,15 @@ TEST_CASE("a carry lives in the output, whether it is recomputed or updated in p
         })) < row_bytes);
 }
 
+TEST_CASE("a swap of two elements in a loop copies nothing") {
+  CHECK(scratch_of(loop_of(100, [](Sketch& s, Value i, Value x) {
+          const Value j = s.add(Op::mul, {i, s.number(i64, 7)});
+          const auto at = [&](Value index) { return s.add(Op::gather, {x, index}, rt::Indexing{}); };
+          const Value half = s.add(Op::scatter, {x, at(j), i}, rt::Indexing{});
+          return Values{s.add(Op::scatter, {half, at(i), j}, rt::Indexing{})};
+        })) < row_bytes);
+}
+
 TEST_CASE("neither scratch nor code grows with the number of trips") {
   const auto few = compiler::compile(loop_of(1000, reverse_and_sum), serial_options());
   const auto many = compiler::compile(loop_of(1'000'000, reverse_and_sum), serial_options());

@@ -135,7 +135,8 @@ rt::Value Generator::reduce(Op op, Value x, uint32_t axes) {
 
 // One to three siblings over the same value, each perhaps used as softmax uses its maximum.
 void Generator::reduction() {
-  const Value x = pick(Domain::arithmetic, 1);
+  Value x = pick(Domain::arithmetic, 1);
+  if (dtype(x) != boolean && random_.percent(20)) x = emit(Op::abs, {x});
   const Shape whole = shape(x);
   const int axis = random_.below(whole.rank());
   const uint32_t several = random_.percent(55) ? 1U << axis : random_.below(1 << whole.rank()) | 1U << axis;
@@ -149,6 +150,9 @@ void Generator::reduction() {
       continue;
     }
     const uint32_t axes = op == Op::argmin || op == Op::argmax ? 1U << axis : several;
+    if ((op == Op::argmin || op == Op::argmax) && random_.percent(40)) {
+      offer(reduce(op == Op::argmin ? Op::reduce_min : Op::reduce_max, x, axes));
+    }
     const bool weighted = op == Op::reduce_sum && random_.percent(30);
     const Value result = reduce(op, weighted ? combine(Op::mul, x, partner(type(x))) : x, axes);
     if (dtype(result) != dtype(x) || dtype(x) == boolean || random_.percent(75)) {
@@ -185,8 +189,13 @@ void Generator::product() {
   a = summable(a, depth * static_cast<int64_t>(least_bound));
   if (is_float(dtype(a))) b = summable(b, depth * static_cast<int64_t>(std::min(facts(a).bound, 0x1p50) + 1));
   Value c = on_left ? emit(Op::matmul, {a, b}) : emit(Op::matmul, {b, a});
+  if (random_.percent(15)) {  // as in a recurrent cell
+    const Values others = {small(operand(type(a))), small(operand(type(b)))};
+    c = combine(Op::add, c, emit(Op::matmul, {others[on_left ? 0 : 1], others[on_left ? 1 : 0]}));
+  }
   if (is_vector && batch.rank() == 0) c = reshape(c, {width});
-  offer(random_.percent(30) ? combine(Op::add, c, partner(type(c))) : c);
+  while (random_.percent(35)) c = combine(Op::add, c, partner(type(c)));
+  offer(c);
 }
 
 }  // namespace gyre::test

@@ -1,5 +1,6 @@
 // Statements that loop, branch and have effects.
 #include <algorithm>
+#include <tuple>
 
 #include "tests/fuzz/generator.h"
 
@@ -201,6 +202,18 @@ void Generator::branch() {
   add_control(Op::switch_case, {selector}, rt::Label{}, std::move(regions));
 }
 
+// Branches that give the same values in different orders.
+void Generator::trade() {
+  Values values = {pick()};
+  for (int more = random_.one_of({1, 1, 2}); more > 0; --more) values.push_back(operand(type(values[0])));
+  for (Value& value : values) value = random_.percent(70) ? updated(value) : value;
+  Values rotated = values;
+  std::rotate(rotated.begin(), rotated.begin() + 1, rotated.end());
+  const Value selector = condition();
+  add_control(Op::switch_case, {selector}, rt::Label{},
+              {region(1, [&] { return values; }), region(1, [&] { return rotated; })});
+}
+
 // Work that would fault, where a branch or a loop of no trips keeps it from running.
 void Generator::guarded_fault() {
   const Value x = pick(Domain::integers, 1);
@@ -211,13 +224,19 @@ void Generator::guarded_fault() {
       divides ? with_number(Op::not_equal, key, 0)
               : emit(Op::bit_and, {with_number(Op::less, key, static_cast<double>(size)),
                                    emit(Op::less_equal, {number(dtype(x), static_cast<double>(-size)), key})});
-  const auto risk = [&] {
-    return Values{divides ? emit(random_.one_of({Op::floor_div, Op::mod}), {x, key})
-                          : emit(Op::gather, {x, key}, rt::Indexing{})};
+  const auto risk = [&](std::source_location where = {}) {
+    return Values{divides ? emit(random_.one_of({Op::floor_div, Op::mod}), {x, key}, {}, where)
+                          : emit(Op::gather, {x, key}, rt::Indexing{}, where)};
   };
   const Value fallback = operand({shape(x).slice(divides ? 0 : 1), dtype(x)});
   if (random_.percent(60)) {
-    add_control(Op::switch_case, {safe}, rt::Label{}, {region(1, [&] { return Values{fallback}; }), region(1, risk)});
+    const bool leaks = faulty_ && random_.percent(50);
+    const Value guard = leaks ? emit(Op::bit_or, {safe, condition()}) : safe;
+    const std::source_location where = leaks ? std::source_location::current() : std::source_location();
+    const Values results =
+        add_control(Op::switch_case, {guard}, rt::Label{},
+                    {region(1, [&] { return Values{fallback}; }), region(1, [&] { return risk(where); })});
+    if (leaks) sink(results[0]);
     return;
   }
   const Value limit = with_number(Op::mul, cast(safe, i64), 2);
@@ -259,6 +278,42 @@ void Generator::map() {
   if (on_scalars) scope_ = outer_scope;
   sizes_ = outer_sizes;
   add_control(Op::map, operands, rt::Label{}, {std::move(body)});
+}
+
+// A map that can be batched: small tensors, no effects, and much that differs from lane to lane.
+void Generator::lanes() {
+  const int64_t length = random_.percent(50) ? any_size() : random_.one_of({2, 3, 8, 9, 17});
+  if (builder_.depth() >= deepest_region || length == 0 || length * repeats_ > most_repeats) return;
+  const Values operands = {emit(Op::iota, {}, rt::NewType::of(i32, {length})),
+                           operand({{length}, any_dtype(Domain::any)})};
+  const auto outer = std::tuple(scope_, sizes_, menu_, batch_, budget_);
+  if (random_.percent(85)) {
+    for (int64_t& size : sizes_) size = std::min(size, random_.between(2, 4));
+    std::erase_if(scope_, [&](const Offered& offered) { return shape(offered.value).elements() > 16; });
+    budget_ = 0;
+  }
+  using G = Generator;
+  std::erase_if(menu_, [](auto statement) {
+    return statement == &G::variable || statement == &G::list || statement == &G::check;
+  });
+  menu_.insert(menu_.end(), {&G::loop, &G::loop, &G::walk, &G::branch, &G::branch, &G::guarded_fault, &G::gather,
+                             &G::update, &G::view, &G::product});
+  size_t sunk = 0;
+  rt::Region body = region(length, [&] {
+    batch_ = {parameter({{}, i32}, facts(operands[0])), length, builder_.depth(), {}};
+    parameter({{}, dtype(operands[1])}, facts(operands[1]));
+    const size_t first_own = scope_.size();
+    statements(random_.one_of({1, 2, 3, 4}));
+    Values results = batch_->sunk;
+    sunk = results.size();
+    for (const auto [value, used] : absl::MakeSpan(scope_).subspan(first_own)) {
+      if (!used && shape(value).rank() < 6) results.push_back(value);
+    }
+    return results;
+  });
+  std::tie(scope_, sizes_, menu_, batch_, budget_) = outer;
+  const Values results = add_control(Op::map, operands, rt::Label{}, {std::move(body)});
+  for (size_t i = 0; i < sunk; ++i) sink(results[i]);
 }
 
 rt::Slot Generator::add_variable(const Spec& type) {

@@ -51,14 +51,20 @@ Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_
 
   using G = Generator;
   const std::pair<void (G::*)(), int> weights[] = {
-      {&G::source, 2},    {&G::conversion, 3},    {&G::unary, 3}, {&G::elementary, 2}, {&G::selection, 3},
-      {&G::reduction, 6}, {&G::product, 4},       {&G::view, 7},  {&G::stencil, 2},    {&G::assembly, 3},
-      {&G::gather, 6},    {&G::update, 4},        {&G::loop, 6},  {&G::walk, 1},       {&G::taps, 3},
-      {&G::branch, 3},    {&G::guarded_fault, 1}, {&G::map, 4},   {&G::variable, 2},   {&G::list, 1},
-      {&G::check, 1}};
+      {&G::source, 2},    {&G::conversion, 3}, {&G::unary, 3},  {&G::elementary, 2},    {&G::selection, 3},
+      {&G::reduction, 6}, {&G::product, 4},    {&G::view, 7},   {&G::stencil, 2},       {&G::assembly, 3},
+      {&G::gather, 6},    {&G::update, 4},     {&G::loop, 6},   {&G::walk, 1},          {&G::taps, 3},
+      {&G::trade, 1},     {&G::lanes, 4},      {&G::branch, 3}, {&G::guarded_fault, 1}, {&G::map, 4},
+      {&G::variable, 2},  {&G::list, 1},       {&G::check, 1}};
   menu_.assign(7, &G::binary);
   for (const auto& [statement, weight] : weights) {
     if (random_.percent(55)) menu_.insert(menu_.end(), weight, statement);
+  }
+  if (random_.percent(10)) {  // points in rows, moved by a loop
+    sizes_ = {std::min(random_.between(2, 6), longest_axis), std::min(random_.between(8, 30), longest_axis)};
+    usual_shape_ = {sizes_[1], sizes_[0]};
+    budget_ = 20'000;
+    menu_.insert(menu_.end(), 12, &G::loop);
   }
 }
 
@@ -85,6 +91,7 @@ void Generator::statements(int count) {
 int64_t Generator::any_size() { return random_.among(sizes_); }
 
 Shape Generator::any_shape() {
+  if (usual_shape_ && !batch_ && affordable(*usual_shape_) && random_.percent(75)) return *usual_shape_;
   Shape shape;
   for (int rank = random_.one_of({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, random_.one_of({5, 6, max_rank})}); rank > 0;
        --rank) {
@@ -165,9 +172,12 @@ rt::Value Generator::fresh(const Spec& type) {
   const bool arbitrary = random_.percent(15);
   const int64_t bound = random_.one_of({2, 4, 8, 8, 50});
   const int64_t low = type.dtype == u8 || type.dtype == u16 ? 0 : -bound;
+  const bool by_lane = batch_ && type.shape.rank() < max_rank && type.shape.elements() < 500 && random_.percent(50);
+  const Spec whole{by_lane ? Shape{batch_->lanes} + type.shape : type.shape, type.dtype};
   const rt::Array array =
-      arbitrary ? any_numbers(data_, type) : whole_numbers(data_, type, low, bound, special_percent_);
-  const Value value = random_.percent(85) ? input(array, {}) : builder_.constant(array);
+      arbitrary ? any_numbers(data_, whole) : whole_numbers(data_, whole, low, bound, special_percent_);
+  Value value = random_.percent(85) ? input(array, {}) : builder_.constant(array);
+  if (by_lane) value = emit(Op::gather, {value, batch_->lane}, rt::Indexing{});
   facts(value).bound = type.dtype == boolean ? 1 : arbitrary ? INFINITY : static_cast<double>(bound);
   scope_.push_back({value, true});
   return value;

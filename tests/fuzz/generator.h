@@ -97,6 +97,10 @@ class Generator {
     bool may_fault;
   };
   std::optional<Lookup> any_lookup(const Shape& data);
+  Value loosely_bounded(const Spec& type, int64_t size);
+  Value swapped(Value base);
+  // Puts a value where it surely counts as used.
+  void sink(Value value);
   Value emit_faulting(Op op, rt::ValueSpan operands, const rt::Attributes& attributes = {});
 
   // control.cc
@@ -110,8 +114,10 @@ class Generator {
   void loop();
   void walk();
   void branch();
+  void trade();
   void guarded_fault();
   void map();
+  void lanes();
   void variable();
   void list();
   void check();
@@ -120,6 +126,14 @@ class Generator {
   struct Offered {
     Value value;
     bool used = false;
+  };
+
+  // The innermost open map that is meant to be batched.
+  struct Batch {
+    Value lane;
+    int64_t lanes;
+    int depth;  // of its body
+    Values sunk;
   };
 
   Random random_;
@@ -138,7 +152,9 @@ class Generator {
   int64_t budget_ = 0;  // elements, over all repeats of one node
   int special_percent_ = 0;
   bool faulty_ = false;
+  std::optional<Shape> usual_shape_;
 
+  std::optional<Batch> batch_;
   int64_t repeats_ = 1;  // how often the open region runs, at most
 };
 

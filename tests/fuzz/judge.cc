@@ -13,7 +13,12 @@ using rt::Op;
 // Marks the values of which every element goes into a marked one, or into a variable.
 void mark_surely_used(const rt::Graph& graph, const rt::Region& region, std::vector<bool>& used) {
   for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
-    for (const rt::Region& inner : node->regions) mark_surely_used(graph, inner, used);
+    for (const rt::Region& inner : node->regions) {
+      for (size_t i = 0; i < node->results.size() && node->op != Op::while_loop; ++i) {
+        if (used[index_of(node->results[i])]) used[index_of(inner.results[i])] = true;
+      }
+      mark_surely_used(graph, inner, used);
+    }
     const bool takes_all = (info(node->op).kind == rt::OpKind::elementwise && node->op != Op::select) ||
                            node->op == Op::reduce_sum || node->op == Op::reduce_max;
     const bool passes_on = takes_all && used[index_of(node->result())] && graph.shape(node->result()).elements() != 0;

@@ -126,6 +126,30 @@ rt::Value Generator::ramp(const Spec& type, int64_t size) {
   return sum;
 }
 
+// Arithmetic on bounded integers whose result lies in [0, size), or just beyond.
+rt::Value Generator::loosely_bounded(const Spec& type, int64_t size) {
+  const auto up_to = [&](int64_t most) { return clamp(operand(type), 0, static_cast<double>(most)); };
+  const int64_t most = std::max<int64_t>(size - random_.below(2), 1);
+  switch (random_.below(7)) {
+    case 0: {
+      const Op op = random_.one_of({Op::bit_or, Op::bit_xor, Op::add});
+      return emit(op, {up_to(most / 2), up_to(most - most / 2)});
+    }
+    case 1:
+      return with_number(Op::shift_left, up_to(most / 2), 1);
+    case 2:
+      return with_number(Op::shift_right, up_to(2 * most), 1);
+    case 3:
+      return with_number(Op::floor_div, up_to(3 * most), 3);
+    case 4:
+      return emit(Op::abs, {emit(Op::sub, {up_to(1), up_to(most)})});
+    case 5:
+      return emit(Op::select, {operand({type.shape, boolean}), up_to(most / 2), up_to(most)});
+    default:
+      return emit(Op::neg, {with_number(Op::mul, up_to(most), -1)});
+  }
+}
+
 // Indices in the forms whose range the compiler tries to prove. Those that need not be in range often just miss.
 rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
   const DType dtype = random_.one_of({i32, i32, i64});
@@ -142,7 +166,7 @@ rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
     return random_.percent(70) ? *ready : with_number(Op::add, *ready, real(random_.one_of({room, room / 2})));
   }
   const auto unbounded = [&] { return random_.percent(50) ? ramp({shape, dtype}, size) : operand({shape, dtype}); };
-  switch (random_.below(8)) {
+  switch (random_.below(10)) {
     case 0:
       return builder_.constant(whole_numbers(data_, {shape, dtype}, low, high));
     case 1:
@@ -164,6 +188,14 @@ rt::Value Generator::index(const Shape& shape, int64_t size, bool in_range) {
     case 6:
       if (in_range) break;
       return ramp({shape, dtype}, size);
+    case 7:
+      if (in_range) break;
+      return loosely_bounded({shape, dtype}, size);
+    case 8: {
+      if (shape.rank() != 1 || shape[0] > high + 1) break;
+      const Value count = emit(Op::iota, {}, rt::NewType::of(dtype, {high + 1}));
+      return emit(Op::slice, {count}, window_of({high + 1}, shape));
+    }
   }
   return input(whole_numbers(data_, {shape, dtype}, low, high), {});
 }
@@ -193,23 +225,29 @@ std::optional<Generator::Lookup> Generator::any_lookup(const Shape& data) {
   return lookup;
 }
 
+void Generator::sink(Value value) {
+  if (builder_.depth() == 0) {
+    outputs_.push_back(value);
+  } else if (!batch_) {
+    emit(Op::assign_variable, {value}, add_variable(type(value)));
+  } else if (builder_.depth() == batch_->depth && shape(value).rank() < max_rank) {
+    batch_->sunk.push_back(value);
+  }
+}
+
 // A fault whose result is unused may be dropped, so the result often goes where it surely counts as used. Such a node
 // is the only kind to get a source location, by which the judge knows its error.
 rt::Value Generator::emit_faulting(Op op, rt::ValueSpan operands, const rt::Attributes& attributes) {
   if (random_.percent(25)) return emit(op, operands, attributes);
   const Value result = emit(op, operands, attributes, std::source_location::current());
-  Value sink = result;
+  Value use = result;
   const bool is_number = in_domain(dtype(result), Domain::numbers);
-  if (is_number && random_.percent(30)) sink = combine(Op::mul, sink, partner(type(sink)));
+  if (is_number && random_.percent(30)) use = combine(Op::mul, use, partner(type(use)));
   if (is_number && random_.percent(40)) {
     const Op reduction = random_.one_of({Op::reduce_sum, Op::reduce_max});
-    if (const uint32_t axes = random_.below(1 << shape(sink).rank()); axes != 0) sink = reduce(reduction, sink, axes);
+    if (const uint32_t axes = random_.below(1 << shape(use).rank()); axes != 0) use = reduce(reduction, use, axes);
   }
-  if (builder_.depth() == 0) {
-    outputs_.push_back(sink);
-  } else {
-    emit(Op::assign_variable, {sink}, add_variable(type(sink)));
-  }
+  sink(use);
   return result;
 }
 
@@ -244,6 +282,13 @@ void Generator::taps() {
     core = with_number(is_float(quarters.dtype) ? Op::div : Op::floor_div, core, 4);
     core = cast(is_float(quarters.dtype) && random_.percent(50) ? emit(Op::floor, {core}) : core, counter);
   }
+  if (at.rank() == 1 && at[0] <= size && random_.percent(30)) {  // a window at an offset that is not known ahead
+    const Value offset = input(whole_numbers(data_, {{}, counter}, -size, size - at[0]), {});
+    const Value index = emit(Op::add, {offset, emit(Op::iota, {}, rt::NewType::of(counter, at))});
+    const Value window = emit(Op::gather, {data, index}, rt::Indexing{axis});
+    offer(random_.percent(50) ? window : reduce(Op::reduce_sum, window, 1U << axis));
+    return;
+  }
   Value sum = number(dtype(data), 0);
   for (int count = random_.one_of({1, 2, 3}); count > 0; --count) {
     Value index = random_.percent(30) ? core : with_number(Op::add, core, random_.one_of({-1, 1, 2}));
@@ -260,8 +305,16 @@ void Generator::taps() {
   offer(sum);
 }
 
+rt::Value Generator::swapped(Value base) {
+  const Values at = {index({}, shape(base)[0], true), index({}, shape(base)[0], true)};
+  const Value first = emit(Op::gather, {base, at[0]}, rt::Indexing{});
+  const Value half = emit(Op::scatter, {base, first, at[1]}, rt::Indexing{});
+  return emit(Op::scatter, {half, emit(Op::gather, {base, at[1]}, rt::Indexing{}), at[0]}, rt::Indexing{});
+}
+
 // The base with a part changed. It keeps to the base's bound, unless updates are added.
 rt::Value Generator::updated(Value base) {
+  if (shape(base).rank() > 0 && shape(base)[0] > 0 && random_.percent(12)) return swapped(base);
   const double bound = std::max(facts(base).bound, least_bound);
   std::optional<Lookup> lookup = shape(base).rank() > 0 && random_.percent(70) ? any_lookup(shape(base)) : std::nullopt;
   if (!lookup) {
