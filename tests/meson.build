@@ -3,7 +3,8 @@ if not doctest_dep.found()
   subdir_done()
 endif
 
-test_options = {'override_options': ['optimization=0']}  # optimising a test takes longer than it saves
+# Optimising a test takes longer than it saves, except under emulation.
+test_options = {'override_options': meson.is_cross_build() ? [] : ['optimization=0']}
 test_main_dep = declare_dependency(
   link_with: static_library('test_main', 'main.cc', kwargs: test_options, dependencies: doctest_dep),
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',  # halves the time to compile a test
