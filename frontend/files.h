@@ -1,7 +1,7 @@
 // Reading and replacing files. Both libraries hold a copy, so that neither exports it. Failures are FileErrors.
 #pragma once
 
-#include <gyre/file_error.h>
+#include <gyre/error.h>
 
 #include <cstdint>
 #include <filesystem>

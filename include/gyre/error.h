@@ -62,6 +62,11 @@ struct GYRE_API OutOfMemory : Error {
   using Error::Error;
 };
 
+/// A file that cannot be read or written, or whose contents are damaged.
+struct GYRE_API FileError : Error {
+  using Error::Error;
+};
+
 /// A fault in Gyre itself.
 struct GYRE_API InternalError : Error {
   using Error::Error;

@@ -1,4 +1,4 @@
-// All of Gyre that needs only the standard library. <gyre/fmt.h> and <gyre/dlpack.h> are separate.
+// All of Gyre that needs no other library. <gyre/fmt.h>, <gyre/dlpack.h> and <gyre/onnx.h> are separate.
 #pragma once
 
 #include <gyre/benchmark.h>
@@ -10,6 +10,7 @@
 #include <gyre/functional.h>
 #include <gyre/host.h>
 #include <gyre/imperative.h>
+#include <gyre/npy.h>
 #include <gyre/ops.h>
 #include <gyre/shape.h>
 #include <gyre/tensor.h>

@@ -1,8 +1,8 @@
 // NumPy's .npy files.
 #pragma once
 
+#include <gyre/error.h>
 #include <gyre/export.h>
-#include <gyre/file_error.h>
 #include <gyre/tensor.h>
 
 #include <filesystem>

@@ -5,7 +5,6 @@
 #include <gyre/effects.h>
 #include <gyre/error.h>
 #include <gyre/export.h>
-#include <gyre/file_error.h>
 #include <gyre/function.h>
 #include <gyre/tensor.h>
 

@@ -1,6 +1,7 @@
 // Every op on tensors, and printing.
 #pragma once
 
+#include <gyre/convolution.h>
 #include <gyre/creation.h>
 #include <gyre/elementwise.h>
 #include <gyre/export.h>
