@@ -11,7 +11,6 @@
 #include "frontend/onnx/metadata.h"
 
 namespace gyre::onnx {
-namespace {
 
 // The host part of a call, and so of its cache key.
 struct Particulars {
@@ -19,6 +18,8 @@ struct Particulars {
   Sources fixed = 0;             // the arguments that are taken by value
   std::string bytes;             // their elements, end to end
 };
+
+namespace {
 
 size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype()); }
 

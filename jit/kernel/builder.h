@@ -71,7 +71,7 @@ class Builder {
   Value insert(Value vector, int lane, Value scalar);
   // Lane i takes lane i ^ distance, for a power of two.
   Value swap_lanes(Value vector, int distance);
-  // Lane i of the result takes lane sources[i], or holds anything if that is negative.
+  // Lane i of the result takes lane sources[i], or holds anything if that is negative. Not for masks.
   Value permute(Value vector, absl::Span<const int> sources);
   // A scalar mask: whether any lane is true.
   Value any(Value mask);

@@ -21,8 +21,8 @@ const Unary total = [](Tensor x) { return sum(x); };
 
 TEST_CASE("host arguments are part of the key, by type and by bits") {
   const auto lift = jit([](auto value) { return Tensor(value); });
-  CHECK(lift(0).dtype() == i32);
   CHECK(lift(false).dtype() == boolean);
+  CHECK(lift(0).dtype() == i32);
   CHECK(lift(int64_t{0}).dtype() == i64);
   CHECK(lift.explain_last_miss() == "the C++ types of the arguments differed");
   CHECK(lift(0.0).dtype() == f64);

@@ -332,9 +332,11 @@ class Catalogue {
         auto source = [=](int i) { return (3 * i + lane) % type.lanes; };
         std::vector<int> sources;
         for (int i = 0; i < to.lanes; ++i) sources.push_back(source(i));
-        add_lanewise(
-            "permute", to, {type}, [=](Builder& b, In x) { return b.permute(x[0], sources); },
-            [=](Known x, int i) { return x[0].bits[source(i)]; });
+        if (!is_mask(type.elem)) {
+          add_lanewise(
+              "permute", to, {type}, [=](Builder& b, In x) { return b.permute(x[0], sources); },
+              [=](Known x, int i) { return x[0].bits[source(i)]; });
+        }
         add_lanewise(
             "splat_lane", to, {type}, [=](Builder& b, In x) { return b.splat_lane(x[0], lane, to.lanes); }, chosen);
       }
