@@ -13,6 +13,9 @@ add_project_arguments(
   '-Wno-missing-field-initializers',  # options are passed as {.only_this = 1}
   language: 'cpp',
 )
+if host_machine.cpu_family() == 'aarch64'
+  add_project_arguments('-Wno-psabi', language: 'cpp')  # notes on how GCC 9 passed pairs
+endif
 if cpp.get_id() == 'clang'
   add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')  # raised inside libstdc++ 12's stable_sort
 elif get_option('unity') != 'off' or get_option('optimization') not in ['0', '1']

@@ -18,7 +18,7 @@ void NativeCode::run(const Buffers& buffers) const {
   frame.buffers = buffers;
   frame.scratch = scratch.data();
   frame.stop = rt::stop_flag();
-  const int32_t status = parts_->code.entry()(&frame);
+  const int32_t status = parts_->code(&frame);
   if (status == 0) return;
   if (status == rt::out_of_scratch_status) throw OutOfMemory("out of memory for a thread's scratch space");
   throw_fault(parts_->data.faults[status - 1], frame);

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "runtime/call_emitted.h"
 #include "runtime/log.h"
 #include "runtime/pool.h"
 #include "runtime/scratch.h"
@@ -32,19 +33,21 @@ int default_thread_count() {
   return pool_size();
 }
 
+// Orders each worker after its job's set-up and before its end. The pool does so too, unseen by ThreadSanitizer.
+void hand_over() {
+  static std::atomic<unsigned> count = 0;
+  count.fetch_add(1, std::memory_order_acq_rel);
+}
+
 class SharedJob {
  public:
-  SharedJob(const ParallelJob& job, int threads) : job_(job), threads_(threads) {
-    workers_.store(0, std::memory_order_release);
-  }
+  SharedJob(const ParallelJob& job, int threads) : job_(job), threads_(threads) {}
 
   void work() noexcept {
-    workers_.fetch_add(1, std::memory_order_acquire);
     try {
       if (has_work()) claim_ranges(ScratchLease(job_.scratch_bytes).data());
     } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): the ranges are left to a worker that has scratch
     }
-    workers_.fetch_sub(1, std::memory_order_release);
   }
 
   int32_t finish(void* payload) {
@@ -64,7 +67,7 @@ class SharedJob {
       const int64_t left = job_.count - range.first;
       range.last = range.first + (threads_ == 1 ? left : std::max<int64_t>(left / (shares_per_thread * threads_), 1));
       if (!next_.compare_exchange_weak(range.first, range.last, std::memory_order_relaxed)) continue;
-      if (const int32_t status = job_.run(&range); status != 0) return fail(range, status);
+      if (const int32_t status = call_emitted(job_.run, &range); status != 0) return fail(range, status);
       range.first = range.last;
     }
   }
@@ -80,8 +83,6 @@ class SharedJob {
   const ParallelJob& job_;
   const int threads_;
   std::atomic<int64_t> next_ = 0;
-  // Orders each worker after the job's set-up and before its end. The pool does so too, unseen by ThreadSanitizer.
-  std::atomic<int> workers_;
   std::mutex failure_mutex_;
   int32_t status_ = 0;
   TaskRange failed_ = {};
@@ -103,7 +104,14 @@ int32_t run_parallel(const ParallelJob& job, void* payload) noexcept {
   if (threads > 1) {
     static std::once_flag registered;
     std::call_once(registered, [] { pthread_atfork(nullptr, nullptr, [] { is_pool_lost = true; }); });
-    run_on_pool(threads, [](void* context) { static_cast<SharedJob*>(context)->work(); }, &shared);
+    const auto work = [](void* context) {
+      hand_over();
+      static_cast<SharedJob*>(context)->work();
+      hand_over();
+    };
+    hand_over();
+    run_on_pool(threads, work, &shared);
+    hand_over();
   }
   shared.work();
   return shared.finish(payload);

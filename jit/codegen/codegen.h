@@ -9,6 +9,7 @@
 
 #include "jit/codegen/executable_memory.h"
 #include "jit/kernel/function.h"
+#include "runtime/call_emitted.h"
 
 namespace gyre::kir {
 
@@ -21,6 +22,7 @@ class MachineCode {
       : memory_(std::move(memory)),
         entry_(reinterpret_cast<Entry>(static_cast<char*>(memory_.address()) + entry_offset)) {}
 
+  int32_t operator()(void* argument) const { return rt::call_emitted(entry_, argument); }
   Entry entry() const { return entry_; }
   size_t size() const { return memory_.size(); }
 

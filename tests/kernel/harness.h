@@ -19,7 +19,7 @@ inline Type widest(Elem elem, const compiler::Target& target = host()) {
   return {elem, static_cast<uint8_t>(target.vector_bytes / bytes_of(elem))};
 }
 
-inline int32_t run(Builder& builder, void* argument) { return generate(std::move(builder).finish()).entry()(argument); }
+inline int32_t run(Builder& builder, void* argument) { return generate(std::move(builder).finish())(argument); }
 
 // A loop of `trips` trips, at least one, in the form that lowering gives counted loops.
 inline void repeat(Builder& b, int64_t trips, const std::function<void(Value index)>& body) {

@@ -139,9 +139,9 @@ TEST_CASE("code runs in its caller's rounding mode, and leaves that alone") {
   for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
     std::array<double, 3> memory = {2.5};
     std::fesetround(mode);
-    code.entry()(memory.data());
+    code(memory.data());
     const int after = std::fegetround();
-    code.entry()(memory.data());
+    code(memory.data());
     std::fesetround(FE_TONEAREST);
     CHECK(after == mode);
     CHECK(memory == (mode == FE_UPWARD ? std::array{2.5 + 0x1p-50, 3.0, 2.0} : std::array{2.5, 2.0, 2.0}));
@@ -189,7 +189,7 @@ TEST_CASE("branches, failures, constants and sections reach across more than a m
   const MachineCode code = generate(std::move(b).finish());
   std::array<int64_t, 8> memory = {};
   CHECK(code.size() > 1 << 20);
-  CHECK(code.entry()(memory.data()) == 4);
+  CHECK(code(memory.data()) == 4);
   CHECK(memory == std::array<int64_t, 8>{2, 0, 0, 0, 5, 0, int64_t{steps} << 20, steps});
 }
 

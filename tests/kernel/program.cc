@@ -194,7 +194,7 @@ std::string disagreement(const Program& program, const compiler::Target& target,
   }
   emission.emit(program.body);
   const Function function = std::move(emission.b).finish();
-  const int32_t status = generate(function).entry()(&argument);
+  const int32_t status = generate(function)(&argument);
 
   auto report = [&](const std::string& what) { return what + "\n" + ir_text(function) + assembly(function); };
   if (status != failure.status || argument.memory.payload[0] != failure.payload) return report("the failure differs");

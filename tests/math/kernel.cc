@@ -83,7 +83,7 @@ rt::Array Kernel::operator()(rt::ArraySpan operands) const {
   }
   rt::Array result = rt::Array::allocate({{argument.count}, to_});
   argument.result = result.mutable_data();
-  rt::ensure(argument.count % block == 0 && code_.entry()(&argument) == 0, "the kernel runs on whole blocks");
+  rt::ensure(argument.count % block == 0 && code_(&argument) == 0, "the kernel runs on whole blocks");
   return result;
 }
 

@@ -30,7 +30,9 @@ def write_model(path: str, graph: str, extra: str = "") -> None:
 
 def write_npy(path: str, shape: tuple[int, ...], *values: float) -> None:
     header = repr({"descr": "<f4", "fortran_order": False, "shape": shape}).encode() + b"\n"
-    Path(path).write_bytes(b"\x93NUMPY\1\0" + struct.pack(f"<H{len(header)}s{len(values)}f", len(header), header, *values))
+    Path(path).write_bytes(
+        b"\x93NUMPY\1\0" + struct.pack(f"<H{len(header)}s{len(values)}f", len(header), header, *values)
+    )
 
 
 def write_scalar_pb(path: str, value: float) -> None:

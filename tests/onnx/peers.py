@@ -65,7 +65,9 @@ def expect_export_agrees(module: Any, *calls: tuple[Tensor, ...], opset: int = 1
     }
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, calls[0], file, input_names=names, dynamic_axes=varying, opset_version=opset, dynamo=False)
+        torch.onnx.export(
+            module, calls[0], file, input_names=names, dynamic_axes=varying, opset_version=opset, dynamo=False
+        )
     for call in calls:
         expect_agreement(file.getvalue(), {name: x.numpy() for name, x in zip(names, call, strict=True)})
 
@@ -125,7 +127,7 @@ class Peers(unittest.TestCase):
         torch.manual_seed(0)
 
     def test_pytorch_recurrences(self) -> None:
-        deep = {"num_layers": 2, "bidirectional": True, "batch_first": True}
+        deep: dict[str, Any] = {"num_layers": 2, "bidirectional": True, "batch_first": True}
         for kind in [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN]:
             for options, opset in [({}, 11), ({"bias": False}, 20), (deep, 17)]:
                 with self.subTest(kind=kind.__name__, options=options):

@@ -50,7 +50,7 @@ MachineCode visit_each_task(int64_t scratch_bytes = 8) {
 
 bool visits_all(const MachineCode& code) {
   Visits visits;
-  return code.entry()(&visits) == 0 && visits.are_complete();
+  return code(&visits) == 0 && visits.are_complete();
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ TEST_CASE("every task runs once, and the lowest failure is reported, at any thre
     for (int64_t bad = 0; bad < task_count; bad += 997) {
       CHECK(visits_all(code));
       Visits visits{.first_bad_task = bad};
-      CHECK(code.entry()(&visits) == 6);
+      CHECK(code(&visits) == 6);
       CHECK(visits.payload[0] == bad);
     }
   }
@@ -135,7 +135,7 @@ TEST_CASE("a child that was forked after the pool started runs sections") {
 
 TEST_CASE("scratch memory that cannot be had is a failure") {
   Visits visits;
-  CHECK(visit_each_task(int64_t{1} << 62).entry()(&visits) == rt::out_of_scratch_status);
+  CHECK(visit_each_task(int64_t{1} << 62)(&visits) == rt::out_of_scratch_status);
 }
 
 }  // namespace gyre::kir::testing
