@@ -90,8 +90,9 @@ rt::Values Branching::select(rt::Value selector, const std::vector<Column>& colu
   absl::flat_hash_map<Column, rt::Value> selected;
   std::vector<const Column*> results;
   for (const Column& column : columns) {
-    if (selected.contains(column) || (selected[column] = without_branching(column, selector)) != rt::Value::none)
-      continue;
+    if (selected.contains(column)) continue;
+    const rt::Value value = selected[column] = without_branching(column, selector);
+    if (value != rt::Value::none) continue;
     results.push_back(&column);
     for (size_t arm = 0; arm < column.size(); ++arm) node.regions[arm].results.push_back(column[arm]);
   }

@@ -168,7 +168,8 @@ class Decoder {
       refuse("tensor {} needs {} bytes, but names {} at offset {} of {}, which has {}", name, needed, length, offset,
              quoted_text(location), size);
     }
-    if ((bytes_read_[file] += length) / max_reads_of_a_file > size) {
+    bytes_read_[file] += length;
+    if (bytes_read_[file] / max_reads_of_a_file > size) {
       refuse<LimitError>("its tensors read {} more than {} times over", quoted_text(location), max_reads_of_a_file);
     }
     return frontend::read_file(file, offset, length);

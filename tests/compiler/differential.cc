@@ -22,7 +22,7 @@ namespace {
 class GuardedArenas final : rt::ScratchAllocator {
  public:
   explicit GuardedArenas(Placement placement) : placement_(placement) { rt::set_scratch_allocator(this); }
-  ~GuardedArenas() { rt::set_scratch_allocator(nullptr); }
+  ~GuardedArenas() override { rt::set_scratch_allocator(nullptr); }
 
   bool have_clean_margins() const { return std::ranges::all_of(arenas_, &GuardedMemory::has_clean_margins); }
 

@@ -1,4 +1,6 @@
 // What a long-running host relies on: no hidden allocation, bounded memory, and a way back from running out.
+#include <absl/base/config.h>
+
 #include <array>
 
 #include "runtime/memory.h"

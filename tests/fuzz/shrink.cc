@@ -178,7 +178,7 @@ Program shrink(Program program, const std::function<bool(const Program&)>& still
   for (bool progressed = true; std::exchange(progressed, false);) {
     for (int number = 0; std::optional<Program> smaller = Editor(program, number).edited();) {
       if (still_fails(*smaller)) {
-        program = *std::move(smaller);
+        std::swap(program, *smaller);
         progressed = true;
       } else {
         ++number;

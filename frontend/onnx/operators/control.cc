@@ -44,7 +44,7 @@ class TracedIf {
       Values results;
       if (const auto failure = failure_of([&] { results = branch(which); })) throw Untypable{which, *failure};
       for (const Value& result : results) sources |= result.tensor.is_traced() ? result.sources : 0;
-      const Tensors tensors = tensors_of(results);
+      Tensors tensors = tensors_of(results);
       types_[which] = specs_of(tensors);
       if (common_) return loosened(tensors);
       if (types_[!which] && types_[!which] != types_[which]) throw Unequal{};
