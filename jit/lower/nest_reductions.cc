@@ -41,8 +41,12 @@ kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
   return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
 }
 
-// Floats without a sign order as their bits do, with NaN on top. That saves the test for it.
-kir::Value larger_magnitude(kir::Builder& builder, kir::Value a, kir::Value b) {
+// What an accumulator of `reduction` becomes with another term or partial result.
+kir::Value extend(kir::Builder& builder, const Nest& nest, const Expr& reduction, kir::Value a, kir::Value b) {
+  const kir::Type type = builder.type(a);
+  const bool is_magnitude = reduction.op == Op::reduce_max && nest[reduction.operands[0]].op == Op::abs;
+  if (!is_magnitude || type.elem != kir::Elem::f32 || type.lanes == 1) return combine(builder, reduction.op, a, b);
+  // Floats without a sign order as their bits do, with NaN on top. That saves the test for it.
   const kir::Value bits =
       builder.binary(Binary::max, builder.bitcast(a, kir::Elem::i32), builder.bitcast(b, kir::Elem::i32));
   return builder.bitcast(bits, kir::Elem::f32);
@@ -117,7 +121,7 @@ void NestEmitter::emit_reduction_loop(int loop) {
   if (!tiling_.first_looped(nest_) && emission_.should_go_parallel(tiling_.cost) &&
       std::ranges::all_of(reductions, is_plain)) {
     share_out(axes.front(), [&, each = state.size() / all.size()](size_t entry, kir::Value a, kir::Value b) {
-      return combine(builder_, nest_[all[entry / each].reduction].op, a, b);
+      return extend(builder_, nest_, nest_[all[entry / each].reduction], a, b);
     });
   }
 
@@ -179,10 +183,7 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
       const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
       term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
     }
-    const bool is_magnitude =
-        expr.op == Op::reduce_max && nest_[expr.operands[0]].op == Op::abs && dtype == f32 && type.lanes > 1;
-    state[slot] = is_magnitude ? larger_magnitude(builder_, state[slot], term)
-                               : with_type(builder_, combine(builder_, expr.op, state[slot], term), type);
+    state[slot] = with_type(builder_, extend(builder_, nest_, expr, state[slot], term), type);
   }
 }
 

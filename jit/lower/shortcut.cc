@@ -123,6 +123,8 @@ class ShortcutFinder {
         const auto found = known_.find(quick_[term]);
         index.add(found != known_.end() ? found->second.index : Index{0, {}, {{quick_[term], 1}}}, stride);
       }
+      // A load that no longer varies would be hoisted above the test that guards it.
+      if (expr.axes != 0 && nest_.axes_of(index) == 0) return id;
       return index == expr.index ? id : formulas_.load(*expr.place, std::move(index));
     }
     if (expr.kind != Expr::Kind::apply) return id;

@@ -1,6 +1,8 @@
 // Small programs that each need one easily forgotten case of the compiler.
 #include <doctest/doctest.h>
 
+#include <cmath>
+
 #include "tests/compiler/sketch.h"
 
 namespace gyre::test {
@@ -38,6 +40,25 @@ TEST_CASE("an operand is packed ahead of its loop from inside a branch") {
     return s.branch(is_taken, {[&](const Values&) { return Values{in[1]}; },
                                [&](const Values&) { return Values{s.add(Op::add, {in[1], turned})}; }});
   }));
+}
+
+TEST_CASE("an index whose ramp cancels out is checked before it is used") {
+  for (const int64_t offset : {-1, 1 << 30}) {
+    Sketch s;
+    const Value flat = s.add(Op::mul, {s.add(Op::iota, {}, rt::NewType::of(i64, {42})), s.number(i64, 0)});
+    const Value index = s.add(Op::add, {s.input(rt::Array::scalar(offset)), flat});
+    s.expect_agreement({s.add(Op::gather, {s.whole({{11}, f64}), index}, rt::Indexing{})});
+  }
+}
+
+TEST_CASE("the largest magnitude keeps a NaN that one thread's chunk met") {
+  std::vector<float> numbers(177, 1);
+  numbers[5] = std::nanf("");
+  Sketch s;
+  const Value x = s.input(rt::Array::copy_of(numbers.data(), {{177}, f32}));
+  compiler::CompileOptions options{*compiler::Target::host()};
+  options.thresholds.parallel_cost = 10;
+  s.expect_agreement({s.add(Op::reduce_max, {s.add(Op::abs, {x})}, rt::Reduction{1})}, Match::value, options);
 }
 
 }  // namespace
