@@ -40,9 +40,14 @@ Array converted(const Array& x, DType dtype, Convert convert) {
   auto* out = result.mutable_data<decltype(convert(From{}))>();
   const auto* in = x.data<From>();
   const int64_t count = x.size();
-  with_wide_vectors([=] {
+  const auto loop = [=] {
     for (int64_t i = 0; i < count; ++i) out[i] = convert(in[i]);
-  });
+  };
+  if constexpr (std::floating_point<From>) {
+    with_widest_vectors(loop);
+  } else {
+    with_wide_vectors(loop);
+  }
   return result;
 }
 

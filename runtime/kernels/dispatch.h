@@ -38,7 +38,7 @@ auto visit_width(DType dtype, Visit visit) {
 }
 
 // Calls loop(), compiled again for wider vectors where the build's baseline lacks them. The copies round alike, since
-// none reorders anything, and only the matrix product is built to fuse. AVX-512 repays its compile time only in loops
+// none reorders anything, and only the matrix product fuses unasked. AVX-512 repays its compile time only in loops
 // that arithmetic bounds, so those ask for the widest.
 #if defined(__x86_64__)
 template <class Loop>

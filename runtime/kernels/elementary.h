@@ -19,7 +19,7 @@ double polynomial(double x, double constant, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return constant;
   } else {
-    return constant + x * polynomial(x, rest...);
+    return std::fma(x, polynomial(x, rest...), constant);
   }
 }
 
@@ -33,17 +33,18 @@ struct Exponential {
   double scale;
   double excess;
 
-  explicit Exponential(double x) {
-    x = x < -150 ? -150 : x;
-    x = x > 150 ? 150 : x;
-    const double shifted = x * std::numbers::log2e + rounder;
-    const double r = x - (shifted - rounder) * std::numbers::ln2, r2 = r * r;
+  // Clamps before it widens, so that an f32 takes half the instructions.
+  template <class Real>
+  explicit Exponential(Real power) {
+    power = power < -150 ? -150 : power;
+    const double x = power > 150 ? 150 : power;
+    const double shifted = std::fma(x, std::numbers::log2e, rounder);
+    const double r = std::fma(rounder - shifted, std::numbers::ln2, x);
     scale = power_of_two(shifted);
-    excess =
-        r * polynomial(r2, 1, 1. / 6, 1. / 120, 1. / 5040) + r2 * polynomial(r2, 0.5, 1. / 24, 1. / 720, 1. / 40320);
+    excess = r * polynomial(r, 1, 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320);
   }
-  double value() const { return scale * excess + scale; }
-  double less_one() const { return scale * excess + (scale - 1); }
+  double value() const { return std::fma(scale, excess, scale); }
+  double less_one() const { return std::fma(scale, excess, scale - 1); }
 };
 
 // ln 2 in two parts, the first short enough that its multiples are exact.
@@ -78,16 +79,18 @@ struct Logarithm {
     s = (m - 1) / (m + 1);
   }
 
-  static double at_edges(double x, double otherwise) {
-    using Limits = std::numeric_limits<double>;
-    const double unless_zero = x > 0 ? (x < Limits::infinity() ? otherwise : x) : Limits::quiet_NaN();
+  template <class Real>
+  static Real at_edges(Real x, Real otherwise) {
+    using Limits = std::numeric_limits<Real>;
+    const Real unless_zero = x > 0 ? (x < Limits::infinity() ? otherwise : x) : Limits::quiet_NaN();
     return x == 0 ? -Limits::infinity() : unless_zero;
   }
 };
 
-inline double logarithm(double x) {
+inline float logarithm(double x) {
   const auto [e, m, s] = Logarithm(x);
-  return Logarithm::at_edges(x, e * std::numbers::ln2 + s * polynomial(s * s, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9));
+  const double value = std::fma(e, std::numbers::ln2, s * polynomial(s * s, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9));
+  return Logarithm::at_edges(static_cast<float>(x), static_cast<float>(value));
 }
 
 // Past this the reduction below is no longer exact.
@@ -107,15 +110,15 @@ inline float short_sine(double x, double turn) {
 inline float exp(float x) { return static_cast<float>(Exponential(x).value()); }
 inline float expm1(float x) { return std::copysign(static_cast<float>(Exponential(x).less_one()), x); }
 inline float sigmoid(float x) { return static_cast<float>(1 / (1 + Exponential(-x).value())); }
-inline float log(float x) { return static_cast<float>(logarithm(x)); }
+inline float log(float x) { return logarithm(x); }
 
 inline float log1p(float x) {
-  const auto value = static_cast<float>(logarithm(1.0 + x));
+  const float value = logarithm(1.0 + x);
   return std::abs(x) < 0x1p-26F ? x : value;
 }
 
 inline float tanh(float x) {
-  const double e = Exponential(2.0 * std::abs(x)).less_one();
+  const double e = Exponential(2 * std::abs(x)).less_one();
   return std::copysign(static_cast<float>(e / (e + 2)), x);
 }
 

@@ -105,13 +105,16 @@ void find_extremes(int64_t* out, const T* in, const T* extremes, int64_t length,
       }
       return;
     }
-    constexpr int64_t block = 64;
     int64_t at = 0;
-    for (; at + block < length; at += block) {
-      int found = 0;
-      for (int64_t i = 0; i < block; ++i) found |= matches(in[at + i], *extremes);
-      if (found != 0) break;
-    }
+    const auto skip_blocks = [&](int64_t block) {
+      for (; at + block < length; at += block) {
+        int found = 0;
+        for (int64_t i = 0; i < block; ++i) found |= matches(in[at + i], *extremes);
+        if (found != 0) break;
+      }
+    };
+    skip_blocks(128);
+    skip_blocks(32);
     while (matches(in[at], *extremes) == 0) ++at;
     *out = at;
   });
