@@ -293,7 +293,10 @@ Value Builder::convert(Value a, Elem to) {
   }
   const Instruction made = definition(a);
   const bool was_exact = is_mask(to) || (to == Elem::i32 && from.elem == Elem::i64);
-  if (made.op == Op::convert && made.from.elem == to && was_exact) return made.operands[0];
+  if (made.op == Op::convert && was_exact && type(made.operands[0]) == result && made.from.elem == to)
+    return made.operands[0];
+  if (made.op == Op::extract && from.elem == Elem::i32 && to == Elem::i64 && is_x86())
+    return lane_as_index(made.operands[0], made.lane);
   if (made.op == Op::convert && is_mask(made.from.elem) && from.lanes == 1) return convert(made.operands[0], to);
   return legal_convert(a, to);
 }

@@ -12,6 +12,7 @@ namespace gyre::kir {
 namespace {
 
 constexpr Type pointer_type = {Elem::i64};
+constexpr int64_t far_offset = int64_t{1} << 30;
 
 int64_t wrapping_product(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * b); }
 int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
@@ -145,21 +146,47 @@ Value Builder::gather(Elem elem, const Address& from, Value indices, Packing pac
   }
   if (!is_x86()) at.base = pointer({at.base, std::exchange(at.offset, 0)});
 
-  auto element = [&](int lane) {
-    at.index = lane_as_index(indices, lane);
-    return load({elem}, at, packing);
+  // Lane i of the result is at index first + i * step.
+  auto assemble = [&](Type whole, int first, int step) {
+    auto element = [&](int lane) {
+      at.index = lane_as_index(indices, first + lane * step);
+      return load({whole.elem}, at, packing);
+    };
+    if (whole.lanes == 1) return element(0);
+    const Type part = {whole.elem, std::min<uint8_t>(whole.lanes, 16 / bytes_of(whole.elem))};
+    auto assemble_part = [&](int start) {
+      Value vector = Value::none;
+      for (int lane = 0; lane < part.lanes; ++lane)
+        vector = lane_op(Op::insert, part, lane, vector, element(start + lane));
+      return vector;
+    };
+    const Value low = assemble_part(0);
+    return part == whole ? low : pure(Op::join_halves, whole, low, assemble_part(part.lanes));
   };
-  if (lanes == 1) return element(0);
-  const Type part = {elem, static_cast<uint8_t>(std::min(lanes, 16 / bytes_of(elem)))};
-  auto gather_part = [&](int first) {
-    Value vector = Value::none;
-    for (int lane = 0; lane < part.lanes; ++lane)
-      vector = lane_op(Op::insert, part, lane, vector, element(first + lane));
-    return vector;
-  };
-  const Value low = gather_part(0);
-  return part.lanes == lanes ? low
-                             : pure(Op::join_halves, {elem, static_cast<uint8_t>(lanes)}, low, gather_part(part.lanes));
+  const Type result = {elem, static_cast<uint8_t>(lanes)};
+  const bool may_pair = is_x86() && lanes >= 4 && bytes_of(elem) == 4 && packing == Packing::whole &&
+                        at.offset > -far_offset && at.offset < far_offset;
+  if (!may_pair) return assemble(result, 0, 1);
+
+  // A gather of the elements next to an earlier one's is merged with it, so that one load fetches both.
+  for (const int64_t distance : {-4, 4}) {
+    const auto earlier = placement_->lone_gathers().find({at.base, indices, at.offset + distance, elem});
+    if (earlier == placement_->lone_gathers().end()) continue;
+    Value own = Value::none;
+    const bool merged = placement_->redefine(earlier->second, [&] {
+      at.offset += std::min<int64_t>(distance, 0);
+      const Type pairs = {Elem::f64, static_cast<uint8_t>(lanes / 2)};
+      const Value even = pure(Op::bitcast, result, assemble(pairs, 0, 2));  // a0 b0 a2 b2
+      const Value odd = pure(Op::bitcast, result, assemble(pairs, 1, 2));   // a1 b1 a3 b3
+      const Value is_odd = this->lanes({Elem::mask32, result.lanes}, {0, 1, 0, 1, 0, 1, 0, 1});
+      const Value a = select(is_odd, swap_lanes(odd, 1), even), b = select(is_odd, odd, swap_lanes(even, 1));
+      own = distance < 0 ? b : a;
+      return distance < 0 ? a : b;
+    });
+    placement_->lone_gathers().erase(earlier);
+    if (merged) return own;
+  }
+  return placement_->lone_gathers()[{at.base, indices, at.offset, elem}] = assemble(result, 0, 1);
 }
 
 void Builder::store(const Address& to, Value value, Packing packing) {
