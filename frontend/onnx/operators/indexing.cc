@@ -15,7 +15,7 @@ Value slice_bounds(const Call& call, std::string_view attribute, size_t input) {
   }
   call.settle(input);
   const Tensor& bounds = call[input];
-  if (bounds.size() == any_dim || bounds.size() > max_rank || !is_integer(bounds.dtype())) {
+  if (bounds.shape().elements() == any_dim || bounds.size() > max_rank || !is_integer(bounds.dtype())) {
     refuse("its {} are {}, and must be one integer for each axis", attribute, bounds.spec());
   }
   return call.value(input);
