@@ -74,9 +74,11 @@ kir::Values NestEmitter::values_by_shortcut(PointSpan points) {
   Scope arm{~AxisSet{0}, builder_.depth(), {}, /*is_branch=*/true};
   for (const ExprId id : nest_.shortcut.shared) {
     const kir::Values values = evaluate(id, points);
+    // A wide index that is the same in every lane has had no say in their number.
+    const bool fits_lanes = static_cast<int>(size_of(nest_[id].dtype)) * lanes <= builder_.target().vector_bytes;
     for (size_t i = 0; i < points.size(); ++i) {
       arm.known[{id, project(points[i], nest_[id].axes).pieces, -1}] = values[i];
-      if (builder_.type(values[i]).lanes == 1) conform(builder_, values[i], nest_[id].dtype, lanes);
+      if (fits_lanes && builder_.type(values[i]).lanes == 1) conform(builder_, values[i], nest_[id].dtype, lanes);
     }
   }
   const auto is_scalar = [&](const Term& term) { return nest_[term.id].axes == 0; };

@@ -51,6 +51,17 @@ TEST_CASE("an index whose ramp cancels out is checked before it is used") {
   }
 }
 
+TEST_CASE("a wide index may be the same in all lanes of narrow data") {
+  Sketch s;
+  const Value table = s.whole({{4}, f32});
+  s.expect_agreement(s.map({s.add(Op::iota, {}, rt::NewType::of(i32, {8}))}, [&](const Values& in) {
+    const Value spread = s.add(Op::broadcast, {in[0]}, rt::NewType::of(i32, {3, 2, 2}));
+    const Value wide = s.add(Op::cast, {spread}, rt::NewType::of(i64, {}));
+    const Value index = s.add(Op::add, {s.add(Op::mod, {wide, s.number(i64, 8)}), s.number(i64, -4)});
+    return Values{s.add(Op::min, {s.add(Op::gather, {table, index}, rt::Indexing{}), s.number(f32, 8)})};
+  }));
+}
+
 TEST_CASE("the largest magnitude keeps a NaN that one thread's chunk met") {
   std::vector<float> numbers(177, 1);
   numbers[5] = std::nanf("");
