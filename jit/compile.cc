@@ -25,6 +25,7 @@ struct Pass {
 constexpr std::array passes = {
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"expose_faults", expose_faults},
+    Pass{"share_rolls", share_rolls},
     Pass{"decompose", decompose},
     Pass{"convert_cheap_branches", convert_cheap_branches},
     Pass{"unroll_short_loops", unroll_short_loops},

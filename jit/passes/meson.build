@@ -12,6 +12,7 @@ compiler_sources += files(
   'lower_maps.cc',
   'queries.cc',
   'rewriter.cc',
+  'share_rolls.cc',
   'simplify.cc',
   'turn_short_axes.cc',
   'unroll_short_loops.cc',

@@ -13,6 +13,9 @@ rt::Graph eliminate_dead(rt::Graph graph, const CompileOptions& options);
 // be fused, repeated or hoisted, and checks are values, which may be shared, masked or proven needless.
 rt::Graph expose_faults(rt::Graph graph, const CompileOptions& options);
 
+// Makes the rolls of one tensor slices of a single copy with a wrapped halo.
+rt::Graph share_rolls(rt::Graph graph, const CompileOptions& options);
+
 // Rewrites ops in terms of fewer: concatenate, pad and large updates as `assemble`, cumsum as a loop, and ops on empty
 // tensors as fills.
 rt::Graph decompose(rt::Graph graph, const CompileOptions& options);

@@ -58,6 +58,18 @@ TEST_CASE("a product's bias and activation need no temporary") {
   CHECK(scratch_of(std::move(s).finish({y})) < row_bytes);
 }
 
+TEST_CASE("the rolls of a periodic stencil share one copy") {
+  Sketch s;
+  const Value x = s.parameter(large_row);
+  Value total = x;
+  for (const int64_t cut : {1, -1, 2, -2}) {
+    const Values parts = {s.add(Op::slice, {x}, rt::Window{{{.start = cut}}}),
+                          s.add(Op::slice, {x}, rt::Window{{{.stop = cut}}})};
+    total = s.add(Op::add, {total, s.add(Op::concatenate, parts, rt::Axis{0})});
+  }
+  CHECK(scratch_of(std::move(s).finish({total})) < 2 * row_bytes);
+}
+
 TEST_CASE("a carry lives in the output, whether it is recomputed or updated in part") {
   CHECK(scratch_of(loop_of(100, [](Sketch& s, Value, Value x) { return Values{s.add(Op::mul, {x, x})}; })) < row_bytes);
   CHECK(scratch_of(loop_of(100, [](Sketch& s, Value i, Value x) {

@@ -51,11 +51,12 @@ Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_
 
   using G = Generator;
   const std::pair<void (G::*)(), int> weights[] = {
-      {&G::source, 2},    {&G::conversion, 3}, {&G::unary, 3},  {&G::elementary, 2},    {&G::selection, 3},
-      {&G::reduction, 6}, {&G::product, 4},    {&G::view, 7},   {&G::stencil, 2},       {&G::assembly, 3},
-      {&G::gather, 6},    {&G::update, 4},     {&G::loop, 6},   {&G::walk, 1},          {&G::taps, 3},
-      {&G::trade, 1},     {&G::lanes, 4},      {&G::branch, 3}, {&G::guarded_fault, 1}, {&G::map, 4},
-      {&G::variable, 2},  {&G::list, 1},       {&G::check, 1}};
+      {&G::source, 2},    {&G::conversion, 3}, {&G::unary, 3},         {&G::elementary, 2},
+      {&G::selection, 3}, {&G::reduction, 6},  {&G::product, 4},       {&G::view, 7},
+      {&G::stencil, 2},   {&G::assembly, 3},   {&G::gather, 6},        {&G::update, 4},
+      {&G::loop, 6},      {&G::walk, 1},       {&G::taps, 3},          {&G::trade, 1},
+      {&G::lanes, 4},     {&G::branch, 3},     {&G::guarded_fault, 1}, {&G::map, 4},
+      {&G::variable, 2},  {&G::list, 1},       {&G::check, 1},         {&G::periodic_stencil, 2}};
   menu_.assign(7, &G::binary);
   for (const auto& [statement, weight] : weights) {
     if (random_.percent(55)) menu_.insert(menu_.end(), weight, statement);
@@ -86,6 +87,13 @@ Program Generator::run() && {
 
 void Generator::statements(int count) {
   for (int i = 0; i < count; ++i) (this->*random_.among(menu_))();
+}
+
+bool Generator::affordable(const Shape& shape) const {
+  constexpr double most_if_empty = 1e9;  // the limit on a tensor's size ignores its empty axes
+  double extent = 1;
+  for (const int64_t size : shape) extent *= static_cast<double>(std::max<int64_t>(size, 1));
+  return extent <= most_if_empty && shape.elements() <= std::max<int64_t>(budget_ / repeats_, 24);
 }
 
 int64_t Generator::any_size() { return random_.among(sizes_); }

@@ -35,7 +35,7 @@ class Generator {
   Shape any_shape();
   DType any_dtype(rt::Domain domain);
   // Whether a value of this shape is cheap enough to compute here.
-  bool affordable(const Shape& shape) const { return shape.elements() <= std::max<int64_t>(budget_ / repeats_, 24); }
+  bool affordable(const Shape& shape) const;
   Value offer(Value value);
   std::optional<Value> find(absl::FunctionRef<bool(Value)> suits);
   Value pick(int least_rank = 0);
@@ -81,6 +81,7 @@ class Generator {
   // movement.cc
   void view();
   void stencil();
+  void periodic_stencil();
   void assembly();
   void gather();
   void taps();

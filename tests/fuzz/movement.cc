@@ -87,6 +87,25 @@ void Generator::stencil() {
   offer(random_.percent(70) ? emit(Op::update_slice, {x, sum}, window_of(shape(x), inner)) : sum);
 }
 
+// A sum of rolls of one tensor, some of them along two axes.
+void Generator::periodic_stencil() {
+  const Value x = pick(Domain::numbers, 1);
+  const auto roll = [&](Value whole) {
+    const int axis = random_.below(shape(x).rank());
+    rt::Window tail{rt::PerAxis<rt::Range>(shape(x).rank())}, head = tail;
+    tail.ranges[axis].start = head.ranges[axis].stop = random_.one_of<int64_t>({1, -1, 1, -1, 2, 0, any_size()});
+    if (random_.percent(5)) tail.ranges[random_.below(shape(x).rank())].step = -1;  // only looks like a roll
+    const Values parts = {emit(Op::slice, {whole}, tail), emit(Op::slice, {whole}, head)};
+    const bool fits = shape(parts[0])[axis] + shape(parts[1])[axis] == shape(x)[axis];
+    return fits ? emit(Op::concatenate, parts, rt::Axis{axis}) : whole;
+  };
+  Value sum = roll(x);
+  for (int more = random_.one_of({1, 2, 3}); more > 0; --more) {
+    sum = combine(Op::add, sum, random_.percent(30) ? roll(roll(x)) : roll(x));
+  }
+  offer(sum);
+}
+
 void Generator::assembly() {
   const Value x = pick(1);
   if (random_.percent(35)) {
