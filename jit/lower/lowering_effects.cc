@@ -106,14 +106,17 @@ void Lowering::lower_list_op(const rt::Node& node) {
     return element_at(wrapped);
   };
 
+  const auto bind_scalar = [&](kir::Value value) {
+    bind(node.result(), emission_.registers(graph_.dtype(node.result()), 1));
+    bindings_[node.result()].place->pieces.push_back({{}, value});
+  };
+
   switch (node.op) {
     case Op::list_clear:
       builder_.store(size_field, zero);
       return;
     case Op::list_size:
-      bind(node.result(), emission_.registers(i64, 1));
-      bindings_[node.result()].place->pieces.push_back({{}, size});
-      return;
+      return bind_scalar(size);
     case Op::list_push:
       builder_.begin_if(builder_.compare(Compare::equal, size, field(offsetof(rt::List, capacity))), /*rare=*/true);
       builder_.fail_if(builder_.compare(Compare::not_equal, builder_.call(grow_list_from_code, {list}), zero),
@@ -128,6 +131,7 @@ void Lowering::lower_list_op(const rt::Node& node) {
       return;
     case Op::list_read: {
       const PlacePtr element = checked_element();
+      if (element->size == 1) return bind_scalar(read(builder_, *element, {0, 0, 1}));
       bind(node.result(), memory_for(node.result()));
       emit_copy(*element, *bindings_[node.result()].place, emission_);
       return;

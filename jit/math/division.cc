@@ -1,8 +1,10 @@
 // Division that rounds down, its remainder, and integer powers.
 #include <absl/numeric/int128.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "jit/math/functions.h"
 
@@ -60,12 +62,29 @@ Division divide_by_constant(const Batch& a, int64_t d) {
   return {select(exact, -quotient, ~quotient), select(exact, 0, remainder + d)};
 }
 
-// Whether the lanes are those of vectors that still fit a register as f64.
-bool widens_to_f64(const Batch& a) {
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (a.type(i).lanes == 1 || a.type(i).lanes * 8 > a.builder().target().vector_bytes) return false;
-  }
-  return a.elem() == kir::Elem::i32;
+// Rounds towards zero. An f64 quotient of i32s is never rounded up to a whole number, and divides lanes at once.
+Batch truncating_quotient(const Batch& a, const Batch& b) {
+  if (a.elem() != kir::Elem::i32) return by_lanes(a, b, [](const Batch& n, const Batch& d) { return n / d; });
+  kir::Builder& builder = a.builder();
+  const auto in_f64 = [&](kir::Value n, kir::Value d) {
+    const kir::Value real =
+        builder.binary(kir::Binary::div, builder.convert(n, kir::Elem::f64), builder.convert(d, kir::Elem::f64));
+    return builder.convert(real, kir::Elem::i32);
+  };
+  return a.each([&](size_t i) {
+    const int lanes = a.type(i).lanes, half = lanes / 2;
+    if (lanes == 1) return builder.binary(kir::Binary::div, a[i], b[i]);
+    if (lanes * 8 <= builder.target().vector_bytes) return in_f64(a[i], b[i]);
+    const auto half_from = [&](int first) {
+      absl::InlinedVector<int, 8> down(half), up(lanes, -1);
+      std::iota(down.begin(), down.end(), first);
+      std::iota(up.begin() + first, up.begin() + first + half, 0);
+      return builder.permute(in_f64(builder.permute(a[i], down), builder.permute(b[i], down)), up);
+    };
+    absl::InlinedVector<uint64_t, 8> is_high(lanes, 1);
+    std::fill_n(is_high.begin(), half, 0);
+    return builder.select(builder.lanes({kir::Elem::mask32, a.type(i).lanes}, is_high), half_from(half), half_from(0));
+  });
 }
 
 Division divide_integers(const Batch& a, const Batch& b) {
@@ -73,9 +92,7 @@ Division divide_integers(const Batch& a, const Batch& b) {
   // The hardware traps on -1. It must not see 0 either, as a pure instruction may be hoisted above the check for it.
   const Batch special = unsigned_less(b + 1, 2);
   const Batch d = select(special, 1, b);
-  const Batch truncated = widens_to_f64(a)
-                              ? convert(convert(a, kir::Elem::f64) / convert(d, kir::Elem::f64), kir::Elem::i32)
-                              : by_lanes(a, d, [](const Batch& n, const Batch& m) { return n / m; });
+  const Batch truncated = truncating_quotient(a, d);
   const Batch rest = a - truncated * d;
   const Batch rounded_up = (rest != 0) & ((rest ^ d) < 0);
   return {select(special, -a, truncated - convert(rounded_up, a.elem())), select(rounded_up, rest + d, rest)};

@@ -19,14 +19,16 @@ bool is_short_loop(const Node& node, const ValueMap<const Node*>& defined) {
   const LoopParts loop(node);
   const std::optional<int64_t> trips = integer_constant(defined[loop.limit()]);
   if (!trips || *trips > max_unrolled_trips || loop.condition != nullptr || loop.has_stacks()) return false;
+  if (contains(loop.body, Op::while_loop) || contains(loop.body, Op::map)) return false;
   int64_t ops = 0;
-  for (const Node& inner : loop.body.nodes) {
-    if (!inner.regions.empty() || rt::has_effect(inner)) return false;
+  for_each_node(loop.body, [&](const Node& inner) {
     // Each product or reduction is a kernel of its own, with much more code than an elementwise op.
     if (rt::info(inner.op).kind == rt::OpKind::reduction || inner.op == Op::matmul) ops += 24;
     if (inner.op != Op::constant && !is_view(inner.op)) ++ops;
-  }
-  return std::max<int64_t>(*trips, 0) * ops <= max_unrolled_ops;
+  });
+  // Each copy of a branch is predicted by itself, as for the four neighbours of a cell.
+  const bool has_few_branching_trips = *trips <= 4 && contains(loop.body, Op::switch_case);
+  return std::max<int64_t>(*trips, 0) * ops <= (has_few_branching_trips ? 2 : 1) * max_unrolled_ops;
 }
 
 class Unroller final : public Rewriter {
