@@ -97,18 +97,23 @@ class Convolution {
   }
 
   Tensor tap_by_tap() const {
-    const Tensor x = padded(x_, 2);
+    // The longer of the channels and the rows goes last, where vectors run.
+    const bool channels_last = x_.shape()[-1] != any_dim && options_.groups >= x_.shape()[-1];
+    const int first_axis = channels_last ? 1 : 2;
+    const Tensor x = padded(channels_last ? moveaxis(x_, 1, -1) : x_, first_axis);
     const Tensor weights = reshape(filters_, {options_.groups, -1});
     Tensor total;
     for (int64_t tap = 0; tap < taps().elements(); ++tap) {
       Tensor shifted = x;
       for (int64_t axis = axes_ - 1, rest = tap; axis >= 0; rest /= taps()[axis--]) {
-        shifted = frontend::slice_axis(shifted, 2 + axis, positions_of_tap(axis, rest % taps()[axis]), call_.where);
+        shifted =
+            frontend::slice_axis(shifted, first_axis + axis, positions_of_tap(axis, rest % taps()[axis]), call_.where);
       }
-      const Tensor term = shifted * frontend::insert_axes(weights(Slice{}, tap), ((1U << axes_) - 1) << 1, call_.where);
+      const Tensor term = shifted * frontend::insert_axes(weights(Slice{}, tap),
+                                                          channels_last ? 0 : ((1U << axes_) - 1) << 1, call_.where);
       total = tap == 0 ? term : total + term;
     }
-    return total;
+    return channels_last ? moveaxis(total, -1, 1) : total;
   }
 
   // [batch, positions..., taps..., channels]
