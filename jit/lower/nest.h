@@ -70,6 +70,8 @@ struct Expr {
   int loop = -1;
   const rt::Node* check = nullptr;
   AxisSet axes = 0;  // that its value depends on
+  // Of a load that is in range only where the shortcut's assumptions hold, and so must stay behind their test.
+  bool is_guarded = false;
   // Of a packed load: along the vector axis, whole tiles are this many elements apart for each position in them.
   int64_t tile_stride = 0;
 };

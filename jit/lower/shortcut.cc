@@ -123,9 +123,11 @@ class ShortcutFinder {
         const auto found = known_.find(quick_[term]);
         index.add(found != known_.end() ? found->second.index : Index{0, {}, {{quick_[term], 1}}}, stride);
       }
-      // A load that no longer varies would be hoisted above the test that guards it.
-      if (expr.axes != 0 && nest_.axes_of(index) == 0) return id;
-      return index == expr.index ? id : formulas_.load(*expr.place, std::move(index));
+      // A load that no longer varies would be hoisted above the test.
+      if (index == expr.index || (expr.axes != 0 && nest_.axes_of(index) == 0)) return id;
+      const ExprId quick = formulas_.load(*expr.place, std::move(index));
+      nest_.exprs[quick].is_guarded = quick >= exact_count_;
+      return quick;
     }
     if (expr.kind != Expr::Kind::apply) return id;
     if (const std::optional<ExprId> decided = fold(expr)) return *decided;

@@ -64,7 +64,8 @@ inline constexpr auto floor_div = []<class T>(T a, T b) -> T {
     // Not floor(a / b), whose rounded quotient can disagree with mod: 1 // 0.1 is 9.
     if (b == 0) return a / b;
     const T rest = std::fmod(a, b);
-    const T quotient = std::nearbyint((a - rest) / b) - static_cast<T>(rest != 0 && (rest < 0) != (b < 0));
+    const T nearly = (a - rest) / b - static_cast<T>(rest != 0 && (rest < 0) != (b < 0));
+    const T quotient = std::floor(nearly) + static_cast<T>(nearly - std::floor(nearly) > T{0.5});  // ties go down
     return quotient == 0 ? std::copysign(T{0}, a / b) : quotient;
   }
 };

@@ -51,6 +51,21 @@ TEST_CASE("an index whose ramp cancels out is checked before it is used") {
   }
 }
 
+TEST_CASE("a strided window is not packed ahead of its check") {
+  Sketch s;
+  const Value rows = s.add(Op::reshape, {s.add(Op::iota, {}, rt::NewType::of(i32, {6}))}, rt::NewType::of(i32, {6, 1}));
+  const Value start = s.add(Op::add, {s.input(rt::Array::scalar(1 << 30)), s.add(Op::mul, {rows, s.number(i32, 0)})});
+  const Value steps = s.add(Op::mul, {s.add(Op::iota, {}, rt::NewType::of(i32, {6})), s.number(i32, 3)});
+  s.expect_agreement({s.add(Op::gather, {s.whole({{20}, f32}), s.add(Op::add, {start, steps})}, rt::Indexing{})});
+}
+
+TEST_CASE("a large float quotient rounds down") {
+  Sketch s;
+  const Value quotient = s.add(Op::floor_div, {s.input(rt::Array::scalar(-16777258.0F)), s.whole({{}, f32}, 3, 3)});
+  s.add(Op::check, {s.add(Op::equal, {quotient, s.number(f32, -5592420)})}, rt::Label{"floor"});
+  s.expect_agreement({quotient});
+}
+
 TEST_CASE("a wide index may be the same in all lanes of narrow data") {
   Sketch s;
   const Value table = s.whole({{4}, f32});
