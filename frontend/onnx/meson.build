@@ -16,6 +16,7 @@ onnx_sources = files(
   'operators/recurrent.cc',
   'operators/reductions.cc',
   'operators/shapes.cc',
+  'operators/windows.cc',
   'save/arithmetic.cc',
   'save/movement.cc',
   'save/save.cc',

@@ -60,7 +60,7 @@ const Operator* find_operator(std::string_view name) {
   static const auto table = [] {
     std::map<std::string_view, const Operator*> by_name;
     for (const auto part : {elementwise_operators, reduction_operators, shape_operators, indexing_operators,
-                            layer_operators, recurrent_operators, control_operators}) {
+                            layer_operators, window_operators, recurrent_operators, control_operators}) {
       for (const Operator& each : part()) by_name.emplace(each.name, &each);
     }
     return by_name;

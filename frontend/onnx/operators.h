@@ -65,6 +65,12 @@ class Call {
 // Counted from the front.
 int checked_axis(int64_t axis, int rank);
 Axes axes_from(int first, int rank);
+// Those after the batch and the channels. There must be one.
+Axes spatial_axes(const Tensor& x);
+// One value for each channel, in a shape that broadcasts along axis 1 of `x`.
+Tensor per_channel(const Tensor& values, const Tensor& x);
+// Like `pad`, but a negative width removes elements.
+Tensor pad_or_crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>> widths, const Operand& fill);
 void require_one_dtype(const Tensors& tensors);
 
 // What an operator gives: most give one tensor.
@@ -110,6 +116,7 @@ std::span<const Operator> reduction_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> layer_operators();
+std::span<const Operator> window_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> control_operators();
 Outputs run_einsum(const Call& call);
@@ -120,5 +127,6 @@ Tensor leaky_relu(const Tensor& x, const Operand& slope);
 Tensor elu(const Tensor& x, float alpha);
 Tensor hard_sigmoid(const Tensor& x, float alpha, float beta);
 Tensor softplus(const Tensor& x);
+Tensor softsign(const Tensor& x);
 
 }  // namespace gyre::onnx

@@ -158,6 +158,26 @@ TEST_CASE("operators follow the opsets after 17") {
   expect_node("int64[1] a = {0}", "y = Gelu(x)", floats({2, 3}, {0.841345, 1.9545, 2.99595, 3.999873, 5, 6}));
 }
 
+TEST_CASE("pools, transposed convolutions and STFT slide their windows") {
+  const auto expect_node = [](const std::string& node, const Tensor& wanted) {
+    INFO(node);
+    const std::string graph =
+        "g (float[1, 2, 3] x) => (float[] y) <float[2, 1, 2] w = {1, 10, 1, -1}, int64 two = {2}, int64 four = {4},"
+        "int64[3] column = {1, 6, 1}> {" + node + "}";
+    expect_outputs(model_of(graph, 19), {reshape(one_to_six(), {1, 2, 3})}, {wanted});
+  };
+  expect_node("n = Neg(x) y = MaxPool<kernel_shape = [2], dilations = [2], pads = [1, 1]>(n)",
+              -floats({1, 2, 3}, {2, 1, 2, 5, 4, 5}));
+  expect_node("y = AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1>(x)",
+              floats({1, 2, 2}, {1.5, 3, 4.5, 6}));
+  expect_node("y = ConvTranspose<group = 2, strides = [2], pads = [1, 0], output_padding = [1]>(x, w)",
+              floats({1, 2, 6}, {10, 2, 20, 3, 30, 0, -4, 5, -5, 6, -6, 0}));
+  expect_node("s = Reshape(x, column) y = STFT(s, two, none, four)",
+              floats({1, 2, 3, 2}, {10, 0, -2, 2, -2, 0, 18, 0, -2, 2, -2, 0}));
+  CHECK_ERROR(ShapeError, "does not fit", expect_node("y = MaxPool<kernel_shape = [4]>(x)", {}));
+  CHECK_ERROR(onnx::InvalidModel, "'strides' holds 0", expect_node("y = ConvTranspose<strides = [0]>(x, w)", {}));
+}
+
 TEST_CASE("before opset 13, Softmax takes in all later axes") {
   const std::string graph = "g (float[1, 2, 2] x) => (float[] y) { y = Softmax<axis = 1>(x) }";
   expect_outputs(model_of(graph, 12), {zeros({1, 2, 2})}, {full({1, 2, 2}, 0.25F)});

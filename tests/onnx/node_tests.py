@@ -11,6 +11,7 @@ from pathlib import Path
 OUT_OF_SCOPE = re.compile(
     r"operator '(?P<operator>.*)'"
     r"|sequences|optionals|attributes of type TYPE_PROTO|BatchNormalization in training mode"
+    r"|the indices of MaxPool"
     r"|(string|uint32|uint64|complex\d+|float[48]\w+|u?int[24]|type \d+) tensors"
     r"|\w+ in opset [0-8]|opset \d+ \(the newest is 24\)"
 )

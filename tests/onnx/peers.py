@@ -166,6 +166,22 @@ class Peers(unittest.TestCase):
         expect_export_agrees(nn.Conv3d(2, 3, 2, padding=1), (torch.randn(1, 2, 3, 4, 5),))
         expect_export_agrees(nn.TransformerEncoderLayer(16, 4, 32), (torch.randn(5, 2, 16),))
 
+    def test_pytorch_signal_layers(self) -> None:
+        nn = torch.nn
+        layers = nn.Sequential(
+            nn.ConvTranspose1d(4, 6, 5, stride=3, padding=2, output_padding=1, groups=2, dilation=2),
+            nn.SELU(),
+            nn.MaxPool1d(3, 2, padding=1, dilation=2, ceil_mode=True),
+            nn.GroupNorm(2, 6),
+            nn.Hardswish(),
+            nn.AvgPool1d(3, 2, padding=1, ceil_mode=True),
+        )
+        expect_export_agrees(layers, (torch.randn(1, 4, 20),), (torch.randn(2, 4, 33),), opset=19)
+        volume = nn.ConvTranspose3d(4, 2, (2, 3, 1), stride=(2, 1, 3), padding=(0, 1, 0), groups=2)
+        expect_export_agrees(volume, (torch.randn(2, 4, 2, 3, 4),))
+        spectrum = module_of(lambda _, x: torch.stft(x, 30, 7, window=torch.hann_window(30), return_complex=False))
+        expect_export_agrees(spectrum, (torch.randn(2, 100),))
+
     def test_recurrent_attributes(self) -> None:
         random = np.random.default_rng(0)
         exotic = {"activation_alpha": [0.3, 0.2], "activation_beta": [0.4]}

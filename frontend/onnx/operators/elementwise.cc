@@ -118,6 +118,7 @@ constexpr Operator elementwise_table[] = {
     {"HardSigmoid", 6, {1}, "alpha beta", computes, [](C call) -> Outputs {
        return hard_sigmoid(call[0], call.get<float>("alpha", 0.2F), call.get<float>("beta", 0.5F));
      }},
+    {"HardSwish", 14, {1}, "", computes, [](C call) -> Outputs { return call[0] * hard_sigmoid(call[0], 1.0F / 6, 0.5F); }},
     {"IsInf", 10, {1}, "detect_negative detect_positive", computes, run_is_inf},
     {"IsNaN", 9, {1}, "", computes, [](C call) -> Outputs { return isnan(call[0]); }},
     {"LeakyRelu", 6, {1}, "alpha", computes, [](C call) -> Outputs {
@@ -129,6 +130,7 @@ constexpr Operator elementwise_table[] = {
     {"Max", 6, {1, any_number}, "", computes, binary<maximum>},
     {"Mean", 6, {1, any_number}, "", computes, run_mean},
     {"Min", 6, {1, any_number}, "", computes, binary<minimum>},
+    {"Mish", 18, {1}, "", computes, [](C call) -> Outputs { return call[0] * tanh(softplus(call[0])); }},
     {"Mod", 10, {2}, "fmod", computes, run_mod},
     {"Mul", 7, {2}, "", computes, binary<std::multiplies{}>},
     {"Neg", 6, {1}, "", computes, unary<operator- >},
@@ -139,13 +141,18 @@ constexpr Operator elementwise_table[] = {
     {"Reciprocal", 6, {1}, "", computes, [](C call) -> Outputs { return 1 / call[0]; }},
     {"Relu", 6, {1}, "", computes, [](C call) -> Outputs { return maximum(call[0], 0); }},
     {"Round", 11, {1}, "", computes, unary<round>},
+    {"Selu", 6, {1}, "alpha gamma", computes, [](C call) -> Outputs {
+       return call.get<float>("gamma", 1.05070102F) * elu(call[0], call.get<float>("alpha", 1.67326319F));
+     }},
     {"Sigmoid", 6, {1}, "", computes, unary<sigmoid>},
     {"Sign", 9, {1}, "", computes, unary<sign>},
     {"Sin", 7, {1}, "", computes, unary<sin>},
     {"Softplus", 1, {1}, "", computes, [](C call) -> Outputs { return softplus(call[0]); }},
+    {"Softsign", 1, {1}, "", computes, [](C call) -> Outputs { return softsign(call[0]); }},
     {"Sqrt", 6, {1}, "", computes, unary<sqrt>},
     {"Sub", 7, {2}, "", computes, binary<std::minus{}>},
     {"Sum", 6, {1, any_number}, "", computes, binary<std::plus{}>},
+    {"Tan", 7, {1}, "", computes, unary<tan>},
     {"Tanh", 6, {1}, "", computes, unary<tanh>},
     {"Where", 9, {3}, "", any_type, run_where},
     {"Xor", 7, {2}, "", computes, binary<logical_xor>},
@@ -163,5 +170,7 @@ Tensor elu(const Tensor& x, float alpha) { return where(x < 0, alpha * expm1(x),
 Tensor hard_sigmoid(const Tensor& x, float alpha, float beta) { return clip(alpha * x + beta, 0, 1); }
 
 Tensor softplus(const Tensor& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+
+Tensor softsign(const Tensor& x) { return x / (1 + abs(x)); }
 
 }  // namespace gyre::onnx

@@ -1,6 +1,4 @@
-// Products, convolution and normalisation.
-#include <gyre/convolution.h>
-
+// Products and normalisation.
 #include <algorithm>
 
 #include "frontend/onnx/operators.h"
@@ -27,51 +25,6 @@ Outputs run_gemm(const Call& call) {
   return astype(result, call[0].dtype());
 }
 
-// One value for each channel, in a shape that broadcasts along axis 1 of `x`.
-Tensor per_channel(const Tensor& values, const Tensor& x) {
-  if (values.rank() != 1 || (x.rank() > 1 && !Shape{x.shape()[1]}.accepts(values.shape()))) {
-    refuse<ShapeError>("{} does not have one value for each channel of {}", values.spec(), x.spec());
-  }
-  return precompute(values, [&] { return expand_dims(values, axes_from(1, std::max(x.rank() - 1, 1))); });
-}
-
-// The padding that leaves ceil(size / stride) positions along an axis.
-std::pair<int64_t, int64_t> same_padding(const Call& call, const ConvOptions& options, size_t axis, bool more_after) {
-  const auto entry = [&](const Integers& list) { return axis < list.size() ? std::max<int64_t>(list[axis], 1) : 1; };
-  const int64_t size = call[0].shape()[2 + axis], stride = entry(options.strides);
-  if (size == any_dim && stride != 1)
-    refuse<Unsupported>("'auto_pad' with a stride needs sizes that are known while tracing");
-  const int64_t reach = Shape{std::max<int64_t>(call[1].shape()[2 + axis] - 1, 0), entry(options.dilations)}.elements();
-  const int64_t total = std::max<int64_t>(reach - std::max<int64_t>(size - 1, 0) % stride, 0), half = total / 2;
-  return more_after ? std::pair{half, total - half} : std::pair{total - half, half};
-}
-
-Outputs run_conv(const Call& call) {
-  require_one_dtype(call.tensors(0, 2));
-  const Shape taps = call[1].shape().slice(2);
-  if (call.has("kernel_shape") && Shape(call.get<Integers>("kernel_shape")) != taps) {
-    refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", call[1].spec());
-  }
-  ConvOptions options{.strides = call.get<Integers>("strides", {}),
-                      .dilations = call.get<Integers>("dilations", {}),
-                      .groups = call.get<int64_t>("group", 1)};
-  const auto mode = call.get<std::string>("auto_pad", "NOTSET");
-  const auto pads = call.get<Integers>("pads", {});
-  const auto axes = static_cast<size_t>(taps.rank());
-  if (!pads.empty() && pads.size() != 2 * axes) refuse("it has {} pads for {} spatial axes", pads.size(), axes);
-  if (mode != "NOTSET" && std::ranges::any_of(pads, std::identity())) refuse("it has both 'auto_pad' and 'pads'");
-  if (mode == "SAME_UPPER" || mode == "SAME_LOWER") {
-    for (size_t axis = 0; axis < axes; ++axis)
-      options.padding.push_back(same_padding(call, options, axis, mode == "SAME_UPPER"));
-  } else if (mode == "NOTSET") {
-    for (size_t axis = 0; axis < pads.size() / 2; ++axis) options.padding.emplace_back(pads[axis], pads[axes + axis]);
-  } else if (mode != "VALID") {
-    refuse("it has the unknown 'auto_pad' {}", quoted_text(mode));
-  }
-  const Tensor result = conv(call[0], call[1], options);
-  return call.has(2) ? result + per_channel(call[2], result) : result;
-}
-
 // 'momentum' matters only in training.
 Outputs run_batch_normalization(const Call& call) {
   const Tensor& x = call[0];
@@ -87,6 +40,14 @@ std::string batch_normalization_lacks(const Node& node) {
   const int64_t* flag = mode == node.attributes.end() ? nullptr : std::get_if<int64_t>(&mode->second);
   const bool has_statistics = std::ssize(node.outputs) - std::ranges::count(node.outputs, "") > 1;
   return has_statistics || (flag != nullptr && *flag != 0) ? "BatchNormalization in training mode" : "";
+}
+
+Outputs run_instance_normalization(const Call& call) {
+  const Tensor& x = call[0];
+  const Axes axes = spatial_axes(x);
+  const Tensor offsets = x - mean(x, axes, true);
+  const Tensor deviation = sqrt(mean(square(offsets), axes, true) + call.get<float>("epsilon", 1e-5F));
+  return offsets * (per_channel(call[1], x) / deviation) + per_channel(call[2], x);
 }
 
 Outputs run_layer_normalization(const Call& call) {
@@ -109,9 +70,9 @@ constexpr Operator layer_table[] = {
      Role::computes,
      run_batch_normalization,
      batch_normalization_lacks},
-    {"Conv", 1, {2, 3}, "auto_pad dilations group kernel_shape pads strides", Role::computes, run_conv},
     {"Einsum", 12, {1, any_number}, "equation", Role::computes, run_einsum},
     {"Gemm", 7, {2, 3}, "alpha beta transA transB", Role::computes, run_gemm},
+    {"InstanceNormalization", 6, {3}, "epsilon", Role::computes, run_instance_normalization},
     {"LayerNormalization", 17, {2, 3}, "axis epsilon stash_type", Role::any_type, run_layer_normalization},
     {"MatMul", 1, {2}, "", Role::computes, run_matmul},
 };
@@ -119,5 +80,17 @@ constexpr Operator layer_table[] = {
 }  // namespace
 
 std::span<const Operator> layer_operators() { return layer_table; }
+
+Axes spatial_axes(const Tensor& x) {
+  if (x.rank() < 3) refuse<ShapeError>("{} has no axis after its batch and its channels", x.spec());
+  return axes_from(2, x.rank());
+}
+
+Tensor per_channel(const Tensor& values, const Tensor& x) {
+  if (values.rank() != 1 || (x.rank() > 1 && !Shape{x.shape()[1]}.accepts(values.shape()))) {
+    refuse<ShapeError>("{} does not have one value for each channel of {}", values.spec(), x.spec());
+  }
+  return precompute(values, [&] { return expand_dims(values, axes_from(1, std::max(x.rank() - 1, 1))); });
+}
 
 }  // namespace gyre::onnx

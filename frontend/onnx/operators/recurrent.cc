@@ -26,7 +26,7 @@ std::vector<Activation> parse_activations(const Call& call, const std::vector<st
     if (name == "relu") return [](T x) { return maximum(x, 0); };
     if (name == "tanh") return [](T x) { return tanh(x); };
     if (name == "sigmoid") return [](T x) { return sigmoid(x); };
-    if (name == "softsign") return [](T x) { return x / (1 + abs(x)); };
+    if (name == "softsign") return softsign;
     if (name == "softplus") return softplus;
     if (name == "affine") return [a = alpha(1), b = beta(0)](T x) { return a * x + b; };
     if (name == "leakyrelu") return [a = alpha(0.01F)](T x) { return leaky_relu(x, a); };

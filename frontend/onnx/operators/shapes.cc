@@ -178,6 +178,17 @@ Tensor margin(const Tensor& x, int axis, const std::string& mode, int64_t width,
   return take(x, indices, axis);
 }
 
+// Removes what negative widths ask for, and makes them zero.
+Tensor crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>>& widths) {
+  std::vector<Index> kept;
+  for (auto& [before, after] : widths) {
+    kept.emplace_back(Slice{-std::clamp<int64_t>(before, -INT64_MAX, 0), after < 0 ? std::optional(after) : std::nullopt});
+    before = std::max<int64_t>(before, 0);
+    after = std::max<int64_t>(after, 0);
+  }
+  return x(kept);
+}
+
 Outputs run_pad(const Call& call) {
   const int rank = call[0].rank();
   const Integers amounts = call.list("pads", 1).value_or(Integers());
@@ -186,18 +197,13 @@ Outputs run_pad(const Call& call) {
   if (call.has(3)) axes = call.known(3);
   if (amounts.size() != 2 * axes.size()) refuse("it has {} pads for {} axes", amounts.size(), axes.size());
 
-  std::vector<Index> kept(rank, Slice{});
   std::vector<std::pair<int64_t, int64_t>> widths(rank);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = checked_axis(axes[i], rank);
-    const int64_t before = std::max(amounts[i], -INT64_MAX), after = amounts[axes.size() + i];
-    kept[axis] = Slice{std::max<int64_t>(-before, 0), after < 0 ? std::optional(after) : std::nullopt};
-    widths[axis] = {std::max<int64_t>(before, 0), std::max<int64_t>(after, 0)};
-  }
-  Tensor x = call[0](kept);
+  for (size_t i = 0; i < axes.size(); ++i) widths[checked_axis(axes[i], rank)] = {amounts[i], amounts[axes.size() + i]};
   const auto mode = call.get<std::string>("mode", "constant");
-  if (mode == "constant") return pad(x, widths, call.has(2) ? call.scalar(2) : Tensor(call.get<float>("value", 0)));
+  if (mode == "constant")
+    return pad_or_crop(call[0], widths, call.has(2) ? call.scalar(2) : Tensor(call.get<float>("value", 0)));
   if (mode != "reflect" && mode != "edge" && mode != "wrap") refuse("it has the unknown mode {}", quoted_text(mode));
+  Tensor x = crop(call[0], widths);
   for (int axis = 0; axis < rank; ++axis) {
     const auto [before, after] = widths[axis];
     if (before == 0 && after == 0) continue;
@@ -237,5 +243,10 @@ constexpr Operator shape_table[] = {
 }  // namespace
 
 std::span<const Operator> shape_operators() { return shape_table; }
+
+Tensor pad_or_crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>> widths, const Operand& fill) {
+  const Tensor kept = crop(x, widths);
+  return pad(kept, widths, fill);
+}
 
 }  // namespace gyre::onnx
