@@ -35,4 +35,10 @@ std::string made_at(const Content& content) {
   return fmt::format(", made at {},", rt::to_string(symbol->where));
 }
 
+std::string variable_holding(const Content& content) {
+  const Symbol* symbol = content.symbol();
+  if (symbol == nullptr || symbol->where.line() == 0) return "a variable";
+  return fmt::format("the variable that is given the value from {}", rt::to_string(symbol->where));
+}
+
 }  // namespace gyre::frontend

@@ -105,6 +105,8 @@ inline void* Content::retain(void* bits) noexcept {
 
 // ", made at file:line," or nothing, to follow a noun in a message.
 std::string made_at(const Content& content);
+// Names a variable in a message, by the line that computed its value if that is known.
+std::string variable_holding(const Content& content);
 
 }  // namespace gyre::frontend
 

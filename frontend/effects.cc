@@ -16,9 +16,9 @@ Tensor as_stored(std::string_view function, const Spec& type, const Operand& ope
   const bool converts = operand.tensor() == nullptr && (is_float(type.dtype) || !is_float(operand.dtype()));
   Tensor tensor = converts ? to_tensor(operand, type.dtype) : to_tensor(operand);
   Mismatches mismatches;
-  mismatches.compare(type, tensor.spec(), [] { return "the type"; });
-  mismatches.raise(function, "the value must have the type that was fixed at creation, but changes",
-                   "Convert it with astype, reshape or broadcast_to", operand.where());
+  mismatches.compare(type, tensor.spec(), [] { return "the value"; });
+  mismatches.raise(function, "the type is fixed at creation, and this call would change it",
+                   "Convert the value with astype, reshape or broadcast_to", operand.where());
   return tensor;
 }
 

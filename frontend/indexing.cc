@@ -70,8 +70,11 @@ class Subscript {
 
   Tensor as_coordinate(const Tensor& index) const {
     if (!is_integer(index.dtype())) {
-      fail<DTypeError>(fmt::format("an index must be an integer, not {}; {}", index.spec(),
-                                   index.dtype() == boolean ? "use where() to mask" : "convert it with astype"));
+      fail<DTypeError>(
+          fmt::format("an index must be an integer, not {}; {}", index.spec(),
+                      index.dtype() == boolean
+                          ? "read through a mask with take(x, flatnonzero(mask)), and write with where(mask, v, x)"
+                          : "convert it with astype, or divide with floor_divide, since / gives a float"));
     }
     return is_arithmetic(index.dtype()) ? index : to_tensor(Operand(index, where_), i32);
   }

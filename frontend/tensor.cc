@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "frontend/apply.h"
+#include "frontend/ops/support.h"
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
@@ -114,6 +115,11 @@ Tensor& Tensor::operator=(Tensor&& other) & noexcept {
   return *this;
 }
 
+void Tensor::assign(const detail::Number& number) {
+  const DType kept = is_defined() ? frontend::dtype_beside(dtype(), number).value_or(number.dtype) : number.dtype;
+  *this = frontend::from_number(number, kept);
+}
+
 Tensor::~Tensor() {
   if (frontend::may_be_watched()) frontend::report_to_all(&frontend::Watcher::note_death, *this);
   detail::Access::exchange(*this, {});
@@ -178,7 +184,8 @@ Tensor detail::copy_counted(const void* data, size_t count, const Shape& shape, 
 }
 
 void detail::throw_unsigned_overflow(uint64_t value) {
-  throw ValueError(fmt::format("{} does not fit i64, the widest integer dtype", value));
+  throw ValueError(
+      fmt::format("{} does not fit i64, the widest integer dtype; for its bits, cast it to int64_t", value));
 }
 
 }  // namespace gyre

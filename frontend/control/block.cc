@@ -64,7 +64,7 @@ std::optional<Branching::Column> Branching::column_of(size_t binding, uint64_t t
     if (arm.has_left && dies_with_trip) continue;
     if (!content.is_defined()) return std::nullopt;
     if (type == nullptr) type = &content.type();
-    mismatches.compare(*type, content.type(), [&] { return fmt::format("a variable's value{}", made_at(content)); });
+    mismatches.compare(*type, content.type(), [&] { return variable_holding(content); });
   }
   if (type == nullptr) return std::nullopt;
   Column column;

@@ -180,12 +180,11 @@ void TracedVariables::finish(rt::Value limit) {
   rt::Values results;
   for (const Carry& carry : carries_) {
     results.push_back(trace_.value_of(carry.value, site_.where));
-    mismatches.compare(carry.type, carry.value.type(),
-                       [&] { return fmt::format("the value{} of a variable", made_at(carry.value)); });
+    mismatches.compare(carry.type, carry.value.type(), [&] { return variable_holding(carry.value); });
   }
   mismatches.raise(site_.construct, "the body must keep the type of each variable, but changes",
-                   "Start with the type that the body gives, let a shape change with `shape_invariants`, or name a "
-                   "temporary in `undef`",
+                   "Start with the type that the body gives (0 is i32, int64_t{0} is i64, 0.0f is f32 and 0.0 is f64), "
+                   "let a shape change with `shape_invariants`, or name a temporary in `undef`",
                    site_.where);
 
   std::vector<Content> outputs = loop_.finish(limit, std::move(results), renaming);

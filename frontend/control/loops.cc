@@ -128,7 +128,7 @@ void for_(const Operand& start, const Operand& stop, Callback<void(const Tensor&
   for_(start, stop, 1, body, options);
 }
 
-void for_(const Operand& start, const Operand& stop, int64_t step, Callback<void(const Tensor&)> body,
+void for_(const Operand& start, const Operand& stop, const Operand& step, Callback<void(const Tensor&)> body,
           const LoopOptions& options) {
   const frontend::IntegerRange range("for_", start, stop, step);
   frontend::tensor_loop({"for_", options, start.where()}, range.count(), std::nullopt,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <gyre/effects.h>
+#include <gyre/elementwise.h>
 #include <gyre/function.h>
 
 #include <utility>
@@ -17,7 +18,7 @@ namespace {
 Tensor as_scalar(std::string_view construct, std::string_view role, const Operand& operand, DType dtype) {
   Tensor tensor = to_tensor(operand, dtype);
   if (tensor.rank() == 0) return tensor;
-  if (tensor.size() != 1 && tensor.size() != any_dim) {
+  if (const int64_t size = tensor.shape().elements(); size != 1 && size != any_dim) {
     throw ShapeError(rt::error_message(construct,
                                        fmt::format("{} must have one element, but has shape {}; reduce it{}", role,
                                                    tensor.shape(), dtype == boolean ? " with all or any" : ""),
@@ -93,27 +94,29 @@ Tensor row_of(const Tensor& rows, const Tensor& index, std::source_location wher
   return apply(rt::Op::gather, {rows, index}, rt::Indexing{}, where);
 }
 
-IntegerRange::IntegerRange(std::string_view construct, const Operand& start, const Operand& stop, int64_t step)
+IntegerRange::IntegerRange(std::string_view construct, const Operand& start, const Operand& stop, const Operand& step)
     : start_(as_integer(construct, "the start", start)),
-      step_(step),
+      step_(as_integer(construct, "the step", step)),
+      steps_by_one_(known_value(step_) == 1),
       starts_at_zero_(known_value(start_) == 0),
       dtype_(needs_i64(start, stop) || needs_i64(stop, start) ? i64 : i32),
       count_(as_integer(construct, "the stop", stop)),
       where_(start.where()) {
-  if (step == 0) throw ValueError(rt::error_message(construct, "the step must not be zero", where_));
-  if (!starts_at_zero_) {
+  if (steps_by_one_) {
     // Clamping first keeps the difference of an empty range from wrapping round to a huge count.
-    count_ = apply(rt::Op::sub, {apply(step > 0 ? rt::Op::max : rt::Op::min, {count_, start_}), start_}, {}, where_);
-  } else if (step != 1) {
-    count_ = apply(step > 0 ? rt::Op::max : rt::Op::min, {count_, start_});
+    if (!starts_at_zero_) count_ = maximum(count_, start_) - start_;
+    return;
   }
-  if (step == 1) return;
-  const Tensor last = apply(rt::Op::sub, {count_, Tensor(int64_t{step > 0 ? 1 : -1})});
-  count_ = apply(rt::Op::add, {apply(rt::Op::floor_div, {last, Tensor(step)}), Tensor(int64_t{1})}, {}, where_);
+  const std::optional<int64_t> known_step = known_value(step_);
+  if (known_step == 0) throw ValueError(rt::error_message(construct, "the step must not be zero", where_));
+  if (!known_step) check({step_ != 0, where_}, fmt::format("{}: the step must not be zero", construct));
+  const Tensor ascends = step_ > 0;
+  const Tensor last = where(ascends, maximum(count_, start_) - 1, minimum(count_, start_) + 1);
+  count_ = floor_divide(last - start_, where(step_ == 0, 1, step_)) + 1;
 }
 
 Tensor IntegerRange::at(const Tensor& trip) const {
-  Tensor element = step_ == 1 ? trip : apply(rt::Op::mul, {trip, Tensor(step_)}, {}, where_);
+  Tensor element = steps_by_one_ ? trip : apply(rt::Op::mul, {trip, step_}, {}, where_);
   if (!starts_at_zero_) element = apply(rt::Op::add, {element, start_}, {}, where_);
   return to_tensor({element, where_}, dtype_);
 }

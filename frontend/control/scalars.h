@@ -34,7 +34,7 @@ Tensor row_of(const Tensor& rows, const Tensor& index, std::source_location wher
 // Python's range(start, stop, step).
 class IntegerRange {
  public:
-  IntegerRange(std::string_view construct, const Operand& start, const Operand& stop, int64_t step);
+  IntegerRange(std::string_view construct, const Operand& start, const Operand& stop, const Operand& step);
 
   // Zero or less if it is empty.
   const Tensor& count() const { return count_; }
@@ -43,7 +43,8 @@ class IntegerRange {
 
  private:
   Tensor start_;
-  int64_t step_;
+  Tensor step_;
+  bool steps_by_one_;
   bool starts_at_zero_;
   DType dtype_;
   Tensor count_;

@@ -109,9 +109,11 @@ Tensor operator!(const Tensor& x) { return logical_not({x, {}}); }
 Tensor logical_not(const Operand& x) { return apply(Op::bit_not, {*InDType(x, boolean)}, {}, x.where()); }
 
 Tensor where(const Operand& condition, const Operand& if_true, const Operand& if_false) {
-  const DType dtype = OpCall{"where", condition.where()}.promote(if_true, if_false);
-  return apply(Op::select,
-               {*InDType(condition, condition.dtype()), *InDType(if_true, dtype), *InDType(if_false, dtype)}, {},
+  const OpCall call{"where", condition.where()};
+  if (condition.dtype() != boolean)
+    call.fail<DTypeError>("the condition is {}, not boolean; compare it, as in x != 0", condition.dtype());
+  const DType dtype = call.promote(if_true, if_false);
+  return apply(Op::select, {*InDType(condition, boolean), *InDType(if_true, dtype), *InDType(if_false, dtype)}, {},
                condition.where());
 }
 

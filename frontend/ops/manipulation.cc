@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/control/scalars.h"
 #include "frontend/ops/support.h"
 #include "runtime/graph/builder.h"
 #include "runtime/graph/type_rules.h"
@@ -115,16 +116,18 @@ Tensor flip(const Operand& x, const Axes& axes) {
   return apply(Op::slice, {tensor}, window, call.where);
 }
 
-Tensor roll(const Operand& x, int64_t shift, int axis) {
+Tensor roll(const Operand& x, const Operand& shift, int axis) {
   const OpCall call{"roll", x.where()};
   const Tensor tensor = to_tensor(x);
   const int along = call.axis(axis, tensor.rank());
   const int64_t size = tensor.shape()[along];
-  if (size == any_dim) {
+  const Tensor places = frontend::as_integer("roll", "the shift", shift);
+  if (size == any_dim || places.is_traced()) {
     const Tensor length = maximum(apply(Op::dim, {tensor}, rt::Axis{along}, call.where), 1);
-    return take(x, arange_like(x, along, i64) - shift % length, along);
+    const Tensor positions = frontend::positions_along(tensor, along, 0, call.where);
+    return take(x, positions - astype(places % length, positions.dtype()), along);
   }
-  const int64_t cut = size == 0 ? 0 : -(shift % size);
+  const int64_t cut = size == 0 ? 0 : -(places.item<int64_t>(call.where) % size);
   return concatenate({frontend::slice_axis(tensor, along, {.start = cut}, call.where),
                       frontend::slice_axis(tensor, along, {.stop = cut}, call.where)},
                      along, call.where);

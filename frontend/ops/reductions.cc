@@ -33,7 +33,9 @@ struct Reducer {
   }
 
   // What to subtract so that exp cannot overflow.
-  Tensor peak() const { return x.size() == 0 ? reduce(Op::reduce_sum, true) : reduce(Op::reduce_max, true); }
+  Tensor peak() const {
+    return x.shape().elements() == 0 ? reduce(Op::reduce_sum, true) : reduce(Op::reduce_max, true);
+  }
 };
 
 Tensor position_of_extreme(Op op, const Operand& x, std::optional<int> axis, bool keep_dims) {

@@ -5,12 +5,23 @@
 #include <gyre/ops.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <vector>
 
 #include "frontend/ops/support.h"
 
 namespace gyre {
 namespace {
+
+// The longest axis for which code that grows with the square of the length still compiles in a few milliseconds.
+constexpr int64_t max_unrolled_length = 12;
+// Selecting this many of the largest, one by one, costs about as much as sorting them all.
+constexpr int64_t max_selected = 64;
+
+struct Sorted {
+  Tensor keys, order;
+};
 
 Tensor as_keys(const Operand& x, DType dtype, const OpCall& call) {
   if (!is_arithmetic(dtype)) call.fail<DTypeError>("cannot compare {}; convert with astype", dtype);
@@ -21,9 +32,28 @@ Tensor sorts_before(const Tensor& a, const Tensor& b) {
   return is_float(a.dtype()) ? (a < b) | (isnan(b) & (a == a)) : a < b;  // NOLINT(misc-redundant-expression)
 }
 
+// Odd-even transposition, unrolled. Only neighbours are exchanged, which keeps it stable, and there is no gather.
+Sorted sort_by_exchanges(const Tensor& lines, int axis, const OpCall& call) {
+  const int64_t length = lines.shape()[axis];
+  std::vector<Tensor> keys = split(call(lines), length, axis), order;
+  order.reserve(keys.size());
+  for (const Tensor& key : keys) order.push_back(full_like(key, order.size(), i32));
+  for (int64_t round = 0; round < length; ++round) {
+    for (int64_t left = round % 2; left + 1 < length; left += 2) {
+      const Tensor swaps = sorts_before(keys[left + 1], keys[left]);
+      for (Tensor* pair : {&keys[left], &order[left]}) {
+        const Tensor first = pair[0], second = pair[1];
+        pair[0] = where(swaps, second, first);
+        pair[1] = where(swaps, first, second);
+      }
+    }
+  }
+  return {concatenate(keys, axis, call.where), astype(concatenate(order, axis, call.where), i64)};
+}
+
 // A bitonic network in which every comparator points the same way, so that those that reach past the end can simply be
 // left out. Merging runs of `width` first pairs each position with its mirror image, then with ones ever nearer.
-Tensor order_by_network(const Tensor& keys, int axis, const OpCall& call) {
+Sorted sort_by_network(const Tensor& keys, int axis, const OpCall& call) {
   struct Network {
     Tensor keys, order, width, flipped_bits;
   };
@@ -44,7 +74,8 @@ Tensor order_by_network(const Tensor& keys, int axis, const OpCall& call) {
   };
   const Network start{keys, broadcast_like(along_axis(positions), keys), int64_t{1}, int64_t{1}};
   const auto is_unsorted = [&](const Network& now) { return now.width < size; };
-  return astype(while_loop(is_unsorted, exchange, start, {}, call.where).order, i64);
+  const Network end = while_loop(is_unsorted, exchange, start, {}, call.where);
+  return {end.keys, astype(end.order, i64)};
 }
 
 // Along the last axis.
@@ -63,21 +94,72 @@ Tensor order_on_host(const Tensor& keys) {
   return frontend::from_array(std::move(order));
 }
 
-Tensor sorting_order(const Operand& x, int axis, const OpCall& call) {
-  const Tensor keys = as_keys(x, x.dtype(), call);
-  const int along = call.axis(axis, keys.rank());
-  if (frontend::is_tracing()) return order_by_network(keys, along, call);
-  const Tensor lines = moveaxis(call(keys), along, -1);
-  return moveaxis(is_float(keys.dtype()) ? order_on_host<double>(lines) : order_on_host<int64_t>(lines), -1, along);
+Sorted sort_keys(const Tensor& keys, int axis, const OpCall& call) {
+  if (frontend::is_tracing()) {
+    const int64_t length = keys.shape()[axis];
+    return length > 0 && length <= max_unrolled_length ? sort_by_exchanges(keys, axis, call)
+                                                       : sort_by_network(keys, axis, call);
+  }
+  const Tensor lines = moveaxis(call(keys), axis, -1);
+  const Tensor order =
+      moveaxis(is_float(keys.dtype()) ? order_on_host<double>(lines) : order_on_host<int64_t>(lines), -1, axis);
+  return {take_along_axis(keys, order, axis), order};
+}
+
+// Each trip finds the largest key that comes after the last one found, and then its first position. Striking found
+// keys out with the lowest value would take one pass, but fails where the keys hold that value.
+Tensor select_largest(const Tensor& keys, int64_t k, int axis, const OpCall& call) {
+  const Tensor positions = frontend::positions_along(keys, axis, keys.rank() - 1 - axis, call.where);
+  const Tensor lowest = astype(-INFINITY, keys.dtype()), nowhere = astype(INFINITY, positions.dtype());
+  const auto ties = [](const Tensor& a, const Tensor& b) { return (a == b) | (isnan(a) & isnan(b)); };
+  const auto first_of = [&](const Tensor& is_left) {
+    const Tensor key = max(where(is_left, keys, lowest), axis, true);
+    return Sorted{key, min(where(is_left & ties(keys, key), positions, nowhere), axis, true)};
+  };
+  const auto step = [&](const Sorted& last, const Tensor&) {
+    const Sorted next = first_of(sorts_before(keys, last.keys) | (ties(keys, last.keys) & (positions > last.order)));
+    return std::pair{next, squeeze(next.order, axis)};
+  };
+  const Sorted first = first_of(true);
+  const Tensor rest = scan(step, first, arange(k - 1), {}, call.where).second;
+  return astype(concatenate({first.order, moveaxis(rest, 0, axis)}, axis, call.where), i64);
+}
+
+// Sorting the reversed axis puts equal keys in the order that they must have when read from the end.
+Tensor sort_largest(const Tensor& keys, int64_t k, int axis, const OpCall& call) {
+  const Tensor order = flip(sort_keys(flip(call(keys), axis), axis, call).order, axis);
+  return dim(keys, axis) - 1 - take(order, arange(k), axis);
 }
 
 }  // namespace
 
 Tensor sort(const Operand& x, int axis) {
-  return take_along_axis(x, sorting_order(x, axis, {"sort", x.where()}), axis);
+  const OpCall call{"sort", x.where()};
+  const Tensor keys = as_keys(x, x.dtype(), call);
+  return astype(sort_keys(keys, call.axis(axis, keys.rank()), call).keys, x.dtype());
 }
 
-Tensor argsort(const Operand& x, int axis) { return sorting_order(x, axis, {"argsort", x.where()}); }
+Tensor argsort(const Operand& x, int axis) {
+  const OpCall call{"argsort", x.where()};
+  const Tensor keys = as_keys(x, x.dtype(), call);
+  return sort_keys(keys, call.axis(axis, keys.rank()), call).order;
+}
+
+TopK top_k(const Operand& x, int64_t k, int axis) {
+  const OpCall call{"top_k", x.where()};
+  const Tensor keys = as_keys(x, x.dtype(), call);
+  const int along = call.axis(axis, keys.rank());
+  const int64_t length = keys.shape()[along];
+  if (k < 0) call.fail<ValueError>("a k of {} is negative", k);
+  if (length == any_dim) {
+    check(call(dim(keys, along) >= k), fmt::format("top_k: axis {} has fewer than {} elements", along, k));
+  } else if (length < k) {
+    call.fail<ShapeError>("axis {} of shape {} has fewer than {} elements", along, keys.shape(), k);
+  }
+  const bool selects = k > 0 && k <= max_selected;
+  const Tensor indices = selects ? select_largest(keys, k, along, call) : sort_largest(keys, k, along, call);
+  return {take_along_axis(x, indices, along), indices};
+}
 
 Tensor searchsorted(const Operand& sorted, const Operand& values, bool right) {
   const OpCall call{"searchsorted", sorted.where()};

@@ -11,13 +11,9 @@ namespace frontend {
 namespace {
 
 DType with_number(const OpCall& call, DType tensor, const detail::Number& number) {
-  if (is_float(tensor) || number.dtype == boolean) return tensor;
+  if (const std::optional<DType> dtype = dtype_beside(tensor, number)) return *dtype;
   if (is_float(number.dtype)) return call.promote(tensor, number.dtype);
-  if (tensor == boolean) return number.dtype == i64 ? i64 : i32;
-  if (holds(tensor, number.integer)) return tensor;
-  if (tensor != i32)
-    call.fail<ValueError>("{} does not fit {}; convert the tensor with astype", number.integer, tensor);
-  return i64;
+  call.fail<ValueError>("{} does not fit {}; convert the tensor with astype", number.integer, tensor);
 }
 
 }  // namespace
@@ -65,6 +61,14 @@ bool holds(DType dtype, int64_t value) {
   if (dtype == i64) return true;
   const int64_t values = int64_t{1} << (8 * size_of(dtype)), low = dtype == u8 || dtype == u16 ? 0 : -values / 2;
   return value >= low && value < low + values;
+}
+
+std::optional<DType> dtype_beside(DType tensor, const detail::Number& number) {
+  if (is_float(tensor) || number.dtype == boolean) return tensor;
+  if (is_float(number.dtype)) return is_arithmetic(tensor) ? std::optional(number.dtype) : std::nullopt;
+  if (tensor == boolean) return number.dtype == i64 ? i64 : i32;
+  if (holds(tensor, number.integer)) return tensor;
+  return tensor == i32 ? std::optional(i64) : std::nullopt;
 }
 
 Sizes& Sizes::add(int64_t size) {

@@ -48,6 +48,9 @@ inline DType fractional(DType dtype) { return is_arithmetic(dtype) && !is_float(
 // Whether an integer dtype holds the value.
 bool holds(DType dtype, int64_t value);
 
+// The dtype that a number takes beside a tensor, unless the tensor's is for storage and cannot hold it.
+std::optional<DType> dtype_beside(DType tensor, const detail::Number& number);
+
 // A shape whose sizes are numbers or the sizes of tensors' axes, and the ops that take one.
 class Sizes {
  public:

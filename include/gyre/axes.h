@@ -19,8 +19,10 @@ class Axes {
   Axes() = default;
   /// One axis.
   Axes(int64_t axis) : named_(Shape{axis}) {}
+  /// Deleted, so that `max(x, 0.0)` does not reduce axis 0.
+  Axes(std::floating_point auto) = delete;  // an axis is an integer: to compare with a number, use minimum or maximum
   /// These axes.
-  Axes(std::initializer_list<int64_t> axes) : named_(Shape(axes)) {}
+  Axes(std::initializer_list<int64_t> axes) : named_(Shape(std::span(axes.begin(), axes.size()))) {}
   /// These axes. An empty vector means none.
   template <std::integral T>
   Axes(const std::vector<T>& axes) : named_(Shape{}) {

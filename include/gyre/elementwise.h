@@ -7,6 +7,8 @@
 #include <gyre/export.h>
 #include <gyre/tensor.h>
 
+#include <utility>
+
 namespace gyre {
 
 /// Converts the elements. Floats saturate on the way to an integer, with NaN giving 0; integers wrap.
@@ -164,5 +166,14 @@ inline Tensor& operator^=(Tensor& x, const Operand& y) { return x = Operand(x, y
 inline Tensor& operator<<=(Tensor& x, const Operand& y) { return x = Operand(x, y.where()) << y; }
 /// `x = x >> y`.
 inline Tensor& operator>>=(Tensor& x, const Operand& y) { return x = Operand(x, y.where()) >> y; }
+
+/// `x += 1`.
+inline Tensor& operator++(Tensor& x) { return x += 1; }
+/// `x -= 1`.
+inline Tensor& operator--(Tensor& x) { return x -= 1; }
+/// `x += 1`, giving the value before.
+inline Tensor operator++(Tensor& x, int) { return std::exchange(x, x + 1); }
+/// `x -= 1`, giving the value before.
+inline Tensor operator--(Tensor& x, int) { return std::exchange(x, x - 1); }
 
 }  // namespace gyre

@@ -81,6 +81,9 @@ auto scan(Step&& step, Carry initial, Xs xs, const ScanOptions& options = {},
           std::source_location where = std::source_location::current()) {
   detail::Lifted<Carry> carry = std::move(initial);
   using Stepped = std::decay_t<decltype(step(std::as_const(carry), std::as_const(xs)))>;
+  static_assert(
+      requires { requires std::tuple_size<Stepped>::value == 2; },
+      "gyre: a step of scan returns std::pair{carry, output}; with no output, use for_each or for_loop");
   std::optional<detail::Lifted<std::decay_t<std::tuple_element_t<1, Stepped>>>> ys;
   const auto run_step = [&] {
     auto [next, y] = step(std::as_const(carry), std::as_const(xs));

@@ -67,6 +67,8 @@ GYRE_API void host_while(Callback<bool()> condition, Callback<void()> body, cons
 template <class Condition>
 void while_(Condition&& condition, Callback<void()> body, const LoopOptions& options = {},
             std::source_location where = std::source_location::current()) {
+  static_assert(std::is_invocable_v<Condition&>,
+                "gyre: the condition is evaluated before each trip, so pass a lambda: [&] { return i < n; }");
   if constexpr (std::is_same_v<std::remove_cvref_t<std::invoke_result_t<Condition&>>, Tensor>) {
     detail::tensor_while(condition, body, options, where);
   } else {
@@ -78,8 +80,8 @@ void while_(Condition&& condition, Callback<void()> body, const LoopOptions& opt
 GYRE_API void for_(const Operand& start, const Operand& stop, Callback<void(const Tensor&)> body,
                    const LoopOptions& options = {});
 
-/// The same in steps of `step`, which may be negative, as Python's `range` counts.
-GYRE_API void for_(const Operand& start, const Operand& stop, int64_t step, Callback<void(const Tensor&)> body,
+/// The same in steps of an integer scalar, which may be negative, as Python's `range` counts.
+GYRE_API void for_(const Operand& start, const Operand& stop, const Operand& step, Callback<void(const Tensor&)> body,
                    const LoopOptions& options = {});
 
 /// Runs `body(row)` for each row along the first axis.

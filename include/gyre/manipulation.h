@@ -36,8 +36,8 @@ GYRE_API Tensor swapaxes(const Operand& x, int first, int second);
 GYRE_API Tensor moveaxis(const Operand& x, int from, int to);
 /// Reverses the elements along the axes.
 GYRE_API Tensor flip(const Operand& x, const Axes& axes = {});
-/// Moves the elements `shift` places along an axis, wrapping around.
-GYRE_API Tensor roll(const Operand& x, int64_t shift, int axis = 0);
+/// Moves the elements along an axis by an integer scalar, wrapping around.
+GYRE_API Tensor roll(const Operand& x, const Operand& shift, int axis = 0);
 
 /// Joins tensors along an axis that they have.
 GYRE_API Tensor concatenate(const std::vector<Tensor>& parts, int axis = 0,

@@ -5,6 +5,7 @@
 #include <gyre/export.h>
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -24,6 +25,18 @@ inline constexpr int64_t any_dim = -1;
 namespace detail {
 [[noreturn]] GYRE_API void throw_rank_limit();
 [[noreturn]] GYRE_API void throw_no_such_axis(int64_t axis, int rank);
+
+// An integer of any type, so that `{values.size(), 3}` is not a narrowing conversion. One too large for int64_t
+// becomes the largest, which no tensor can have, rather than a negative size.
+struct Size {
+  template <std::convertible_to<int64_t> T>
+    requires(!std::floating_point<T>)
+  constexpr Size(T size) : value(static_cast<int64_t>(size)) {
+    if (std::unsigned_integral<T> && value < 0) value = INT64_MAX;
+  }
+
+  int64_t value;
+};
 }  // namespace detail
 
 /// The size of each axis. It never allocates, and throws ShapeError past `max_rank` axes.
@@ -31,8 +44,10 @@ class GYRE_API Shape {
  public:
   /// The shape of a scalar.
   constexpr Shape() = default;
-  /// A shape with these sizes.
-  constexpr Shape(std::initializer_list<int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
+  /// A shape with these sizes, which may be of any integer types.
+  constexpr Shape(std::initializer_list<detail::Size> sizes) {
+    for (const detail::Size size : sizes) push_back(size.value);
+  }
   /// A shape with these sizes.
   Shape(const std::vector<int64_t>& sizes) : Shape(std::span(sizes)) {}  // NOLINT(google-explicit-constructor)
   /// A shape with these sizes.

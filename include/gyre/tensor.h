@@ -72,10 +72,19 @@ class GYRE_API Tensor {
   Tensor(const Tensor& other) noexcept;
   /// Leaves `other` valid but unspecified.
   Tensor(Tensor&& other) noexcept;
-  /// Rebinds a named tensor. `x[i] = v` does not compile: write `x = x.at(i).set(v)`.
+  /// Rebinds a named tensor.
   Tensor& operator=(const Tensor& other) & noexcept;
   /// Rebinds a named tensor, and leaves `other` valid but unspecified.
   Tensor& operator=(Tensor&& other) & noexcept;
+  /// Rebinds a named tensor to a scalar. As in arithmetic, the number takes the tensor's dtype where it can.
+  template <Numeric T>
+  Tensor& operator=(T value) & {
+    assign(detail::Number::of(value));
+    return *this;
+  }
+  /// Deleted, so that the compiler's error shows the remedy.
+  template <class T>
+  Tensor& operator=(T&&) && = delete;  // tensors are immutable: for x[i] = v, write x = x.at(i).set(v)
   ~Tensor();
 
   /// Whether the tensor has been given a value.
@@ -136,6 +145,7 @@ class GYRE_API Tensor {
   friend struct detail::Access;
 
   explicit Tensor(const detail::Number& number);
+  void assign(const detail::Number& number);
   const void* elements(std::optional<DType> dtype, std::source_location where) const;
   const void* only_element(DType dtype, std::source_location where) const;
 
@@ -271,6 +281,18 @@ Tensor tensor(const Shape& shape, const std::vector<T>& values) {
   } else {
     return detail::copy_counted(values.data(), values.size(), shape, dtype_of<T>);
   }
+}
+
+/// A tensor of one axis with these elements, as in `tensor<float>({1, 2, 3})`.
+template <Element T>
+Tensor tensor(std::initializer_list<T> values) {
+  return tensor<T>({values.size()}, values);
+}
+
+/// A tensor of one axis with a copy of these elements.
+template <Element T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor<T>({values.size()}, values);
 }
 
 }  // namespace gyre

@@ -255,3 +255,58 @@ TEST_CASE("mistakes in a body are named, and leave the variables as they were") 
   check_error_everywhere<TraceError>("no loop to leave", crosses, Tensor(1));
   CHECK_ERROR(TraceError, "no loop to leave", continue_());
 }
+
+TEST_CASE("a step may be a tensor") {
+  const auto collect = [](Tensor range) {
+    TensorArray seen(Spec{{}, i32});
+    for_(range[0], range[1], range[2], [&](Tensor i) { seen.push_back(i); });
+    return seen.stack();
+  };
+  check_unary("i32[3]: 4 7 10", collect, ints({4, 11, 3}));
+  check_unary("i32[2]: 4 7", collect, ints({4, 10, 3}));
+  check_unary("i32[3]: 3 1 -1", collect, ints({3, -2, -2}));
+  check_unary("i32[0]:", collect, ints({3, 5, -1}));
+  check_unary("i32[0]:", collect, ints({5, 3, 2}));
+  check_error_everywhere<Error>("the step must not be zero", Unary(collect), ints({0, 3, 0}));
+}
+
+TEST_CASE("a number that is assigned takes the variable's dtype") {
+  check_unary(
+      "f32[]: 3.5",
+      [](Tensor xs) {
+        Tensor level = 0.0F, resets = int64_t{0};
+        for_each(xs, [&](Tensor x) {
+          if_(x < 0, [&] { level = 0, resets = 1; }, [&] { level += x; });
+          if_(level > 9, [&] { level = 0.5; });
+        });
+        return level + resets;
+      },
+      ints({4, -1, 10, 2}));
+}
+
+TEST_CASE("increments and decrements are assignments") {
+  check_unary(
+      "i32[4]: 8 7 0 2",
+      [](Tensor xs) {
+        Tensor kept = zeros_like(xs), count = 0, left = 3;
+        for_each(xs, [&](Tensor x) { if_(x > 0, [&] { kept = kept.at(count++).set(xs[--left]); }); });
+        return concatenate({kept, stack({count})});
+      },
+      ints({-1, 7, 8}));
+}
+
+TEST_CASE("containers that the body swaps are followed if the loop names them") {
+  check_unary(
+      "i32[2]: 11 17",
+      [](Tensor x) {
+        std::vector<Tensor> now = {x[0], x[1]}, next = now;
+        const auto advance = [&](Tensor) {
+          next[0] = now[1];
+          next[1] = now[0] + now[1];
+          now.swap(next);
+        };
+        for_(0, 3, advance, {.include = {now, next}});
+        return stack(now);
+      },
+      ints({1, 5}));
+}

@@ -59,7 +59,7 @@ TEST_CASE("indexing follows NumPy") {
   check_error_everywhere<IndexError, Unary>("index 3", [](Tensor t) { return t(0, 3); }, x);
   CHECK_ERROR(IndexError, "tensor_test.cc", x[2]);
   CHECK_ERROR(IndexError, "too many", x(0, 0, 0, 0));
-  CHECK_ERROR(DTypeError, "use where()", x[x > 0]);
+  CHECK_ERROR(DTypeError, "write with where(", x[x > 0]);
   CHECK_ERROR(ValueError, "step", x[Slice{.step = 0}]);
   CHECK_ERROR(ShapeError, "does not fit a part of shape [4]", x.at(0, 0).set(zeros({2, 4}, i32)));
 }
@@ -136,4 +136,26 @@ TEST_CASE("DLPack shares dense tensors and reads strided ones") {
   managed.dl_tensor.device.device_type = kDLCUDA;
   CHECK_ERROR(ValueError, "CPU", from_dlpack(&managed));
   CHECK(deletions == 1);
+}
+
+TEST_CASE("an assigned number keeps its own dtype where the tensor's cannot hold it") {
+  const auto assigned = [](Tensor x, auto number) { return text_of(x = number); };
+  CHECK(assigned(ones({2}), 3) == "f32[]: 3");
+  CHECK(assigned(zeros({}, u8), 255) == "u8[]: 255");
+  CHECK(assigned(zeros({}, u8), 256) == "i32[]: 256");
+  CHECK(assigned(1, 0.5) == "f64[]: 0.5");
+  CHECK(assigned(1, INT64_MAX) == text_of(INT64_MAX));
+  CHECK(assigned(true, 2) == "i32[]: 2");
+  CHECK(assigned(Tensor(), 0.5F) == "f32[]: 0.5");
+  static_assert(!std::is_assignable_v<Tensor, int> && !std::is_assignable_v<Tensor, Tensor>);
+  static_assert(!std::is_convertible_v<double, Axes>);
+}
+
+TEST_CASE("sizes may be of any integer type, and a vector needs no shape") {
+  const std::vector<float> values = {1, 2};
+  CHECK(zeros({values.size(), 3}).shape() == Shape{2, 3});
+  CHECK_THROWS_AS(zeros({values.size() - 3}), LimitError);
+  CHECK(text_of(tensor(values)) == "f32[2]: 1 2");
+  CHECK(text_of(tensor<double>({7})) == "f64[1]: 7");
+  CHECK(text_of(tensor({4, 5})) == "i32[2]: 4 5");
 }

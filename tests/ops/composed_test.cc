@@ -54,10 +54,38 @@ TEST_CASE("sorting is stable, and puts NaN last") {
   expect_op(OP(sort(-x, 0)), matrix(), 0, -flip(matrix(), 0));
   expect_op(OP(sort(x > 1)), floats({3}, {2, 0, 2}), 0, tensor<bool>({3}, {false, true, true}));
   expect_refusal<ShapeError>(OP(sort(x)), 1, 0);
-  for (const int length : {0, 1, 2, 3, 7, 8, 9, 33, 1001}) {
+  for (const int length : {0, 1, 2, 3, 7, 8, 12, 13, 16, 33, 1001}) {
     const Tensor keys = random_integers({2, length, 3}, length, -9, 9);
     expect_same(jit<Binary>(OP(argsort(x, 1)))(keys, 0), argsort(keys, 1));
+    expect_same(jit<Binary>(OP(sort(x, 1)))(keys, 0), sort(keys, 1));
   }
+}
+
+TEST_CASE("top_k keeps the order of equal elements, and takes NaN for the largest") {
+  const Tensor v = floats({7}, {-INFINITY, 2, NAN, -INFINITY, 2, NAN, 0});
+  expect_op(OP(top_k(x, 7).indices), v, 0, longs({2, 5, 1, 4, 6, 0, 3}));
+  expect_op(OP(top_k(x, 3).values), v, 0, floats({3}, {NAN, NAN, 2}));
+  expect_op(OP(top_k(x, 1, 0).values), matrix(), 0, floats({1, 3}, {4, 5, 6}));
+  expect_op(OP(top_k(x, 0).values), matrix(), 0, zeros({2, 0}));
+  expect_op(OP(top_k(x, 2).values), zeros({0, 3}), 0, zeros({0, 2}));
+  expect_op(OP(top_k(x, 3).indices), ints({3}, {INT32_MIN, INT32_MAX, INT32_MIN}), 0, longs({1, 0, 2}));
+  expect_op(OP(top_k(x > 1, 2).values), floats({3}, {0, 2, 0}), 0, tensor({true, false}));
+  expect_refusal<Error>(OP(top_k(x, 4).values), matrix(), 0);
+  expect_refusal<ValueError>(OP(top_k(x, -1).values), matrix(), 0);
+  const Tensor keys = astype(random_integers({2, 90, 3}, 1, -9, 9), f32);
+  for (const int k : {5, 64, 65, 90}) {
+    expect_op([k](Tensor x, Tensor) { return top_k(x, k, 1).indices; }, keys, 0,
+              argsort(-keys, 1)(Slice{}, Slice{0, k}));
+  }
+}
+
+TEST_CASE("roll takes its shift from a tensor") {
+  for (const int64_t shift : {INT64_MIN, int64_t{-4}, int64_t{0}, int64_t{1}, int64_t{3}, INT64_MAX}) {
+    expect_op(OP(roll(x, y, 1)), matrix(), shift, roll(matrix(), shift, 1));
+  }
+  expect_op(OP(roll(x, y)), floats({3}, {1, 2, 3}), 1, floats({3}, {3, 1, 2}));
+  expect_op(OP(roll(x, y)), zeros({0}), 1, zeros({0}));
+  expect_refusal<DTypeError>(OP(roll(x, y)), matrix(), 0.5);
 }
 
 TEST_CASE("searching") {
