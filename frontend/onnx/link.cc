@@ -118,6 +118,26 @@ class Linker {
   std::vector<Node*> last_readers_;  // by slot; null for a value that must outlast its graph's nodes
 };
 
+// Finds the outputs that only decide an If or a Loop, for which any shape of one element will do. It goes backwards,
+// so it meets every reader of a value before the node that gives it. `is_read` is by slot.
+void find_conditions(Graph& graph, const std::vector<bool>& is_only_tested, std::vector<bool>& is_read) {
+  for (size_t i = 0; i < graph.output_slots.size(); ++i) {
+    if (i >= is_only_tested.size() || !is_only_tested[i]) is_read[graph.output_slots[i]] = true;
+  }
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const Slot slot : node->output_slots) node->is_only_tested.push_back(slot == no_slot || !is_read[slot]);
+    const bool is_if = node->op == "If", is_loop = node->op == "Loop";
+    for (auto& [name, attribute] : node->attributes) {
+      if (const auto* subgraph = std::get_if<std::shared_ptr<Graph>>(&attribute))
+        find_conditions(**subgraph, is_if ? node->is_only_tested : std::vector{is_loop}, is_read);
+    }
+    if (is_if || (node->is_only_tested[0] && lists("And Cast Identity Not Or", node->op))) continue;
+    for (size_t i = 0; i < node->input_slots.size(); ++i) {
+      if (node->input_slots[i] != no_slot && (!is_loop || i != 1)) is_read[node->input_slots[i]] = true;
+    }
+  }
+}
+
 }  // namespace
 
 std::string describe(const Node& node) {
@@ -136,6 +156,8 @@ void link(Document& document) {
   for (const Port& port : document.graph.inputs) {
     if (!port.dtype) refuse("input {} has no element type", quoted_text(port.name));
   }
+  std::vector<bool> is_read(document.slots);
+  find_conditions(document.graph, {}, is_read);
 }
 
 }  // namespace gyre::onnx

@@ -40,6 +40,20 @@ TEST_CASE("data may choose between branches of different sizes") {
   expect_outputs(model, {-one_to_six()}, {one_to_six()});
 }
 
+TEST_CASE("the branches of a condition may differ in rank, unless its shape shows") {
+  const std::string both = R"(
+    both = If(a) <then_branch = t () => (bool[] r) { r = Not(b) }, else_branch = e () => (bool[] r) { r = Identity(a) }>
+    c = Cast<to = 9>(both)
+    y = If(c) <then_branch = t () => (float[] r) { r = Neg(x) }, else_branch = e () => (float[] r) { r = Abs(x) }>
+  })";
+  const auto model = model_of("g (bool a, bool[1] b, float x) => (float[] y) {" + both);
+  expect_outputs(model, {true, zeros({1}, boolean), 2.0F}, {-2.0F});
+  expect_outputs(model, {false, zeros({1}, boolean), 2.0F}, {2.0F});
+  const auto showing = model_of("g (bool a, bool[1] b, float x) => (float[] y, bool[] c) {" + both);
+  expect_outputs(showing, {true, zeros({1}, boolean), 2.0F}, {-2.0F, ones({1}, boolean)});
+  expect_outputs(showing, {false, zeros({1}, boolean), 2.0F}, {2.0F, false});
+}
+
 // Doubles `x` while it is below 10, and emits it as it was.
 onnx::Model doubling_loop(const std::string& count, const std::string& condition) {
   return model_of(

@@ -164,7 +164,8 @@ class Peers(unittest.TestCase):
         )
         expect_export_agrees(convolutions, (torch.randn(1, 4, 9, 9),), (torch.randn(2, 4, 12, 11),), opset=20)
         expect_export_agrees(nn.Conv3d(2, 3, 2, padding=1), (torch.randn(1, 2, 3, 4, 5),))
-        expect_export_agrees(nn.TransformerEncoderLayer(16, 4, 32), (torch.randn(5, 2, 16),))
+        encoder = module_of(lambda self, x: self.layer(x), layer=nn.TransformerEncoderLayer(16, 4, 32))
+        expect_export_agrees(encoder, (torch.randn(5, 2, 16),))
 
     def test_pytorch_signal_layers(self) -> None:
         nn = torch.nn

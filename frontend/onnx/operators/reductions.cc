@@ -24,7 +24,7 @@ Tensor euclidean_norm(const Operand& x, const Axes& axes, bool keep) { return sq
 template <bool is_max>
 Tensor extreme(const Operand& x, const Axes& axes, bool keep) {
   if (x.dtype() == boolean) return is_max ? any(x, axes, keep) : all(x, axes, keep);
-  if (x.tensor()->size() != 0) return is_max ? max(x, axes, keep) : min(x, axes, keep);
+  if (x.tensor()->shape().elements() != 0) return is_max ? max(x, axes, keep) : min(x, axes, keep);
   constexpr double infinity = std::numeric_limits<double>::infinity();
   return full_like(sum(x, axes, keep), is_max ? -infinity : infinity);
 }
