@@ -11,6 +11,7 @@
 #include <source_location>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,22 @@ struct NameOption {
 
 namespace detail {
 
+template <class T>
+struct NumbersLifted : std::type_identity<Lifted<T>> {};
+template <class... Parts>
+struct NumbersLifted<std::tuple<Parts...>> : std::type_identity<std::tuple<typename NumbersLifted<Parts>::type...>> {};
+template <class First, class Second>
+struct NumbersLifted<std::pair<First, Second>>
+    : std::type_identity<std::pair<typename NumbersLifted<First>::type, typename NumbersLifted<Second>::type>> {};
+
+// The state of a loop that starts from `Initial`. Numbers in pairs and tuples become tensors, unless the body's
+// parameter keeps them as host values.
+template <class Initial>
+using TensorState = typename NumbersLifted<Initial>::type;
+template <class Initial, class Body, class... Arguments>
+using StateOf =
+    std::conditional_t<std::is_invocable_v<Body&, const Arguments&...>, TensorState<Initial>, Lifted<Initial>>;
+
 // Each of these works on the caller's trees in place. A callback that gives a Tree keeps it alive until its next call.
 GYRE_API void while_loop(Tree state, Callback<Tensor()> condition, Callback<void()> body,
                          const StateLoopOptions& options, std::source_location where);
@@ -53,10 +70,9 @@ GYRE_API void vmap(Tree rows, Callback<Tree()> body, const NameOption& options, 
 /// Repeats `state = body(state)` while `condition(state)`, a boolean scalar, is true, and returns the last state. The
 /// body must keep the state's structure, dtypes and shapes.
 template <class Condition, class Body, class State>
-detail::Lifted<State> while_loop(Condition&& condition, Body&& body, State initial,
-                                 const StateLoopOptions& options = {},
-                                 std::source_location where = std::source_location::current()) {
-  detail::Lifted<State> state = std::move(initial);
+auto while_loop(Condition&& condition, Body&& body, State initial, const StateLoopOptions& options = {},
+                std::source_location where = std::source_location::current()) {
+  detail::StateOf<State, Body, detail::TensorState<State>> state = std::move(initial);
   detail::while_loop(
       detail::Tree(state), [&]() -> Tensor { return condition(std::as_const(state)); },
       [&] { state = body(std::as_const(state)); }, options, where);
@@ -66,9 +82,9 @@ detail::Lifted<State> while_loop(Condition&& condition, Body&& body, State initi
 /// Repeats `state = body(i, state)` for `i` from `start` up to `stop`, and returns the last state. The bounds are
 /// integer scalars, and `i` has their dtype.
 template <class Body, class State>
-detail::Lifted<State> for_loop(const Operand& start, const Operand& stop, Body&& body, State initial,
-                               const StateLoopOptions& options = {}) {
-  detail::Lifted<State> state = std::move(initial);
+auto for_loop(const Operand& start, const Operand& stop, Body&& body, State initial,
+              const StateLoopOptions& options = {}) {
+  detail::StateOf<State, Body, Tensor, detail::TensorState<State>> state = std::move(initial);
   detail::for_loop(
       start, stop, detail::Tree(state), [&](const Tensor& i) { state = body(i, std::as_const(state)); }, options);
   return state;
@@ -79,7 +95,7 @@ detail::Lifted<State> for_loop(const Operand& start, const Operand& stop, Body&&
 template <class Step, class Carry, class Xs>
 auto scan(Step&& step, Carry initial, Xs xs, const ScanOptions& options = {},
           std::source_location where = std::source_location::current()) {
-  detail::Lifted<Carry> carry = std::move(initial);
+  detail::StateOf<Carry, Step, detail::TensorState<Carry>, Xs> carry = std::move(initial);
   using Stepped = std::decay_t<decltype(step(std::as_const(carry), std::as_const(xs)))>;
   static_assert(
       requires { requires std::tuple_size<Stepped>::value == 2; },

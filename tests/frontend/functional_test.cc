@@ -223,3 +223,21 @@ TEST_CASE("TensorIterator counts its trips, and nests") {
   it.sliced_input(arange(3));
   CHECK_ERROR(ShapeError, "set_num_iterations gives 2 and input 1 gives 3", it.run());
 }
+
+TEST_CASE("numbers in a first state become tensors, unless the body takes them as numbers") {
+  check_unary(
+      "i32[4]: 8 3 11 12",
+      [](Tensor x) {
+        const auto fibonacci = [](Tensor, auto s) { return std::tuple{get<1>(s), get<0>(s) + get<1>(s)}; };
+        const auto count = [](auto s) { return std::pair{s.first + 1, s.second}; };
+        const auto add = [](std::pair<Tensor, Tensor> s, Tensor row) {
+          return std::pair{std::pair{s.first + row, s.second}, row};
+        };
+        const auto scale = [](Tensor, std::pair<int, Tensor> s) { return std::pair{s.first, s.second * s.first}; };
+        return stack({get<1>(for_loop(0, 5, fibonacci, std::tuple{0, 1})),
+                      while_loop([](auto s) { return s.first < s.second; }, count, std::pair{0, x}).first,
+                      scan(add, std::pair{8, 0}, arange(3)).first.first,
+                      for_loop(0, 2, scale, std::pair{2, x}).second});
+      },
+      3);
+}

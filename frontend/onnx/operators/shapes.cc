@@ -12,7 +12,8 @@ Sizes listed_sizes(const Call& call, size_t input) {
   const Tensor& list = call[input];
   if (list.dtype() != i64 || list.rank() > 1)
     refuse("input {} is {}, and a shape is a vector of i64", input, list.spec());
-  if (list.shape().elements() == any_dim) refuse<Unsupported>("the rank of its result depends on data; run the model eagerly");
+  if (list.shape().elements() == any_dim)
+    refuse<Unsupported>("the rank of its result depends on data; run the model eagerly");
   if (list.size() > max_rank) refuse<Unsupported>("its result has {} axes, and Gyre allows {}", list.size(), max_rank);
   call.settle(input);
   Sizes sizes;
