@@ -58,7 +58,7 @@ struct Node {
   const Operator* definition = nullptr;
   std::vector<Slot> input_slots = {};
   std::vector<Slot> output_slots = {};
-  std::vector<Slot> last_uses = {};  // values that no later node reads
+  std::vector<Slot> last_uses = {};       // values that no later node reads
   std::vector<bool> is_only_tested = {};  // for each output, whether it ends up in nothing but conditions
 };
 

@@ -177,7 +177,8 @@ TEST_CASE("pools, transposed convolutions and STFT slide their windows") {
     INFO(node);
     const std::string graph =
         "g (float[1, 2, 3] x) => (float[] y) <float[2, 1, 2] w = {1, 10, 1, -1}, int64 two = {2}, int64 four = {4},"
-        "int64[3] column = {1, 6, 1}> {" + node + "}";
+        "int64[3] column = {1, 6, 1}> {" +
+        node + "}";
     expect_outputs(model_of(graph, 19), {reshape(one_to_six(), {1, 2, 3})}, {wanted});
   };
   expect_node("n = Neg(x) y = MaxPool<kernel_shape = [2], dilations = [2], pads = [1, 1]>(n)",

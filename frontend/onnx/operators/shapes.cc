@@ -183,7 +183,8 @@ Tensor margin(const Tensor& x, int axis, const std::string& mode, int64_t width,
 Tensor crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>>& widths) {
   std::vector<Index> kept;
   for (auto& [before, after] : widths) {
-    kept.emplace_back(Slice{-std::clamp<int64_t>(before, -INT64_MAX, 0), after < 0 ? std::optional(after) : std::nullopt});
+    kept.emplace_back(
+        Slice{-std::clamp<int64_t>(before, -INT64_MAX, 0), after < 0 ? std::optional(after) : std::nullopt});
     before = std::max<int64_t>(before, 0);
     after = std::max<int64_t>(after, 0);
   }

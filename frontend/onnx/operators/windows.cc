@@ -243,8 +243,8 @@ Outputs run_stft(const Call& call) {
     // Angles are counted in quarters of 2 pi / length, so that the sines are entries of the same table.
     const Tensor cosines = astype(cos(arange(4 * length, f64) * (std::numbers::pi / 2 / length)), signal.dtype());
     const Tensor quarter_turns = expand_dims(arange(2, i64), 1) - arange(signal.shape()[2], i64);
-    const Tensor angles = expand_dims(outer(4 * arange(bins, i64), arange(length, i64)), {1, 2}) +
-                          expand_dims(quarter_turns * length, 2);
+    const Tensor angles =
+        expand_dims(outer(4 * arange(bins, i64), arange(length, i64)), {1, 2}) + expand_dims(quarter_turns * length, 2);
     return merge_axes(take(cosines, angles % (4 * length)), 0);
   });
   const Tensor filters = precompute(window, [&] { return basis * astype(window, signal.dtype()); });
