@@ -99,6 +99,8 @@ TEST_CASE("reductions survive") {
   for (const DType dtype : {f32, f64, i32, i64}) {
     expect_survives(reductions, astype(one_to_six(), dtype), ones({3, 2}, dtype), dtype == i32);
   }
+  const Program extremes = [](Tensor x, Tensor y) { return Tensors{min(x + y), max(x + y), max(x + y, 1)}; };
+  expect_survives(extremes, longs({4}, {0, 1, 3'000'000'000, 5}), zeros({16, 1}, i64));
   expect_survives(reductions, floats({2, 3}, {1, 9, 3, 4, NAN, 0}), ones({3}));
   expect_survives([](Tensor x, Tensor) { return Tensors{sum(x, 0), prod(x), any(x), all(x, 0)}; }, zeros({0, 2}), 0);
 }

@@ -1,5 +1,6 @@
 // Elementwise primitives and reductions as ONNX operators. Where ONNX leaves open a result that Gyre defines, such as
-// the maximum of NaNs or a cast that overflows, further nodes pin it down.
+// the maximum of NaNs or a cast that overflows, further nodes pin it down. Some spellings avoid kernels that
+// ONNX Runtime 1.24 lacks or gets wrong: Cos of f64, Erf of NaN, and minima and maxima of i64 past 2^31.
 #include <gyre/elementwise.h>
 
 #include <bit>
@@ -40,10 +41,10 @@ class Arithmetic {
       case Op::log: return plain("Log");
       case Op::log1p: return log1p();
       case Op::sin: return plain("Sin");
-      case Op::cos: return plain("Cos");
+      case Op::cos: return dtype_ == f64 ? cosine_from_sines() : plain("Cos");
       case Op::tanh: return plain("Tanh");
       case Op::sigmoid: return plain("Sigmoid");
-      case Op::erf: return plain("Erf");
+      case Op::erf: return out_.where(plain("IsNaN"), a_, plain("Erf"));
       case Op::add: return plain("Add");
       case Op::sub: return plain("Sub");
       case Op::mul: return plain("Mul");
@@ -52,8 +53,8 @@ class Arithmetic {
       case Op::mod: return is_float(dtype_) ? float_mod() : op("Mod", {a_, safe_divisor()});
       case Op::pow: return is_float(dtype_) ? plain("Pow") : integer_pow();
       case Op::atan2: return atan2();
-      case Op::min: return plain(is_logic ? "And" : "Min");
-      case Op::max: return plain(is_logic ? "Or" : "Max");
+      case Op::min: return dtype_ == i64 ? out_.where(plain("Less"), a_, b_) : plain(is_logic ? "And" : "Min");
+      case Op::max: return dtype_ == i64 ? out_.where(plain("Less"), b_, a_) : plain(is_logic ? "Or" : "Max");
       case Op::bit_not: return plain(is_logic ? "Not" : "BitwiseNot");
       case Op::bit_and: return plain(is_logic ? "And" : "BitwiseAnd");
       case Op::bit_or: return plain(is_logic ? "Or" : "BitwiseOr");
@@ -67,8 +68,8 @@ class Arithmetic {
       case Op::select: return select(primitive_.result().dtype);
       case Op::reduce_sum: return reduce("ReduceSum", a_);
       case Op::reduce_prod: return reduce("ReduceProd", a_);
-      case Op::reduce_min: return is_logic ? op("Not", {any(op("Not", {a_}))}) : extreme("ReduceMin");
-      case Op::reduce_max: return is_logic ? any(a_) : extreme("ReduceMax");
+      case Op::reduce_min: return is_logic ? op("Not", {any(op("Not", {a_}))}) : extreme("ReduceMin", "ArgMin");
+      case Op::reduce_max: return is_logic ? any(a_) : extreme("ReduceMax", "ArgMax");
       case Op::argmin: return position_of("ArgMin");
       case Op::argmax: return position_of("ArgMax");
       case Op::cumsum: return op("CumSum", {a_, out_.number(primitive_.node.get<rt::Axis>().axis)});
@@ -108,6 +109,16 @@ class Arithmetic {
     const Name sum = op("Add", {a_, number(1)}), kept = op("Sub", {sum, number(1)}), log = op("Log", {sum});
     const Name scaled = op("Where", {op("Equal", {kept, a_}), log, op("Mul", {log, op("Div", {a_, kept})})});
     return out_.where(equals(kept, 0), a_, scaled);
+  }
+
+  // sin(2x) / 2 sin(x), which stays accurate near the zeros. Where it is 0 / 0, or 2x overflows, the plain
+  // 1 - 2 sin(x / 2)^2 serves, which also keeps the result within [-1, 1].
+  Name cosine_from_sines() const {
+    const auto twice = [&](const Name& x) { return op("Add", {x, x}); };
+    const Name ratio = op("Div", {op("Sin", {twice(a_)}), twice(op("Sin", {a_}))});
+    const Name half = op("Sin", {op("Mul", {a_, number(0.5)})});
+    const Name plain = op("Sub", {number(1), twice(op("Mul", {half, half}))});
+    return out_.where(op("Less", {op("Abs", {ratio}), number(1)}), ratio, plain);
   }
 
   Name atan2() const {
@@ -173,11 +184,16 @@ class Arithmetic {
     return op("Where", {is_within(bits() - 1), shifted, op("Where", {is_negative(a_), number(-1), number(0)})});
   }
 
-  Name reduce(const char* name, const Name& x) const {
+  Integers reduced_axes() const {
     Integers axes;
     for (int axis = 0; axis < max_rank; ++axis) {
       if (primitive_.node.get<rt::Reduction>().reduces(axis)) axes.push_back(axis);
     }
+    return axes;
+  }
+
+  Name reduce(const char* name, const Name& x) const {
+    const Integers axes = reduced_axes();
     return axes.empty() ? x : out_.op(name, {x, out_.integers(axes)}, {{"keepdims", int64_t{0}}});
   }
 
@@ -185,7 +201,17 @@ class Arithmetic {
     return op("Greater", {reduce("ReduceSum", out_.cast(x, boolean, f32)), out_.number(0, f32)});
   }
 
-  Name extreme(const char* name) const {
+  Name extreme_by_position(const char* finder) const {
+    Name x = a_;
+    const Integers axes = reduced_axes();
+    for (const int64_t axis : axes) {
+      x = out_.op("GatherElements", {x, out_.op(finder, {x}, {{"axis", axis}})}, {{"axis", axis}});
+    }
+    return axes.empty() ? x : op("Squeeze", {x, out_.integers(axes)});
+  }
+
+  Name extreme(const char* name, const char* finder) const {
+    if (dtype_ == i64) return extreme_by_position(finder);
     const Name result = reduce(name, a_);
     return is_float(dtype_) ? op("Where", {any(op("IsNaN", {a_})), number(NAN), result}) : result;
   }
