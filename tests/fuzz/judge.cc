@@ -14,10 +14,14 @@ using rt::Op;
 void mark_surely_used(const rt::Graph& graph, const rt::Region& region, std::vector<bool>& used) {
   for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
     for (const rt::Region& inner : node->regions) {
+      std::vector<bool> if_run = used;  // a region may never run, so its uses count only for its own values
       for (size_t i = 0; i < node->results.size() && node->op != Op::while_loop; ++i) {
-        if (used[index_of(node->results[i])]) used[index_of(inner.results[i])] = true;
+        if (used[index_of(node->results[i])]) if_run[index_of(inner.results[i])] = true;
       }
-      mark_surely_used(graph, inner, used);
+      mark_surely_used(graph, inner, if_run);
+      for_each_node(inner, [&](const Node& own) {
+        for (const rt::Value result : own.results) used[index_of(result)] = if_run[index_of(result)];
+      });
     }
     const bool takes_all = (info(node->op).kind == rt::OpKind::elementwise && node->op != Op::select) ||
                            node->op == Op::reduce_sum || node->op == Op::reduce_max;

@@ -32,6 +32,7 @@ endif
 
 if get_option('libfuzzer')
   foreach name : ['fuzz_model', 'fuzz_npy']
-    executable(name, name + '.cc', link_args: '-fsanitize=fuzzer', dependencies: [gyre_onnx_dep, dependency('threads')])
+    executable(name, name + '.cc', link_args: '-fsanitize=fuzzer', include_directories: '../..',
+      dependencies: [gyre_onnx_dep, dependency('threads')])
   endforeach
 endif
