@@ -34,6 +34,10 @@ struct Thresholds {
   double parallel_cost = 400'000;
   int64_t near_cache_elements = 4096;  // of one operand
   int64_t far_cache_bytes = int64_t{1} << 20;
+  // A loop with a costly op is split into phases over blocks of trips, if that divides its work by the gain.
+  int costly_op = 4;  // in instructions
+  int64_t block_trips = 64;
+  double split_gain = 1.25;
 
   bool operator==(const Thresholds&) const = default;
 };

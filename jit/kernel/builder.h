@@ -84,6 +84,9 @@ class Builder {
   Value load(Type type, const Address& from, Packing packing = Packing::whole);
   Value load_splat(Type type, const Address& from, Packing packing = Packing::whole);
   Value load_lane(Value vector, int lane, const Address& from, Packing packing = Packing::whole);
+  // Lane i of result k is element k of the row at `from + i * row_bytes`. Gives the first 16 bytes of each row, for a
+  // type of at least that size.
+  Values load_columns(Type type, const Address& from, int64_t row_bytes);
   // Lane i comes from element indices[i] past `from`. Indices are i32 or i64, and not negative.
   Value gather(Elem elem, const Address& from, Value indices, Packing packing = Packing::whole);
   // A pure load of a scalar that stays the same for the whole call, such as a field of the argument.

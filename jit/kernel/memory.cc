@@ -119,6 +119,32 @@ Value Builder::load_lane(Value vector, int lane, const Address& from, Packing pa
   return insert(vector, lane, load({type(vector).elem}, from, packing));
 }
 
+// Each half of a register is a square of its own, which a round of exchanges for each bit of the lane transposes.
+Values Builder::load_columns(Type type, const Address& from, int64_t row_bytes) {
+  const Type square = {type.elem, static_cast<uint8_t>(16 / bytes_of(type.elem))};
+  const auto load_row = [&](int row) {
+    return load(square,
+                {from.base, wrapping_sum(from.offset, wrapping_product(row, row_bytes)), from.index, from.scale});
+  };
+  Values rows;
+  for (int row = 0; row < square.lanes; ++row) {
+    const Value low = load_row(row);
+    rows.push_back(type == square ? low : pure(Op::join_halves, type, low, load_row(row + square.lanes)));
+  }
+  for (int bit = 1; bit < square.lanes; bit *= 2) {
+    LaneBits has_bit = {};
+    for (int lane = 0; lane < type.lanes; ++lane) has_bit[lane] = (lane & bit) != 0 ? 1 : 0;
+    const Value mask = lanes({mask_like(type.elem), type.lanes}, has_bit);
+    for (int row = 0; row < square.lanes; ++row) {
+      if ((row & bit) != 0) continue;
+      const Value upper = rows[row], lower = rows[row + bit];
+      rows[row] = select(mask, swap_lanes(lower, bit), upper);
+      rows[row + bit] = select(mask, lower, swap_lanes(upper, bit));
+    }
+  }
+  return rows;
+}
+
 // On x86 indices leave their vector two at a time. That measures faster than a stack slot or a hardware gather.
 Value Builder::lane_as_index(Value indices, int lane) {
   const Type from = type(indices);

@@ -90,6 +90,9 @@ class NestBuilder {
       store.index = flatten(within_box(at, resolve(node.get<rt::Window>(), shape)), shape);
     } else {
       store.index = flatten(indexed(node, 2, at, &store.guard), shape);
+      if (store.guard == no_expr && is_one_to_one(nest_, store.index)) {
+        for (NestAxis& axis : nest_.axes) axis.ordered = false;
+      }
     }
     nest_.stores.push_back(std::move(store));
   }

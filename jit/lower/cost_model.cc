@@ -196,7 +196,7 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
 }
 
 bool CostModel::transposes(int axis, int other) const {
-  constexpr int64_t far = 64;  // elements
+  constexpr int64_t far = 4;  // elements
   return std::ranges::any_of(used_, [&](ExprId id) {
     const Expr& expr = nest_[id];
     return expr.kind == Kind::load && expr.index.stride_of(axis) >= far && expr.index.stride_of(other) == 1;

@@ -1,6 +1,8 @@
 #include "jit/lower/nest.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 
 #include "runtime/log.h"
 
@@ -22,18 +24,48 @@ void add_terms(Terms& terms, const Terms& others, int64_t factor) {
   }
 }
 
+// Not all are: a formula that an index has absorbed, such as a ramp, stays in the list.
+std::vector<ExprId> used_expressions(const Nest& nest) {
+  std::vector<ExprId> used;
+  std::vector<bool> is_used(nest.exprs.size());
+  const auto use = [&](ExprId id) {
+    if (id == no_expr || is_used[id]) return;
+    is_used[id] = true;
+    used.push_back(id);
+  };
+  const auto use_terms = [&](const Index& index) { std::ranges::for_each(index.values, use, &Term::id); };
+  for (const Store& store : nest.stores) {
+    std::ranges::for_each(std::array{store.value, store.exact, store.guard}, use);
+    use_terms(store.index);
+  }
+  for (const Assumption& assumption : nest.shortcut.assumptions) {
+    use(assumption.value);
+    use_terms(assumption.linear);
+  }
+  std::ranges::for_each(nest.shortcut.shared, use);
+  for (const ReductionLoop& loop : nest.loops) std::ranges::for_each(loop.reductions, use);
+  for (size_t done = 0; done < used.size();) {
+    const Expr& expr = nest[used[done++]];
+    std::ranges::for_each(expr.operands, use);
+    use_terms(expr.index);
+  }
+  return used;
+}
+
 bool can_merge(const Nest& nest, int major, int minor) {
   const auto walks_as_one = [&](const Index& index) {
     return index.stride_of(major) == wrapping_multiply_add(index.stride_of(minor), nest.axes[minor].extent, 0);
   };
   // Registers hold rows, which a merged axis would cut elsewhere.
-  const auto allows = [&](const Expr& expr) {
+  const auto allows = [&](ExprId id) {
+    const Expr& expr = nest[id];
     const bool has_rows = expr.place != nullptr && expr.place->in_registers() && expr.index.stride_of(minor) != 0;
     return walks_as_one(expr.index) && !has_rows;
   };
   return std::ranges::all_of(nest.shortcut.assumptions, walks_as_one, &Assumption::linear) &&
-         nest.axes[major].ordered == nest.axes[minor].ordered && std::ranges::all_of(nest.exprs, allows) &&
-         std::ranges::all_of(nest.stores, walks_as_one, &Store::index);
+         nest.axes[major].ordered == nest.axes[minor].ordered &&
+         std::ranges::all_of(nest.stores, walks_as_one, &Store::index) &&
+         std::ranges::all_of(used_expressions(nest), allows);
 }
 
 void merge_within(Nest& nest, AxisList& axes) {
@@ -93,6 +125,19 @@ AxisSet set_of(const AxisList& axes) {
 }
 
 bool has_ordered_axis(const Nest& nest) { return std::ranges::any_of(nest.axes, &NestAxis::ordered); }
+
+bool is_one_to_one(const Nest& nest, const Index& index) {
+  constexpr int64_t far = int64_t{1} << 31;  // keeps the products below from overflowing
+  if (std::ranges::any_of(index.values, [&](const Term& term) { return nest[term.id].axes != 0; })) return false;
+  int64_t span = 0;  // of the later axes
+  for (auto axis = nest.outer.rbegin(); axis != nest.outer.rend(); ++axis) {
+    const int64_t stride = index.stride_of(*axis), steps = nest.axes[*axis].extent - 1;
+    if (steps == 0) continue;
+    if (stride <= -far || stride >= far || steps >= far || std::abs(stride) <= span) return false;
+    span += std::abs(stride) * steps;
+  }
+  return true;
+}
 
 void merge_axes(Nest& nest) {
   constexpr int64_t tiny = 16;  // such a result goes to registers, by rows

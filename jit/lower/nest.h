@@ -119,6 +119,9 @@ struct Nest {
 AxisSet set_of(const AxisList& axes);
 bool has_ordered_axis(const Nest& nest);
 
+// Whether the index surely names another element at each position of the outer axes, as a window does.
+bool is_one_to_one(const Nest& nest, const Index& index);
+
 // Joins neighbouring axes that every index walks as one, so that a short last axis does not leave vectors empty.
 void merge_axes(Nest& nest);
 

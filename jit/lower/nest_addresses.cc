@@ -55,7 +55,8 @@ kir::Address NestEmitter::address(Place& place, const Index& index, int64_t tile
   return at;
 }
 
-kir::Value NestEmitter::load(const Expr& expr, Point point) {
+kir::Value NestEmitter::load(ExprId id, Point point) {
+  const Expr& expr = nest_[id];
   Place& place = *expr.place;
   const int axis = point.lane < 0 ? vector_axis_in(expr.axes) : -1;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
@@ -63,6 +64,7 @@ kir::Value NestEmitter::load(const Expr& expr, Point point) {
 
   const int lanes = axis < 0 ? 1 : segment(axis).lanes;
   const int64_t stride = axis < 0 ? 0 : expr.index.stride_of(axis);
+  if (const std::optional<kir::Value> column = load_transposed(id, point, axis)) return *column;
   const std::optional<int64_t> element = fixed_element(expr.index, expr.tile_stride, point);
   // Code that follows a check which always fails may name elements that do not exist.
   const auto exists = [&](int64_t at) { return at >= 0 && at < place.size; };
@@ -71,6 +73,31 @@ kir::Value NestEmitter::load(const Expr& expr, Point point) {
   }
   if (stride == 1) prefetch_ahead(expr, point);
   return load_lanes(builder_, expr.dtype, address(place, expr.index, expr.tile_stride, point), stride, lanes);
+}
+
+// Where lanes lie far apart but the tile's next points are their neighbours, one square of loads serves them all.
+std::optional<kir::Value> NestEmitter::load_transposed(ExprId id, Point point, int axis) {
+  constexpr int max_waiting = 12;  // registers
+  const Expr& expr = nest_[id];
+  const auto bytes = static_cast<int>(size_of(expr.dtype));
+  const int side = 16 / bytes;
+  if (axis < 0 || bytes < 4 || expr.place->in_registers() || expr.place->literal != nullptr) return std::nullopt;
+  const Segment& along = segment(axis);
+  const int64_t stride = expr.index.stride_of(axis);
+  if (along.lanes < side || along.pieces * side > max_waiting || is_dense_stride(stride, along.lanes))
+    return std::nullopt;
+  // A shortcut's test covers only the points in hand.
+  const auto varies = [&](const Term& term) { return nest_[term.id].axes != 0; };
+  if (!nest_.shortcut.assumptions.empty() || std::ranges::any_of(expr.index.values, varies)) return std::nullopt;
+  const auto* next = std::ranges::find(expr.index.axes, 1, &Term::stride);
+  if (next == expr.index.axes.end()) return std::nullopt;
+  const int piece = point.piece(next->id);
+  if (piece % side != 0 || piece + side > segment(next->id).pieces) return std::nullopt;
+
+  const kir::Values columns = builder_.load_columns(register_type(expr.dtype, along.lanes),
+                                                    address(*expr.place, expr.index, 0, point), stride * bytes);
+  for (int k = 1; k < side; ++k) remember(id, point.with(next->id, k), columns[k]);
+  return columns.front();
 }
 
 kir::Value NestEmitter::load_irregular(const Expr& expr, Point point, int axis) {

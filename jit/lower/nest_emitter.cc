@@ -95,11 +95,21 @@ Point NestEmitter::project(Point point, AxisSet axes) const {
   return {point.pieces & mask, vector_axis_in(axes) < 0 ? -1 : point.lane};
 }
 
-void NestEmitter::remember(ExprId id, Point point, kir::Value value) {
-  const AxisSet axes = nest_[id].axes;
+// The innermost scope whose axis the expression depends on.
+size_t NestEmitter::home_of(ExprId id) const {
   size_t home = scopes_.size() - 1;
-  while (home > 0 && (scopes_[home].axis & axes) == 0) --home;
-  scopes_[home].known[{id, point.pieces, point.lane}] = value;
+  while (home > 0 && (scopes_[home].axis & nest_[id].axes) == 0) --home;
+  return home;
+}
+
+void NestEmitter::remember(ExprId id, Point point, kir::Value value) {
+  scopes_[home_of(id)].known[{id, point.pieces, point.lane}] = value;
+}
+
+std::optional<kir::Value> NestEmitter::recall(ExprId id, Point point) const {
+  const auto& known = scopes_[home_of(id)].known;
+  const auto found = known.find({id, point.pieces, point.lane});
+  return found == known.end() ? std::nullopt : std::optional(found->second);
 }
 
 kir::Values NestEmitter::evaluate(ExprId id, PointSpan points) {
@@ -109,8 +119,7 @@ kir::Values NestEmitter::evaluate(ExprId id, PointSpan points) {
     return kir::Values(points.size(), expr.dtype == boolean ? builder_.integer(type, expr.bits != 0 ? 1 : 0)
                                                             : builder_.bits(type, expr.bits));
   }
-  size_t home = scopes_.size() - 1;
-  while (home > 0 && (scopes_[home].axis & expr.axes) == 0) --home;
+  const size_t home = home_of(id);
   auto& known = scopes_[home].known;
 
   Points own;
@@ -167,8 +176,10 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
     for (const Point point : points) {
       if (expr.kind == Expr::Kind::position) {
         values.push_back(position(expr.index, expr.dtype, point));
+      } else if (const std::optional<kir::Value> known = recall(id, point)) {
+        values.push_back(*known);  // it came with an earlier one of these points
       } else {
-        values.push_back(expr.kind == Expr::Kind::load ? load(expr, point) : check(expr, point));
+        values.push_back(expr.kind == Expr::Kind::load ? load(id, point) : check(expr, point));
       }
     }
   }

@@ -63,12 +63,16 @@ class NestEmitter final : public TileWalker {
   kir::Value position(const Index& index, DType dtype, Point point);
   kir::Value check(const Expr& expr, Point point);
   Point project(Point point, AxisSet axes) const;
+  size_t home_of(ExprId id) const;
+  void remember(ExprId id, Point point, kir::Value value);
+  std::optional<kir::Value> recall(ExprId id, Point point) const;
 
   // nest_addresses.cc
   int64_t constant_part(const Index& index, int64_t tile_stride, Point point) const;
   std::optional<int64_t> fixed_element(const Index& index, int64_t tile_stride, Point point);
   kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
-  kir::Value load(const Expr& expr, Point point);
+  kir::Value load(ExprId id, Point point);
+  std::optional<kir::Value> load_transposed(ExprId id, Point point, int axis);
   kir::Value load_irregular(const Expr& expr, Point point, int axis);
   void prefetch_ahead(const Expr& expr, Point point);
   void store(const PendingStore& pending);
@@ -84,7 +88,6 @@ class NestEmitter final : public TileWalker {
   void accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile, size_t results,
                   kir::Values& state);
   void finish(const Accumulators& accumulators, PointSpan results, const kir::Values& state);
-  void remember(ExprId id, Point point, kir::Value value);
 
   kir::Builder& builder_;
   std::vector<Scope> scopes_;

@@ -111,6 +111,10 @@ PlacePtr pack_at_run_time(const Nest& nest, ExprId id, const PackedLayout& layou
   packer.stores.push_back({.place = copy.get(), .index = layout.index, .value = id, .tile_stride = layout.tile_stride});
   Tiling packer_tiling{.order = layout.order, .vector_axis = tiling.vector_axis, .chains = {}};
   packer_tiling.axes[tiling.vector_axis] = tiling.axes[tiling.vector_axis];
+  // Neighbours in the source are loaded together, and transposed in registers.
+  if (const int last = layout.order.back(); last != tiling.vector_axis && load.index.stride_of(last) == 1) {
+    packer_tiling.axes[last].pieces = nest.axes[last].extent >= 4 ? 4 : 1;
+  }
   emission.builder.at_depth(depth, [&] { NestEmitter(packer, packer_tiling, emission).run(); });
   return copy;
 }

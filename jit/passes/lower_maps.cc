@@ -69,7 +69,7 @@ class MapLowerer final : public Batcher {
     const int64_t lanes = is_filled ? 1 : lanes_for(body, count);
     if (lanes == count) return inline_batched(body, mapped(node.operands), count);
     if (lanes > 1) return in_blocks(node, count, lanes);
-    return loop_over(node, mapped(node.operands), [&](ValueSpan rows) { return inline_region(body, rows); });
+    return stacked(node, count, [&](Value index) { return inline_region(body, rows_at(node, index)); });
   }
 
   // Straight-line code runs over the whole batch, and fuses like any other. A loop over small tensors takes as many
@@ -119,44 +119,43 @@ class MapLowerer final : public Batcher {
     return results;
   }
 
-  Values loop_over(const Node& map, const Values& operands, absl::FunctionRef<Values(ValueSpan)> body) {
+  // A loop that stacks what `body` gives for each index.
+  Values stacked(const Node& map, int64_t trips, absl::FunctionRef<Values(Value)> body) {
     std::vector<rt::Region> regions;
-    regions.push_back(make_region({rt::Type{{}, i64}}, [&](ValueSpan index) {
-      Values rows;
-      for (const Value operand : operands) rows.push_back(row(operand, index[0]));
-      return body(rows);
-    }));
-    const Value trips = integer(shape_of(operands[0])[0], i64);
-    return add_control(Op::while_loop, {trips}, rt::Loop{map.get<rt::Label>().text, false, {}}, std::move(regions));
+    regions.push_back(make_region({rt::Type{{}, i64}}, [&](ValueSpan index) { return body(index[0]); }));
+    const rt::Loop attributes{map.get<rt::Label>().text, false, {}};
+    return add_control(Op::while_loop, {integer(trips, i64)}, attributes, std::move(regions));
   }
 
+  Values rows_at(const Node& map, Value index) {
+    Values rows;
+    for (const Value operand : map.operands) rows.push_back(row(mapped(operand), index));
+    return rows;
+  }
+
+  // The last block steps back and repeats some elements, so that it is full.
   Values in_blocks(const Node& map, int64_t count, int64_t lanes) {
     const int64_t blocks = (count + lanes - 1) / lanes;
-    Values operands;
-    for (const Value operand : map.operands) {
-      const Value padded = repeat_last(mapped(operand), blocks * lanes);
-      operands.push_back(reshape(padded, Shape{blocks, lanes} + source.shape(operand).slice(1)));
-    }
-    Values results =
-        loop_over(map, operands, [&](ValueSpan rows) { return inline_batched(map.regions.front(), rows, lanes); });
+    Values results = stacked(map, blocks, [&](Value block) {
+      Value first = add(Op::mul, {block, integer(lanes, i64)});
+      if (count % lanes != 0) first = add(Op::min, {first, integer(count - lanes, i64)});
+      const Value indices = add(Op::add, {first, add(Op::iota, {}, rt::NewType::of(i64, {lanes}))});
+      return inline_batched(map.regions.front(), rows_at(map, indices), lanes);
+    });
     for (size_t i = 0; i < results.size(); ++i) {
       const Shape& shape = source.shape(map.results[i]);
-      results[i] = slice(reshape(results[i], Shape{blocks * lanes} + shape.slice(1)), whole_box(shape));
+      results[i] = reshape(results[i], Shape{blocks * lanes} + shape.slice(1));
+      if (count % lanes != 0) results[i] = without_repeats(results[i], shape, count % lanes);
     }
     return results;
   }
 
-  // Spare lanes repeat a real element, so that they neither fault nor loop for longer.
-  Value repeat_last(Value value, int64_t count) {
-    const Shape shape = shape_of(value);
-    if (shape[0] == count) return value;
-    const rt::PerAxis<rt::Run> all = whole_box(shape);
-    rt::PerAxis<rt::Run> last = all;
-    rt::PerAxis<rt::Run> spare = all;
-    last[0] = {shape[0] - 1, 1, 1};
-    spare[0] = {shape[0], count - shape[0], 1};
-    const Value repeated = broadcast(slice(value, last), shape_of_box(spare));
-    return add(Op::assemble, {value, repeated}, rt::Assembly{Shape{count} + shape.slice(1), {all, spare}});
+  Value without_repeats(Value blocks, const Shape& shape, int64_t rest) {
+    rt::PerAxis<rt::Run> head = whole_box(shape), tail = head, last = head;
+    head[0].count -= rest;
+    tail[0] = {shape[0] - rest, rest, 1};
+    last[0] = {shape_of(blocks)[0] - rest, rest, 1};
+    return add(Op::assemble, {slice(blocks, head), slice(blocks, last)}, rt::Assembly{shape, {head, tail}});
   }
 
   const CompileOptions& options_;

@@ -26,6 +26,9 @@ rt::Graph lower_maps(rt::Graph graph, const CompileOptions& options);
 // Unrolls short loops with small bodies. Their trips can then fuse, and their indices become constants.
 rt::Graph unroll_short_loops(rt::Graph graph, const CompileOptions& options);
 
+// Runs a loop over narrow values in blocks of trips, with its costly work that no recurrence waits for in maps.
+rt::Graph split_loops(rt::Graph graph, const CompileOptions& options);
+
 // Turns a branch between a few cheap scalar ops into a select.
 rt::Graph convert_cheap_branches(rt::Graph graph, const CompileOptions& options);
 
@@ -35,8 +38,8 @@ rt::Graph turn_short_axes(rt::Graph graph, const CompileOptions& options);
 // Shares equal values, and removes identities, unchanging carries and branches that constants decide.
 rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 
-// Bounds each integer by an interval, and drops the checks that cannot fail.
-rt::Graph drop_proven_checks(rt::Graph graph, const CompileOptions& options);
+// Bounds each integer by an interval, then drops the checks that cannot fail and the divisions that a select can do.
+rt::Graph use_intervals(rt::Graph graph, const CompileOptions& options);
 
 // Moves each update down to where its result is wanted. Later reads of its base, as in a swap, then need no copy.
 rt::Graph delay_updates(rt::Graph graph, const CompileOptions& options);

@@ -9,6 +9,7 @@ test_sources = differential_sources + files(
   'executable_memory_test.cc',
   'regressions_test.cc',
   'sketch.cc',
+  'split_loops_test.cc',
   'stages_test.cc',
   'structure_test.cc',
 )

@@ -59,6 +59,39 @@ TEST_CASE("a strided window is not packed ahead of its check") {
   s.expect_agreement({s.add(Op::gather, {s.whole({{20}, f32}), s.add(Op::add, {start, steps})}, rt::Indexing{})});
 }
 
+TEST_CASE("a remainder is right on both sides of one turn") {
+  for (const auto& [first, count] : {std::pair{0, 10}, {0, 11}, {-5, 10}, {-6, 10}, {-5, 11}}) {
+    Sketch s;
+    const Value x = s.add(Op::iota, {}, rt::NewType::of(i32, {40}));
+    const Value few = s.add(Op::min, {x, s.number(i32, count - 1)});
+    s.expect_agreement({s.add(Op::mod, {s.add(Op::add, {few, s.number(i32, first)}), s.number(i32, 5)})});
+  }
+}
+
+TEST_CASE("transposes agree at every size around the squares of registers") {
+  for (const DType dtype : {f32, i64}) {
+    for (const int64_t rows : {2, 4, 7, 8, 13, 33}) {
+      for (const int64_t columns : {2, 4, 5, 8, 11, 19}) {
+        Sketch s;
+        s.expect_agreement({s.add(Op::transpose, {s.any({{rows, columns}, dtype})}, rt::Permutation{{1, 0}})});
+      }
+    }
+  }
+}
+
+TEST_CASE("windows of a scatter add up in order, whether or not they overlap") {
+  for (const int hop : {0, 1, 12, 13, -13}) {
+    for (const Op op : {Op::scatter, Op::scatter_add}) {
+      Sketch s;
+      const Value frames =
+          s.add(Op::reshape, {s.add(Op::iota, {}, rt::NewType::of(i32, {3}))}, rt::NewType::of(i32, {3, 1}));
+      const Value starts = s.add(Op::add, {s.add(Op::mul, {frames, s.number(i32, hop)}), s.number(i32, 30)});
+      const Value at = s.add(Op::add, {starts, s.add(Op::iota, {}, rt::NewType::of(i32, {13}))});
+      s.expect_agreement({s.add(op, {s.whole({{70}, f32}), s.whole({{3, 13}, f32}), at}, rt::Indexing{})});
+    }
+  }
+}
+
 TEST_CASE("a large float quotient rounds down") {
   Sketch s;
   const Value quotient = s.add(Op::floor_div, {s.input(rt::Array::scalar(-16777258.0F)), s.whole({{}, f32}, 3, 3)});

@@ -142,7 +142,7 @@ TEST_CASE("random programs agree with the interpreter") {
 
 TEST_CASE("the generator reaches every op, in every dtype that it takes") {
   std::map<rt::Op, uint32_t> seen;
-  for (uint64_t seed = 0; seed < 3000; ++seed) {
+  for (uint64_t seed = 0; seed < 6000; ++seed) {
     const rt::Graph graph = generate(seed, 4).call.graph;
     for_each_node(graph.body, [&](const rt::Node& node) {
       seen[node.op] |= node.operands.empty() ? 0 : 1U << static_cast<int>(graph.dtype(node.operands.back()));

@@ -21,6 +21,11 @@ compiler::CompileOptions any_options(Random& random) {
     options.thresholds.near_cache_elements = random.one_of({16, 64, 256});
     options.thresholds.far_cache_bytes = options.thresholds.near_cache_elements * random.one_of({4, 32});
   }
+  if (random.percent(30)) {
+    options.thresholds.block_trips = random.one_of({1, 2, 2, 3, 9});
+    options.thresholds.split_gain = 0;
+    options.thresholds.costly_op = 1;
+  }
   return options;
 }
 

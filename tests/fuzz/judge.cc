@@ -86,10 +86,10 @@ std::string judge(const Program& program, const Outcome& expected) {
 std::string to_string(const Program& program) {
   const compiler::Target& target = program.options.target;
   const compiler::Thresholds& thresholds = program.options.thresholds;
-  std::string text =
-      fmt::format("registers: {} vector, {} general; thresholds: {}, {}, {}; optimizations off, by number:",
-                  target.vector_registers, target.general_registers, thresholds.parallel_cost,
-                  thresholds.near_cache_elements, thresholds.far_cache_bytes);
+  std::string text = fmt::format(
+      "registers: {} vector, {} general; thresholds: {}, {}, {}, {}, {}, {}; optimizations off, by number:",
+      target.vector_registers, target.general_registers, thresholds.parallel_cost, thresholds.near_cache_elements,
+      thresholds.far_cache_bytes, thresholds.costly_op, thresholds.block_trips, thresholds.split_gain);
   for (size_t i = 0; i < program.options.disabled.size(); ++i) {
     if (program.options.disabled[i]) text += fmt::format(" {}", i);
   }

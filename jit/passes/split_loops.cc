@@ -1,0 +1,156 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "jit/passes/loop_phases.h"
+#include "jit/passes/passes.h"
+#include "jit/passes/rewriter.h"
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+using rt::Values;
+using rt::ValueSpan;
+
+using PhasesByLoop = absl::flat_hash_map<const Node*, std::vector<Phase>>;
+
+// Whether every trip runs the same ops, whose values can take an axis for the trips of a block.
+bool is_splittable(const rt::Graph& graph, const LoopParts& loop) {
+  const auto fits = [&](Value value) {
+    return graph.shape(value).rank() <= max_rank - 2 && graph.shape(value).elements() != 0;
+  };
+  const auto is_plain = [&](const Node& node) {
+    return (is_speculable(node) || is_check(node.op)) && fits(node.result()) &&
+           std::ranges::all_of(node.operands, fits);
+  };
+  return loop.condition == nullptr && std::ranges::all_of(loop.body.nodes, is_plain) &&
+         std::ranges::all_of(loop.body.results, fits);
+}
+
+// A loop inside a map is left alone, since the map's elements fill the vectors.
+void plan_loops(const rt::Graph& graph, const rt::Region& region, const ValueMap<const Node*>& defined,
+                const CompileOptions& options, PhasesByLoop& planned) {
+  for (const Node& node : region.nodes) {
+    if (node.op == Op::map) continue;
+    for (const rt::Region& inner : node.regions) plan_loops(graph, inner, defined, options, planned);
+    if (node.op != Op::while_loop) continue;
+    const LoopParts loop(node);
+    const std::optional<int64_t> trips = integer_constant(defined[loop.limit()]);
+    if (trips ? *trips < 2 * options.thresholds.block_trips : loop.has_stacks()) continue;
+    if (!is_splittable(graph, loop)) continue;
+    std::vector<Phase> phases = phases_of(graph, loop, options);
+    if (!phases.empty()) planned.emplace(&node, std::move(phases));
+  }
+}
+
+// Whole blocks go through the phases, and the trips left over through the body as it was. The stacks become carries
+// that both write into, so that scratch memory does not grow with the trips.
+class LoopSplitter final : public Rewriter {
+ public:
+  LoopSplitter(const rt::Graph& graph, const PhasesByLoop& planned, int64_t block)
+      : Rewriter(graph), planned_(planned), block_(block) {}
+
+ private:
+  Values rewrite(const Node& node) override {
+    const auto found = planned_.find(&node);
+    if (found == planned_.end()) return copy(node);
+    const LoopParts loop(node);
+    const Value zero = integer(0, i64), block = integer(block_, i64);
+    const Value trips = add(Op::max, {mapped(loop.limit()), zero});
+    const Value blocks = add(Op::floor_div, {trips, block}), in_blocks = add(Op::mul, {blocks, block});
+    const Value rest = add(Op::mod, {trips, block});
+    const bool reverse = node.get<rt::Loop>().reverse;
+
+    Values state = mapped(ValueSpan(node.operands).subspan(1));
+    for (const Value stack : ValueSpan(node.results).subspan(loop.carries)) {
+      state.push_back(uninitialized(source.type(stack)));
+    }
+    state = loop_like(node, blocks, state, [&](Value number, Values now) {
+      const Value start = add(Op::add, {add(Op::mul, {number, block}), reverse ? rest : zero});
+      return run_block(loop, found->second, start, std::move(now));
+    });
+    return loop_like(node, rest, state, [&](Value trip, Values now) {
+      return run_trip(loop, add(Op::add, {trip, reverse ? zero : in_blocks}), std::move(now));
+    });
+  }
+
+  Values loop_like(const Node& model, Value trips, const Values& initial,
+                   absl::FunctionRef<Values(Value, Values)> body) {
+    std::vector<rt::Type> types = {{{}, i64}};
+    for (const Value value : initial) types.push_back(type_of(value));
+    std::vector<rt::Region> regions;
+    regions.push_back(make_region(types, [&](ValueSpan all) { return body(all[0], {all.begin() + 1, all.end()}); }));
+    Values operands = initial;
+    operands.insert(operands.begin(), trips);
+    const rt::Loop& attributes = model.get<rt::Loop>();
+    return add_control(Op::while_loop, operands, rt::Loop{attributes.name, attributes.reverse, {}}, std::move(regions));
+  }
+
+  Value with_rows(Value stack, Value rows, Value indices) {
+    return add(Op::scatter, {stack, rows, indices}, rt::Indexing{0, rt::Bounds::proven});
+  }
+
+  Values run_trip(const LoopParts& loop, Value index, Values state) {
+    Values arguments = {index};
+    arguments.insert(arguments.end(), state.begin(), state.begin() + static_cast<ptrdiff_t>(loop.carries));
+    const Values results = inline_region(loop.body, arguments);
+    for (size_t i = 0; i < state.size(); ++i) {
+      state[i] = i < loop.carries ? results[i] : with_rows(state[i], results[i], index);
+    }
+    return state;
+  }
+
+  Values run_block(const LoopParts& loop, const std::vector<Phase>& phases, Value start, Values state) {
+    const Value indices = add(Op::add, {start, add(Op::iota, {}, rt::NewType::of(i64, {block_}))});
+    absl::flat_hash_map<Value, Value> over_block;  // by old value
+    for (const Phase& phase : phases) {
+      Values inputs, carries;
+      for (const Value input : phase.inputs) inputs.push_back(over_block.at(input));
+      for (const size_t i : phase.carries) carries.push_back(state[i]);
+      const Values results =
+          phase.is_map ? run_map(phase, indices, inputs) : run_loop(loop, phase, start, inputs, carries);
+      for (size_t i = 0; i < carries.size(); ++i) state[phase.carries[i]] = results[i];
+      for (size_t i = 0; i < phase.outputs.size(); ++i) over_block[phase.outputs[i]] = results[carries.size() + i];
+    }
+    for (size_t i = loop.carries; i < state.size(); ++i) {
+      state[i] = with_rows(state[i], over_block.at(loop.body.results[i]), indices);
+    }
+    return state;
+  }
+
+  Values run_map(const Phase& phase, Value indices, Values operands) {
+    operands.insert(operands.begin(), indices);
+    std::vector<rt::Type> types;
+    for (const Value parameter : phase.body.parameters) types.push_back(source.type(parameter));
+    std::vector<rt::Region> regions;
+    regions.push_back(make_region(types, [&](ValueSpan rows) { return inline_region(phase.body, rows); }));
+    return add_control(Op::map, operands, rt::Label{}, std::move(regions));
+  }
+
+  Values run_loop(const LoopParts& loop, const Phase& phase, Value start, const Values& inputs, const Values& carries) {
+    return loop_like(loop.node, integer(block_, i64), carries, [&](Value trip, const Values& now) {
+      Values arguments = {add(Op::add, {start, trip})};
+      for (const Value input : inputs) arguments.push_back(row(input, trip));
+      arguments.insert(arguments.end(), now.begin(), now.end());
+      return inline_region(phase.body, arguments);
+    });
+  }
+
+  const PhasesByLoop& planned_;
+  int64_t block_;
+};
+
+}  // namespace
+
+rt::Graph split_loops(rt::Graph graph, const CompileOptions& options) {
+  if (!options.enables(Optimization::batching)) return graph;
+  PhasesByLoop planned;
+  plan_loops(graph, graph.body, definitions(graph), options, planned);
+  return planned.empty() ? std::move(graph) : LoopSplitter(graph, planned, options.thresholds.block_trips).run();
+}
+
+}  // namespace gyre::compiler
