@@ -100,6 +100,7 @@ class NestBuilder {
   void look_for_shortcut() { add_shortcut(nest_, formulas_); }
 
   Nest finish() && {
+    clear_unused_expressions(nest_);
     merge_axes(nest_);
     return std::move(nest_);
   }

@@ -24,48 +24,18 @@ void add_terms(Terms& terms, const Terms& others, int64_t factor) {
   }
 }
 
-// Not all are: a formula that an index has absorbed, such as a ramp, stays in the list.
-std::vector<ExprId> used_expressions(const Nest& nest) {
-  std::vector<ExprId> used;
-  std::vector<bool> is_used(nest.exprs.size());
-  const auto use = [&](ExprId id) {
-    if (id == no_expr || is_used[id]) return;
-    is_used[id] = true;
-    used.push_back(id);
-  };
-  const auto use_terms = [&](const Index& index) { std::ranges::for_each(index.values, use, &Term::id); };
-  for (const Store& store : nest.stores) {
-    std::ranges::for_each(std::array{store.value, store.exact, store.guard}, use);
-    use_terms(store.index);
-  }
-  for (const Assumption& assumption : nest.shortcut.assumptions) {
-    use(assumption.value);
-    use_terms(assumption.linear);
-  }
-  std::ranges::for_each(nest.shortcut.shared, use);
-  for (const ReductionLoop& loop : nest.loops) std::ranges::for_each(loop.reductions, use);
-  for (size_t done = 0; done < used.size();) {
-    const Expr& expr = nest[used[done++]];
-    std::ranges::for_each(expr.operands, use);
-    use_terms(expr.index);
-  }
-  return used;
-}
-
 bool can_merge(const Nest& nest, int major, int minor) {
   const auto walks_as_one = [&](const Index& index) {
     return index.stride_of(major) == wrapping_multiply_add(index.stride_of(minor), nest.axes[minor].extent, 0);
   };
   // Registers hold rows, which a merged axis would cut elsewhere.
-  const auto allows = [&](ExprId id) {
-    const Expr& expr = nest[id];
+  const auto allows = [&](const Expr& expr) {
     const bool has_rows = expr.place != nullptr && expr.place->in_registers() && expr.index.stride_of(minor) != 0;
     return walks_as_one(expr.index) && !has_rows;
   };
   return std::ranges::all_of(nest.shortcut.assumptions, walks_as_one, &Assumption::linear) &&
          nest.axes[major].ordered == nest.axes[minor].ordered &&
-         std::ranges::all_of(nest.stores, walks_as_one, &Store::index) &&
-         std::ranges::all_of(used_expressions(nest), allows);
+         std::ranges::all_of(nest.stores, walks_as_one, &Store::index) && std::ranges::all_of(nest.exprs, allows);
 }
 
 void merge_within(Nest& nest, AxisList& axes) {
@@ -137,6 +107,35 @@ bool is_one_to_one(const Nest& nest, const Index& index) {
     span += std::abs(stride) * steps;
   }
   return true;
+}
+
+void clear_unused_expressions(Nest& nest) {
+  std::vector<ExprId> used;
+  std::vector<bool> is_used(nest.exprs.size());
+  const auto use = [&](ExprId id) {
+    if (id == no_expr || is_used[id]) return;
+    is_used[id] = true;
+    used.push_back(id);
+  };
+  const auto use_terms = [&](const Index& index) { std::ranges::for_each(index.values, use, &Term::id); };
+  for (const Store& store : nest.stores) {
+    std::ranges::for_each(std::array{store.value, store.exact, store.guard}, use);
+    use_terms(store.index);
+  }
+  for (const Assumption& assumption : nest.shortcut.assumptions) {
+    use(assumption.value);
+    use_terms(assumption.linear);
+  }
+  std::ranges::for_each(nest.shortcut.shared, use);
+  for (const ReductionLoop& loop : nest.loops) std::ranges::for_each(loop.reductions, use);
+  for (size_t done = 0; done < used.size();) {
+    const Expr& expr = nest[used[done++]];
+    std::ranges::for_each(expr.operands, use);
+    use_terms(expr.index);
+  }
+  for (size_t id = 0; id < nest.exprs.size(); ++id) {
+    if (!is_used[id]) nest.exprs[id] = {};
+  }
 }
 
 void merge_axes(Nest& nest) {

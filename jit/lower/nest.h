@@ -122,6 +122,10 @@ bool has_ordered_axis(const Nest& nest);
 // Whether the index surely names another element at each position of the outer axes, as a window does.
 bool is_one_to_one(const Nest& nest, const Index& index);
 
+// Building leaves formulas that nothing uses, such as a ramp that an index has absorbed, or the index into a broadcast.
+// This makes them constants, so that later steps may take every load in the list for a real one.
+void clear_unused_expressions(Nest& nest);
+
 // Joins neighbouring axes that every index walks as one, so that a short last axis does not leave vectors empty.
 void merge_axes(Nest& nest);
 

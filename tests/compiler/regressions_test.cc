@@ -120,5 +120,18 @@ TEST_CASE("the largest magnitude keeps a NaN that one thread's chunk met") {
   s.expect_agreement({s.add(Op::reduce_max, {s.add(Op::abs, {x})}, rt::Reduction{1})}, Match::value, options);
 }
 
+TEST_CASE("the index into a broadcast is not packed for a kernel that never reads it") {
+  for (const int64_t rows : {17, 50}) {
+    Sketch s;
+    const Value masked = s.add(Op::bit_and, {s.whole({{4, rows}, i64}), s.number(i64, 3)});
+    const Value at = s.add(Op::transpose, {masked}, rt::Permutation{{1, 0}});
+    s.expect_agreement(s.loop(s.whole({{}, i64}, 2, 2), {s.whole({{rows, 4}, f64})}, [&](const Values& in) {
+      const Value same =
+          s.add(Op::broadcast, {s.add(Op::cast, {in[0]}, rt::NewType::of(f64, {}))}, rt::NewType::of(f64, {4}));
+      return Values{s.add(Op::add, {in[1], s.add(Op::gather, {same, at}, rt::Indexing{})})};
+    }));
+  }
+}
+
 }  // namespace
 }  // namespace gyre::test
