@@ -36,7 +36,7 @@ base_dep = declare_dependency(include_directories: [public_includes, '.'], depen
 asmjit_dep = dependency('asmjit', method: 'cmake', modules: ['asmjit::asmjit'], include_type: 'system')
 
 # Each layer is a static library, which its tests link directly. The shared library is their sum.
-layer_options = {'implicit_include_directories': false}  # so that runtime/memory.h does not hide <memory.h>
+layer_options = {'implicit_include_directories': false}
 subdir('runtime')
 subdir('jit')
 subdir('frontend')
@@ -47,8 +47,8 @@ onnx_proto_dep = cpp.find_library('onnx_proto', required: get_option('onnx'))
 cli11_dep = dependency('CLI11', required: get_option('onnx'), include_type: 'system')
 with_onnx = protobuf_dep.found() and onnx_proto_dep.found() and cli11_dep.found()
 if with_onnx
-  subdir('frontend/onnx')
-  subdir('frontend/cli')
+  subdir('onnx')
+  subdir('cli')
 endif
 subdir('packaging/cmake')
 

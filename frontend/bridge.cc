@@ -8,7 +8,7 @@
 #include "frontend/function/program.h"
 #include "frontend/ops/support.h"
 #include "frontend/trace/trace.h"
-#include "runtime/stop.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre::bridge {
 namespace {

@@ -5,8 +5,8 @@
 #include <forward_list>
 
 #include "runtime/log.h"
-#include "runtime/parallel.h"
-#include "runtime/stop.h"
+#include "runtime/threads/parallel.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre {
 

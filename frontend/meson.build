@@ -1,39 +1,11 @@
-frontend_sources = files(
-  'apply.cc',
-  'bridge.cc',
-  'content.cc',
-  'control/block.cc',
-  'control/branches.cc',
-  'control/functional.cc',
-  'control/loop_recorder.cc',
-  'control/loop_variables.cc',
-  'control/loops.cc',
-  'control/scalars.cc',
-  'control/sealed.cc',
-  'control/sweep.cc',
-  'control/tensor_iterator.cc',
-  'dlpack.cc',
-  'effects.cc',
-  'files.cc',
-  'function/arguments.cc',
-  'function/benchmark.cc',
-  'function/cache.cc',
-  'function/concrete_function.cc',
-  'function/dispatcher.cc',
-  'function/function.cc',
-  'function/program.cc',
-  'function/traced_function.cc',
-  'host.cc',
-  'indexing.cc',
-  'npy.cc',
-  'state.cc',
-  'tensor.cc',
-  'trace/rewrite.cc',
-  'trace/trace.cc',
-  'trace/watcher.cc',
-  'tree.cc',
-)
+frontend_sources = files('bridge.cc', 'host.cc')
+subdir('tensor')
+subdir('trace')
 subdir('ops')
+subdir('control')
+subdir('effects')
+subdir('function')
+subdir('io')
 
 frontend_lib = static_library('frontend', frontend_sources,
   kwargs: layer_options,

@@ -1,7 +1,6 @@
 # Kernel IR to machine code.
-backend_sources = files(
-  'target.cc',
-)
+backend_sources = []
+subdir('target')
 subdir('kernel')
 subdir('codegen')
 subdir('x86')
@@ -15,16 +14,15 @@ math_lib = static_library('math', math_sources, kwargs: layer_options, dependenc
 math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 
 # Graph to kernel IR.
-compiler_sources = files(
-  'call.cc',
-  'compile.cc',
-  'executable.cc',
-  'native_code.cc',
-  'stages.cc',
-)
+compiler_sources = []
+subdir('analysis')
 subdir('passes')
 subdir('schedule')
-subdir('lower')
+subdir('emission')
+subdir('nest')
+subdir('tiling')
+subdir('program')
+subdir('driver')
 # GCC takes the spare capacity of an InlinedVector for an uninitialized read.
 compiler_args = meson.get_compiler('cpp').get_id() == 'gcc' ? ['-Wno-maybe-uninitialized'] : []
 compiler_lib = static_library('compiler', compiler_sources, kwargs: layer_options, cpp_args: compiler_args,

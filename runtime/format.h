@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/array.h"
+#include "runtime/memory/array.h"
 
 namespace gyre::rt {
 

@@ -1,35 +1,12 @@
-runtime_sources = files(
-  'array.cc',
-  'evaluate.cc',
-  'faults.cc',
-  'format.cc',
-  'graph/attributes.cc',
-  'graph/builder.cc',
-  'graph/control_rules.cc',
-  'graph/graph.cc',
-  'graph/op.cc',
-  'graph/print.cc',
-  'graph/specialise.cc',
-  'graph/type_rules.cc',
-  'graph/verify.cc',
-  'interpreter.cc',
-  'kernels/cast.cc',
-  'kernels/elementwise.cc',
-  'kernels/indexing.cc',
-  'kernels/rearrange.cc',
-  'kernels/reduce.cc',
-  'list.cc',
-  'log.cc',
-  'memory.cc',
-  'parallel.cc',
-  'plan.cc',
-  'scratch.cc',
-  'shape.cc',
-  'stop.cc',
-)
+runtime_sources = files('faults.cc', 'format.cc', 'log.cc', 'shape.cc')
+subdir('memory')
+subdir('threads')
+subdir('graph')
+subdir('kernels')
+subdir('interpreter')
 
 # ThreadSanitizer cannot see how oneTBB's library orders its tasks, so it is not shown the code that makes them either.
-pool_lib = static_library('pool', 'pool.cc', cpp_args: '-fno-sanitize=all',
+pool_lib = static_library('pool', 'threads/pool.cc', cpp_args: '-fno-sanitize=all',
   kwargs: layer_options, dependencies: [base_dep, dependency('tbb', include_type: 'system')])
 
 # Matrix products alone may fuse a multiply with an add, as every BLAS does.

@@ -18,8 +18,8 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/tensor/tree.h"
 #include "frontend/trace/trace.h"
-#include "frontend/tree.h"
 
 namespace gyre::frontend {
 

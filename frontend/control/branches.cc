@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "frontend/apply.h"
 #include "frontend/control/block.h"
 #include "frontend/control/scalars.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 
 namespace gyre {

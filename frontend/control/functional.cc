@@ -6,7 +6,7 @@
 #include "frontend/control/sealed.h"
 #include "frontend/control/sweep.h"
 #include "runtime/faults.h"
-#include "runtime/stop.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre {
 namespace frontend {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/control/loop_recorder.h"
-#include "frontend/tree.h"
+#include "frontend/tensor/tree.h"
 
 namespace gyre::frontend {
 

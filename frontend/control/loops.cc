@@ -2,12 +2,12 @@
 #include <fmt/core.h>
 #include <gyre/imperative.h>
 
-#include "frontend/apply.h"
 #include "frontend/control/block.h"
 #include "frontend/control/loop_variables.h"
 #include "frontend/control/scalars.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
-#include "runtime/stop.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre {
 namespace frontend {

@@ -7,7 +7,7 @@
 
 #include <utility>
 
-#include "frontend/apply.h"
+#include "frontend/tensor/apply.h"
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"

@@ -8,7 +8,7 @@
 #include <source_location>
 #include <string_view>
 
-#include "frontend/tree.h"
+#include "frontend/tensor/tree.h"
 
 namespace gyre::frontend {
 

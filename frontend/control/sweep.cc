@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "frontend/apply.h"
 #include "frontend/control/loop_recorder.h"
 #include "frontend/control/scalars.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/log.h"
-#include "runtime/stop.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre::frontend {
 namespace {

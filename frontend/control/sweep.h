@@ -6,7 +6,7 @@
 #include <source_location>
 #include <string>
 
-#include "frontend/tree.h"
+#include "frontend/tensor/tree.h"
 
 namespace gyre::frontend {
 

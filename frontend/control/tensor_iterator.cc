@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "frontend/apply.h"
 #include "frontend/control/scalars.h"
 #include "frontend/control/sealed.h"
 #include "frontend/control/sweep.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
 

@@ -8,8 +8,8 @@
 #include <typeinfo>
 #include <vector>
 
-#include "frontend/content.h"
-#include "frontend/tree.h"
+#include "frontend/tensor/content.h"
+#include "frontend/tensor/tree.h"
 
 namespace gyre::frontend {
 

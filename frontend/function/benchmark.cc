@@ -7,9 +7,9 @@
 #include <limits>
 #include <ostream>
 
-#include "frontend/apply.h"
 #include "frontend/function/dispatcher.h"
-#include "runtime/stop.h"
+#include "frontend/tensor/apply.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre {
 namespace frontend {

@@ -20,7 +20,7 @@
 #include <thread>
 #include <vector>
 
-#include "frontend/tree.h"
+#include "frontend/tensor/tree.h"
 
 namespace gyre::frontend {
 

@@ -1,7 +1,7 @@
 #include <gyre/concrete_function.h>
 
-#include "frontend/apply.h"
 #include "frontend/function/program.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/graph/print.h"
 

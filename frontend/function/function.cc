@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "frontend/apply.h"
 #include "frontend/function/dispatcher.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
 

@@ -11,7 +11,7 @@
 
 #include "frontend/function/cache.h"
 #include "frontend/function/traced_function.h"
-#include "jit/executable.h"
+#include "jit/driver/executable.h"
 
 namespace gyre {
 

@@ -6,7 +6,7 @@
 
 #include "frontend/trace/rewrite.h"
 #include "runtime/faults.h"
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 
 namespace gyre::frontend {
 namespace {

@@ -10,7 +10,7 @@
 #include <source_location>
 #include <string_view>
 
-#include "frontend/apply.h"
+#include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "frontend/content.h"
-#include "frontend/state.h"
+#include "frontend/effects/state.h"
+#include "frontend/tensor/content.h"
 #include "frontend/thread_state.h"
 #include "frontend/trace/watcher.h"
 #include "runtime/graph/builder.h"

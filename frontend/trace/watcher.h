@@ -23,7 +23,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frontend/content.h"
+#include "frontend/tensor/content.h"
 
 namespace gyre::frontend {
 

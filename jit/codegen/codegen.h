@@ -9,7 +9,7 @@
 
 #include "jit/codegen/executable_memory.h"
 #include "jit/kernel/function.h"
-#include "runtime/call_emitted.h"
+#include "runtime/threads/call_emitted.h"
 
 namespace gyre::kir {
 

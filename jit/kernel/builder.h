@@ -14,7 +14,7 @@
 
 #include "jit/kernel/function.h"
 #include "jit/kernel/types.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace gyre::kir {
 

@@ -9,7 +9,7 @@
 #include "jit/kernel/builder.h"
 #include "jit/kernel/placement.h"
 #include "runtime/log.h"
-#include "runtime/parallel.h"
+#include "runtime/threads/parallel.h"
 
 namespace gyre::kir {
 namespace {

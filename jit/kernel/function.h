@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "jit/kernel/types.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace gyre::kir {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "jit/passes/intervals.h"
+#include "jit/analysis/intervals.h"
 #include "jit/passes/rewriter.h"
 
 namespace gyre::compiler {

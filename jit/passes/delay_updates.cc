@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "jit/analysis/domain.h"
 #include "jit/passes/passes.h"
-#include "jit/schedule/domain.h"
 
 namespace gyre::compiler {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/analysis/queries.h"
 #include "jit/passes/passes.h"
-#include "jit/passes/queries.h"
 
 namespace gyre::compiler {
 namespace {

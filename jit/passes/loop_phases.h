@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "jit/compile.h"
-#include "jit/passes/queries.h"
+#include "jit/analysis/queries.h"
+#include "jit/target/options.h"
 
 namespace gyre::compiler {
 

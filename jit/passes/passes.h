@@ -1,7 +1,7 @@
 // The graph passes. Each takes a graph whose shapes are all known, and keeps its meaning.
 #pragma once
 
-#include "jit/compile.h"
+#include "jit/target/options.h"
 #include "runtime/graph/graph.h"
 
 namespace gyre::compiler {

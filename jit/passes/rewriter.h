@@ -5,7 +5,7 @@
 
 #include <source_location>
 
-#include "jit/passes/queries.h"
+#include "jit/analysis/queries.h"
 #include "runtime/graph/builder.h"
 
 namespace gyre::compiler {

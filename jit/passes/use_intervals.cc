@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "jit/passes/intervals.h"
+#include "jit/analysis/intervals.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
 

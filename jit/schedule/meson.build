@@ -1,5 +1,4 @@
 compiler_sources += files(
-  'domain.cc',
   'memory_reuse.cc',
   'schedule.cc',
   'steps.cc',

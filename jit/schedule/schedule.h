@@ -12,9 +12,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "jit/compile.h"
-#include "jit/passes/queries.h"
-#include "jit/schedule/domain.h"
+#include "jit/analysis/domain.h"
+#include "jit/analysis/queries.h"
+#include "jit/target/options.h"
 
 namespace gyre::compiler {
 

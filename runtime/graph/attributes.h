@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/array.h"
 #include "runtime/graph/op.h"
+#include "runtime/memory/array.h"
 
 namespace gyre::rt {
 

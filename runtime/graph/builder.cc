@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/evaluate.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
 #include "runtime/graph/type_rules.h"
+#include "runtime/interpreter/evaluate.h"
 #include "runtime/log.h"
 
 namespace gyre::rt {

@@ -1,9 +1,9 @@
 // The reference kernels. Their operands have passed the type rule, which gave `result`.
 #pragma once
 
-#include "runtime/array.h"
 #include "runtime/faults.h"
 #include "runtime/graph/attributes.h"
+#include "runtime/memory/array.h"
 
 namespace gyre::rt {
 

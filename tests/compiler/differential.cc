@@ -9,11 +9,11 @@
 #include <list>
 #include <mutex>
 
-#include "runtime/evaluate.h"
 #include "runtime/format.h"
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/evaluate.h"
+#include "runtime/interpreter/interpreter.h"
 #include "runtime/log.h"
-#include "runtime/scratch.h"
+#include "runtime/memory/scratch.h"
 
 namespace gyre::test {
 namespace {

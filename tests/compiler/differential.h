@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "jit/compile.h"
-#include "runtime/array.h"
+#include "jit/driver/compile.h"
 #include "runtime/graph/graph.h"
+#include "runtime/memory/array.h"
 #include "tests/compiler/guarded_memory.h"
 
 namespace gyre::test {

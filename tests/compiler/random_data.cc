@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/evaluate.h"
+#include "runtime/interpreter/evaluate.h"
 
 namespace gyre::test {
 namespace {

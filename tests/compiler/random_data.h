@@ -5,8 +5,8 @@
 #include <initializer_list>
 #include <iterator>
 
-#include "runtime/array.h"
 #include "runtime/graph/op.h"
+#include "runtime/memory/array.h"
 
 namespace gyre::test {
 

@@ -1,8 +1,8 @@
 // Loops that run in phases over blocks of trips, at the lengths where blocks and leftover trips meet.
 #include <doctest/doctest.h>
 
+#include "jit/analysis/queries.h"
 #include "jit/passes/passes.h"
-#include "jit/passes/queries.h"
 #include "tests/compiler/sketch.h"
 
 namespace gyre::test {

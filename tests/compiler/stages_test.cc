@@ -1,4 +1,4 @@
-#include "jit/stages.h"
+#include "jit/driver/stages.h"
 
 #include <gyre/error.h>
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "runtime/memory.h"
+#include "runtime/memory/memory.h"
 #include "tests/embedding/resources.h"
 #include "tests/frontend/support.h"
 

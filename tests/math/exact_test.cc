@@ -8,8 +8,8 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/evaluate.h"
 #include "runtime/format.h"
+#include "runtime/interpreter/evaluate.h"
 #include "tests/math/kernel.h"
 
 namespace gyre::test {

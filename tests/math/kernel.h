@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "jit/codegen/codegen.h"
-#include "runtime/array.h"
 #include "runtime/graph/op.h"
+#include "runtime/memory/array.h"
 
 namespace gyre::test {
 

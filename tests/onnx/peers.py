@@ -20,7 +20,7 @@ from torch import Tensor
 
 Array = NDArray[Any]
 BUILD = Path(sys.argv[1]).resolve()
-GYRE = BUILD / "frontend/cli/gyre"
+GYRE = BUILD / "cli/gyre"
 
 
 def session_of(model: bytes) -> Any:

@@ -1,8 +1,8 @@
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 
 #include <gyre/error.h>
 
-#include "runtime/stop.h"
+#include "runtime/threads/stop.h"
 #include "tests/runtime/support.h"
 
 namespace gyre::rt {

@@ -1,13 +1,13 @@
-#include "runtime/memory.h"
+#include "runtime/memory/memory.h"
 
 #include <gyre/error.h>
 
 #include <thread>
 
-#include "runtime/list.h"
 #include "runtime/log.h"
-#include "runtime/scratch.h"
-#include "runtime/state.h"
+#include "runtime/memory/list.h"
+#include "runtime/memory/scratch.h"
+#include "runtime/memory/state.h"
 #include "tests/runtime/support.h"
 
 namespace gyre::rt {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/evaluate.h"
 #include "runtime/graph/builder.h"
+#include "runtime/interpreter/evaluate.h"
 #include "tests/error_text.h"
 
 namespace gyre::rt {

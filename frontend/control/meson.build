@@ -1,0 +1,12 @@
+frontend_sources += files(
+  'block.cc',
+  'branches.cc',
+  'functional.cc',
+  'loop_recorder.cc',
+  'loop_variables.cc',
+  'loops.cc',
+  'scalars.cc',
+  'sealed.cc',
+  'sweep.cc',
+  'tensor_iterator.cc',
+)

@@ -1,0 +1,4 @@
+frontend_sources += files(
+  'effects.cc',
+  'state.cc',
+)

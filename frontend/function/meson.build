@@ -1,0 +1,10 @@
+frontend_sources += files(
+  'arguments.cc',
+  'benchmark.cc',
+  'cache.cc',
+  'concrete_function.cc',
+  'dispatcher.cc',
+  'function.cc',
+  'program.cc',
+  'traced_function.cc',
+)

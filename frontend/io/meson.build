@@ -1,0 +1,5 @@
+frontend_sources += files(
+  'dlpack.cc',
+  'files.cc',
+  'npy.cc',
+)

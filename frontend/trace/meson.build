@@ -1,0 +1,5 @@
+frontend_sources += files(
+  'rewrite.cc',
+  'trace.cc',
+  'watcher.cc',
+)

@@ -1,0 +1,61 @@
+#include "jit/analysis/domain.h"
+
+#include "jit/analysis/queries.h"
+
+namespace gyre::compiler {
+
+using rt::Op;
+
+Domain Domain::of(const Shape& shape, uint32_t reduced_axes) {
+  Domain domain;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1) continue;
+    domain.reduced |= (reduced_axes >> axis & 1U) << domain.extents.rank();
+    domain.extents.push_back(shape[axis]);
+  }
+  return domain;
+}
+
+Shape Domain::outer() const {
+  Shape shape;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    if ((reduced >> axis & 1U) == 0) shape.push_back(extents[axis]);
+  }
+  return shape;
+}
+
+bool is_update(Op op) { return op == Op::scatter || op == Op::scatter_add || op == Op::update_slice; }
+
+bool is_reducing(Op op) { return op == Op::matmul || rt::info(op).kind == rt::OpKind::reduction; }
+
+int64_t reduced_count(const rt::Graph& graph, const rt::Node& node) {
+  const Shape& operand = graph.shape(node.operands[0]);
+  return node.op == Op::matmul ? operand[-1] : operand.elements() / graph.shape(node.result()).elements();
+}
+
+bool is_long_reduction(const rt::Graph& graph, const rt::Node& node) {
+  if (!is_reducing(node.op)) return false;
+  const int64_t max_written_out = node.op == Op::argmin || node.op == Op::argmax ? 1 : 4;
+  return reduced_count(graph, node) > max_written_out;
+}
+
+bool keeps_position(const rt::Graph& graph, const rt::Node& node, size_t operand) {
+  const Shape& from = graph.shape(node.operands[operand]);
+  const Shape& to = graph.shape(node.result());
+  if (node.op == Op::reshape) return Domain::of(from) == Domain::of(to);
+  const bool is_index = node.op == Op::gather && operand > 0;
+  return (is_elementwise(node.op) || node.op == Op::broadcast || is_index) && from.elements() == to.elements();
+}
+
+bool only_splits_axes(const Shape& from, const Shape& to) {
+  if (from.elements() == 0) return true;
+  int next = 0;
+  for (const int64_t size : from) {
+    int64_t covered = 1;
+    while (covered < size) covered *= to[next++];
+    if (covered != size) return false;
+  }
+  return true;
+}
+
+}  // namespace gyre::compiler

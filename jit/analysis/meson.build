@@ -1,0 +1,6 @@
+compiler_sources += files(
+  'domain.cc',
+  'intervals.cc',
+  'queries.cc',
+  'work.cc',
+)

@@ -1,0 +1,37 @@
+#include "jit/analysis/work.h"
+
+#include <algorithm>
+
+#include "jit/analysis/domain.h"
+#include "jit/math/elementwise.h"
+
+namespace gyre::compiler {
+
+double estimated_work(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
+                      bool at_most) {
+  constexpr double typical_trips = 16;
+  constexpr double typical_lanes = 4;
+  constexpr double host_call = 1e4;
+  if (node.regions.empty()) {
+    if (node.op == rt::Op::print) return host_call;
+    if (node.op == rt::Op::constant || is_view(node.op) || node.results.empty()) return 1;
+    // An update touches only what it writes.
+    const rt::Value touched = is_update(node.op) && !at_most ? node.operands[1] : node.result();
+    auto work = static_cast<double>(graph.shape(touched).elements());
+    if (work > 0 && is_reducing(node.op)) work *= static_cast<double>(reduced_count(graph, node));
+    if (rt::info(node.op).kind == rt::OpKind::elementwise && !is_check(node.op)) {
+      work *= elementwise_cost(node.op, graph.dtype(node.operands.back()), graph.dtype(node.result()), true);
+    }
+    return 1 + work / typical_lanes;
+  }
+  double once = 1;
+  for (const rt::Region& region : node.regions) {
+    for (const rt::Node& inner : region.nodes) once += estimated_work(graph, defined, inner, at_most);
+  }
+  if (node.op != rt::Op::while_loop) return once;
+  const std::optional<int64_t> limit = integer_constant(defined[node.operands[0]]);
+  const double trips = limit ? static_cast<double>(std::max<int64_t>(*limit, 0)) : typical_trips;
+  return once * (node.regions.size() > 1 && !at_most ? std::min(trips, typical_trips) : trips);
+}
+
+}  // namespace gyre::compiler

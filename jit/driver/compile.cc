@@ -1,0 +1,79 @@
+#include "jit/driver/compile.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include "jit/driver/native_code_parts.h"
+#include "jit/passes/passes.h"
+#include "jit/program/lower.h"
+#include "runtime/graph/print.h"
+#include "runtime/graph/verify.h"
+#include "runtime/log.h"
+
+namespace gyre::compiler {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  rt::Graph (*run)(rt::Graph, const CompileOptions&);
+};
+
+constexpr std::array passes = {
+    Pass{"eliminate_dead", eliminate_dead},
+    Pass{"expose_faults", expose_faults},
+    Pass{"share_rolls", share_rolls},
+    Pass{"decompose", decompose},
+    Pass{"convert_cheap_branches", convert_cheap_branches},
+    Pass{"unroll_short_loops", unroll_short_loops},
+    Pass{"split_loops", split_loops},
+    Pass{"lower_maps", lower_maps},
+    Pass{"use_intervals", use_intervals},
+    Pass{"turn_short_axes", turn_short_axes},
+    Pass{"simplify", simplify},
+    Pass{"eliminate_dead", eliminate_dead},
+    Pass{"delay_updates", delay_updates},
+    Pass{"hoist_invariants", hoist_invariants},
+};
+
+#ifdef NDEBUG
+constexpr bool verifies = false;
+#else
+constexpr bool verifies = true;
+#endif
+
+Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
+  for (const auto& [name, run] : passes) {
+    graph = run(std::move(graph), options);
+    if (rt::debug_level() >= 2) rt::debug_print(fmt::format("after {}:\n{}", name, rt::to_string(graph)));
+    if (verifies) rt::verify(graph);
+  }
+  return lower(graph, make_schedule(graph, options), options);
+}
+
+}  // namespace
+
+std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions& options) {
+  const auto start = std::chrono::steady_clock::now();
+  auto [function, data] = to_kernel_ir(graph, options);
+  if (rt::debug_level() >= 3) rt::debug_print(kir::ir_text(function));
+  if (rt::debug_level() >= 4) rt::debug_print(kir::assembly(function));
+  auto code = std::make_unique<NativeCode>(std::make_unique<NativeCode::Parts>(
+      NativeCode::Parts{kir::generate(std::move(function), graph.name), std::move(data)}));
+  if (rt::debug_level() >= 1) {
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    rt::debug_print(fmt::format("gyre: compiled {} in {:.3f} ms: {} values, {} bytes of code, {} of scratch",
+                                graph.name, time.count(), graph.types.size(), code->code_bytes(),
+                                code->scratch_bytes()));
+  }
+  return code;
+}
+
+std::string assembly(const rt::Graph& graph, const CompileOptions& options) {
+  return kir::assembly(to_kernel_ir(graph, options).function);
+}
+
+}  // namespace gyre::compiler

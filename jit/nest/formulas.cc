@@ -1,0 +1,151 @@
+#include "jit/nest/formulas.h"
+
+#include <absl/hash/hash.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre::compiler {
+namespace {
+
+using rt::Op;
+using Kind = Expr::Kind;
+
+constexpr int64_t max_inspected_elements = 4096;  // compile time must not grow with a constant's size
+
+int64_t signed_value(DType dtype, uint64_t bits) {
+  return dtype == i32 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
+}
+
+bool is_same(const Expr& a, const Expr& b) {
+  const bool same_check = a.check == b.check || (a.op == b.op && a.check->attributes == b.check->attributes);
+  return a.kind == b.kind && a.dtype == b.dtype && a.op == b.op && a.operands == b.operands && a.index == b.index &&
+         a.place == b.place && a.bits == b.bits && a.loop == b.loop && same_check;
+}
+
+}  // namespace
+
+Index flatten(const Coordinates& at, const Shape& shape) {
+  Index flat;
+  int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) flat.add(at[axis], stride);
+  return flat;
+}
+
+ExprId Formulas::intern(Expr expr) {
+  size_t hash = absl::HashOf(expr.op, expr.dtype, expr.operands, expr.place, expr.bits, expr.index.constant, expr.loop);
+  for (const Term& term : expr.index.axes) hash = absl::HashOf(hash, term.id, term.stride);
+  for (const Term& term : expr.index.values) hash = absl::HashOf(hash, -term.id, term.stride);
+  const auto id = static_cast<ExprId>(nest_.exprs.size());
+  const auto [known, is_new] = by_hash_.emplace(hash, id);
+  if (!is_new && is_same(nest_[known->second], expr)) return known->second;
+  nest_.exprs.push_back(std::move(expr));
+  return id;
+}
+
+ExprId Formulas::constant(DType dtype, uint64_t bits) { return intern({.dtype = dtype, .bits = bits}); }
+
+ExprId Formulas::integer(DType dtype, int64_t number) {
+  return constant(dtype, dtype == i64 ? static_cast<uint64_t>(number) : static_cast<uint32_t>(number));
+}
+
+ExprId Formulas::apply(Op op, DType dtype, absl::InlinedVector<ExprId, 3> operands, const rt::Node* check) {
+  AxisSet axes = 0;
+  for (const ExprId operand : operands) axes |= nest_[operand].axes;
+  return intern(
+      {.kind = Kind::apply, .dtype = dtype, .op = op, .operands = std::move(operands), .check = check, .axes = axes});
+}
+
+ExprId Formulas::load(Place& place, Index index) {
+  const AxisSet axes = nest_.axes_of(index);
+  return intern({.kind = Kind::load, .dtype = place.dtype, .index = std::move(index), .place = &place, .axes = axes});
+}
+
+ExprId Formulas::truncate_in_range(ExprId real) {
+  return intern({.kind = Kind::truncate, .dtype = i32, .operands = {real}, .axes = nest_[real].axes});
+}
+
+std::optional<int64_t> Formulas::integer_of(ExprId id) const {
+  const Expr& expr = nest_[id];
+  if (expr.kind != Kind::constant || !is_index_dtype(expr.dtype)) return std::nullopt;
+  return signed_value(expr.dtype, expr.bits);
+}
+
+ExprId Formulas::reduce(Op op, DType dtype, ExprId term, int loop) {
+  const size_t before = nest_.exprs.size();
+  const ExprId id = intern(
+      {.kind = Kind::reduce, .dtype = dtype, .op = op, .operands = {term}, .loop = loop, .axes = set_of(nest_.outer)});
+  if (nest_.exprs.size() != before) nest_.loops[loop].reductions.push_back(id);
+  return id;
+}
+
+ExprId Formulas::value_of(const Index& index, DType dtype) {
+  const Index regular{index.constant, index.axes, {}};
+  ExprId sum = regular.axes.empty()
+                   ? integer(dtype, index.constant)
+                   : intern({.kind = Kind::position, .dtype = dtype, .index = regular, .axes = nest_.axes_of(regular)});
+  for (const auto [id, stride] : index.values) {
+    const ExprId term = nest_[id].dtype == dtype ? id : apply(Op::cast, dtype, {id});
+    sum = apply(Op::add, dtype, {sum, apply(Op::mul, dtype, {term, integer(dtype, stride)})});
+  }
+  return sum;
+}
+
+// Interval analysis has shown that the expression does not overflow, so its terms may be regrouped.
+Index Formulas::index_of(ExprId id) const { return linear_form(id).value_or(Index{0, {}, {{id, 1}}}); }
+
+// Terms that vary with an axis in no regular way stay together: only their sum is known not to be negative.
+std::optional<Index> Formulas::linear_form(ExprId id, int budget) const {
+  const Expr& expr = nest_[id];
+  if (!is_index_dtype(expr.dtype)) return std::nullopt;
+  if (expr.kind == Kind::constant) return Index{signed_value(expr.dtype, expr.bits), {}, {}};
+  if (expr.kind == Kind::position) return expr.index;
+  std::optional<Index> whole;
+  if (expr.axes == 0) whole = Index{0, {}, {{id, 1}}};
+  if (expr.kind != Kind::apply || budget == 0) return whole;
+  // A widening cast may hide an overflow in its operand, but a bare position has none.
+  if (expr.op == Op::cast && nest_[expr.operands[0]].kind == Kind::position) return linear_form(expr.operands[0], 0);
+  if (expr.op != Op::add && expr.op != Op::sub && expr.op != Op::mul) return whole;
+
+  std::optional<Index> left = linear_form(expr.operands[0], budget - 1);
+  std::optional<Index> right = linear_form(expr.operands[1], budget - 1);
+  if (!left || !right) return whole;
+  if (expr.op != Op::mul) {
+    left->add(*right, expr.op == Op::add ? 1 : -1);
+    return left;
+  }
+  if (left->is_constant()) std::swap(left, right);
+  if (!right->is_constant()) return whole;
+  Index product;
+  product.add(*left, right->constant);
+  return product;
+}
+
+std::optional<ExprId> Formulas::regular_element(const rt::Array& literal, const Index& flat, const Coordinates* at) {
+  const DType dtype = literal.dtype();
+  if (flat.is_constant()) return constant(dtype, register_bits(literal, flat.constant));
+  if (literal.size() > max_inspected_elements) return std::nullopt;
+  const uint64_t first = register_bits(literal, 0);
+  int64_t same = 1;
+  while (same < literal.size() && register_bits(literal, same) == first) ++same;
+  if (same == literal.size()) return constant(dtype, first);
+  if (!is_index_dtype(dtype) || at == nullptr) return std::nullopt;
+
+  // Along each axis in turn, from the last: every element is a fixed step past the one before.
+  const auto element = [&](int64_t i) { return static_cast<uint64_t>(signed_value(dtype, register_bits(literal, i))); };
+  const Shape& shape = literal.shape();
+  Index linear{signed_value(dtype, first), {}, {}};
+  int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) {
+    if (shape[axis] == 1) continue;
+    const uint64_t step = element(stride) - element(0);
+    for (int64_t i = stride; i < stride * shape[axis]; ++i) {
+      if (element(i) - element(i - stride) != step) return std::nullopt;
+    }
+    linear.add((*at)[axis], static_cast<int64_t>(step));
+  }
+  if (!linear.values.empty()) return std::nullopt;
+  return value_of(linear, dtype);
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,169 @@
+#include "jit/nest/nest.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "runtime/log.h"
+
+namespace gyre::compiler {
+namespace {
+
+// Unsigned, because an index expression that is never in range may wrap.
+int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) + static_cast<uint64_t>(c));
+}
+
+template <class Terms>
+void add_terms(Terms& terms, const Terms& others, int64_t factor) {
+  for (const auto [id, stride] : others) {
+    auto* at = std::ranges::lower_bound(terms, id, {}, &Term::id);
+    if (at == terms.end() || at->id != id) at = terms.insert(at, {id, 0});
+    at->stride = wrapping_multiply_add(stride, factor, at->stride);
+    if (at->stride == 0) terms.erase(at);
+  }
+}
+
+bool can_merge(const Nest& nest, int major, int minor) {
+  const auto walks_as_one = [&](const Index& index) {
+    return index.stride_of(major) == wrapping_multiply_add(index.stride_of(minor), nest.axes[minor].extent, 0);
+  };
+  // Registers hold rows, which a merged axis would cut elsewhere.
+  const auto allows = [&](const Expr& expr) {
+    const bool has_rows = expr.place != nullptr && expr.place->in_registers() && expr.index.stride_of(minor) != 0;
+    return walks_as_one(expr.index) && !has_rows;
+  };
+  return std::ranges::all_of(nest.shortcut.assumptions, walks_as_one, &Assumption::linear) &&
+         nest.axes[major].ordered == nest.axes[minor].ordered &&
+         std::ranges::all_of(nest.stores, walks_as_one, &Store::index) && std::ranges::all_of(nest.exprs, allows);
+}
+
+void merge_within(Nest& nest, AxisList& axes) {
+  for (size_t i = axes.size(); i-- > 1;) {
+    const int major = axes[i - 1];
+    if (!can_merge(nest, major, axes[i])) continue;
+    const auto forget = [&](Index& index) { index.add(Index::along(major), -index.stride_of(major)); };
+    for (Expr& expr : nest.exprs) {
+      forget(expr.index);
+      expr.axes &= ~only(major);
+    }
+    for (Store& store : nest.stores) forget(store.index);
+    for (Assumption& assumption : nest.shortcut.assumptions) forget(assumption.linear);
+    nest.axes[axes[i]].extent *= nest.axes[major].extent;
+    axes.erase(axes.begin() + i - 1);
+  }
+}
+
+}  // namespace
+
+int64_t Index::stride_of(int axis) const {
+  const auto* found = std::ranges::find(axes, axis, &Term::id);
+  return found == axes.end() ? 0 : found->stride;
+}
+
+void Index::add(const Index& other, int64_t factor) {
+  constant = wrapping_multiply_add(other.constant, factor, constant);
+  add_terms(axes, other.axes, factor);
+  add_terms(values, other.values, factor);
+}
+
+int Nest::add_axis(int64_t extent) {
+  rt::ensure(axes.size() < max_axes, "a kernel has too many axes");
+  axes.push_back({extent});
+  return static_cast<int>(axes.size()) - 1;
+}
+
+AxisSet Nest::axes_of(const Index& index) const {
+  AxisSet set = 0;
+  for (const Term& term : index.axes) set |= only(term.id);
+  for (const Term& term : index.values) set |= (*this)[term.id].axes;
+  return set;
+}
+
+int64_t Nest::positions(AxisSet set) const {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if ((set >> axis & 1U) != 0) count *= axes[axis].extent;
+  }
+  return count;
+}
+
+AxisSet set_of(const AxisList& axes) {
+  AxisSet set = 0;
+  for (const int axis : axes) set |= only(axis);
+  return set;
+}
+
+bool has_ordered_axis(const Nest& nest) { return std::ranges::any_of(nest.axes, &NestAxis::ordered); }
+
+bool is_one_to_one(const Nest& nest, const Index& index) {
+  constexpr int64_t far = int64_t{1} << 31;  // keeps the products below from overflowing
+  if (std::ranges::any_of(index.values, [&](const Term& term) { return nest[term.id].axes != 0; })) return false;
+  int64_t span = 0;  // of the later axes
+  for (auto axis = nest.outer.rbegin(); axis != nest.outer.rend(); ++axis) {
+    const int64_t stride = index.stride_of(*axis), steps = nest.axes[*axis].extent - 1;
+    if (steps == 0) continue;
+    if (stride <= -far || stride >= far || steps >= far || std::abs(stride) <= span) return false;
+    span += std::abs(stride) * steps;
+  }
+  return true;
+}
+
+void clear_unused_expressions(Nest& nest) {
+  std::vector<ExprId> used;
+  std::vector<bool> is_used(nest.exprs.size());
+  const auto use = [&](ExprId id) {
+    if (id == no_expr || is_used[id]) return;
+    is_used[id] = true;
+    used.push_back(id);
+  };
+  const auto use_terms = [&](const Index& index) { std::ranges::for_each(index.values, use, &Term::id); };
+  for (const Store& store : nest.stores) {
+    std::ranges::for_each(std::array{store.value, store.exact, store.guard}, use);
+    use_terms(store.index);
+  }
+  for (const Assumption& assumption : nest.shortcut.assumptions) {
+    use(assumption.value);
+    use_terms(assumption.linear);
+  }
+  std::ranges::for_each(nest.shortcut.shared, use);
+  for (const ReductionLoop& loop : nest.loops) std::ranges::for_each(loop.reductions, use);
+  for (size_t done = 0; done < used.size();) {
+    const Expr& expr = nest[used[done++]];
+    std::ranges::for_each(expr.operands, use);
+    use_terms(expr.index);
+  }
+  for (size_t id = 0; id < nest.exprs.size(); ++id) {
+    if (!is_used[id]) nest.exprs[id] = {};
+  }
+}
+
+void merge_axes(Nest& nest) {
+  constexpr int64_t tiny = 16;  // such a result goes to registers, by rows
+  if (nest.positions(set_of(nest.outer)) > tiny) merge_within(nest, nest.outer);
+  for (ReductionLoop& loop : nest.loops) merge_within(nest, loop.axes);
+}
+
+Nest copy_nest(Place& from, Place& to) {
+  Nest nest;
+  nest.outer = {nest.add_axis(from.size)};
+  const Index each = Index::along(0);
+  nest.exprs.push_back({.kind = Expr::Kind::load, .dtype = from.dtype, .index = each, .place = &from, .axes = only(0)});
+  nest.stores.push_back({.place = &to, .index = each, .value = 0});
+  return nest;
+}
+
+bool is_computed_by_lane(const Nest& nest, ExprId id) {
+  const Expr& expr = nest[id];
+  if (expr.kind == Expr::Kind::load) return !expr.place->in_registers() && is_integer(expr.dtype);
+  const bool passes_through = expr.op == rt::Op::cast || (expr.op == rt::Op::check_index && expr.operands.size() == 1);
+  return expr.kind == Expr::Kind::apply && passes_through && is_computed_by_lane(nest, expr.operands[0]);
+}
+
+bool is_addressed_by_lane(const Nest& nest, const Expr& load) {
+  return std::ranges::all_of(load.index.values, [&](const Term& term) {
+    return nest[term.id].axes == 0 || is_computed_by_lane(nest, term.id);
+  });
+}
+
+}  // namespace gyre::compiler

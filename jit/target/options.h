@@ -1,0 +1,50 @@
+// What one compilation is asked for.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+
+#include "jit/target/target.h"
+
+namespace gyre::compiler {
+
+// Work that only makes code faster. The fuzzer turns each off in turn.
+enum class Optimization : uint8_t {
+  simplify,
+  unroll,
+  hoist,
+  if_conversion,
+  index_ranges,
+  batching,
+  layout,
+  fusion,
+  in_place,
+  vectors,
+  packing,
+  threads,
+  count
+};
+
+// The sizes at which the compiler changes tactics. The fuzzer lowers them, so that small programs meet every tactic.
+struct Thresholds {
+  // In instructions: some tens of microseconds, against the few that it takes to wake a thread.
+  double parallel_cost = 400'000;
+  int64_t near_cache_elements = 4096;  // of one operand
+  int64_t far_cache_bytes = int64_t{1} << 20;
+  // A loop with a costly op is split into phases over blocks of trips, if that divides its work by the gain.
+  int costly_op = 4;  // in instructions
+  int64_t block_trips = 64;
+  double split_gain = 1.25;
+
+  bool operator==(const Thresholds&) const = default;
+};
+
+struct CompileOptions {
+  Target target;
+  std::bitset<static_cast<size_t>(Optimization::count)> disabled = {};
+  Thresholds thresholds = {};
+
+  bool enables(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
+};
+
+}  // namespace gyre::compiler

@@ -1,0 +1,11 @@
+compiler_sources += files(
+  'cost_model.cc',
+  'emit_nest.cc',
+  'nest_addresses.cc',
+  'nest_emitter.cc',
+  'nest_reductions.cc',
+  'nest_shortcuts.cc',
+  'packing.cc',
+  'tile_walker.cc',
+  'tiling.cc',
+)

@@ -1,0 +1,174 @@
+// The loads and stores of a nest.
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "jit/tiling/nest_emitter.h"
+
+namespace gyre::compiler {
+
+using kir::Binary;
+
+int64_t NestEmitter::constant_part(const Index& index, int64_t tile_stride, Point point) const {
+  auto element = static_cast<uint64_t>(index.constant);  // wraps, as the program's integers do
+  for (const auto [axis, stride] : index.axes) {
+    const Segment& at = segment(axis);
+    const int64_t within = at.offset(point.piece(axis)) + (at.lanes > 1 ? std::max(point.lane, 0) : 0);
+    const bool is_tiled = tile_stride != 0 && axis == tiling_.vector_axis;
+    element += static_cast<uint64_t>(at.origin) * static_cast<uint64_t>(is_tiled ? tile_stride : stride);
+    element += static_cast<uint64_t>(within) * static_cast<uint64_t>(stride);
+  }
+  return static_cast<int64_t>(element);
+}
+
+// The element that the index names at this point, if that is known now.
+std::optional<int64_t> NestEmitter::fixed_element(const Index& index, int64_t tile_stride, Point point) {
+  const auto moves = [&](const Term& term) { return segment(term.id).counter != kir::Value::none; };
+  if (!index.values.empty() || std::ranges::any_of(index.axes, moves)) return std::nullopt;
+  return constant_part(index, tile_stride, point);
+}
+
+// Terms are added from the outermost loop inwards, so that the builder can hoist each partial sum.
+kir::Address NestEmitter::address(Place& place, const Index& index, int64_t tile_stride, Point point) {
+  const auto bytes = static_cast<int64_t>(size_of(place.dtype));
+  kir::Address at = advanced(emission_.address_of(place), constant_part(index, tile_stride, point), place.dtype);
+  const auto add = [&](kir::Value term, int64_t stride) {
+    if (at.index != kir::Value::none) at.base = builder_.pointer({at.base, 0, at.index, at.scale});
+    at.index = term;
+    at.scale = stride * bytes;
+  };
+  AxisSet entered = 0;
+  for (const Scope& scope : scopes_) {
+    if (scope.is_branch) continue;
+    entered |= scope.axis;
+    if (scope.axis != 0) {
+      const int axis = std::countr_zero(scope.axis);
+      const int64_t stride = tile_stride != 0 && axis == tiling_.vector_axis ? tile_stride : index.stride_of(axis);
+      if (stride != 0 && segment(axis).counter != kir::Value::none) add(segment(axis).counter, stride);
+    }
+    for (const auto [id, stride] : index.values) {
+      const AxisSet axes = nest_[id].axes;
+      const bool belongs_here = (axes & ~entered) == 0 && (scope.axis == 0 || (axes & scope.axis) != 0);
+      if (belongs_here) add(conform(builder_, evaluate(id, point), i64, 1), stride);
+    }
+  }
+  return at;
+}
+
+kir::Value NestEmitter::load(ExprId id, Point point) {
+  const Expr& expr = nest_[id];
+  Place& place = *expr.place;
+  const int axis = point.lane < 0 ? vector_axis_in(expr.axes) : -1;
+  const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
+  if (std::ranges::any_of(expr.index.values, varies)) return load_irregular(expr, point, axis);
+
+  const int lanes = axis < 0 ? 1 : segment(axis).lanes;
+  const int64_t stride = axis < 0 ? 0 : expr.index.stride_of(axis);
+  if (const std::optional<kir::Value> column = load_transposed(id, point, axis)) return *column;
+  const std::optional<int64_t> element = fixed_element(expr.index, expr.tile_stride, point);
+  // Code that follows a check which always fails may name elements that do not exist.
+  const auto exists = [&](int64_t at) { return at >= 0 && at < place.size; };
+  if (element && exists(*element) && exists(*element + (lanes - 1) * stride)) {
+    return read(builder_, place, {*element, stride, lanes});
+  }
+  if (stride == 1) prefetch_ahead(expr, point);
+  return load_lanes(builder_, expr.dtype, address(place, expr.index, expr.tile_stride, point), stride, lanes);
+}
+
+// Where lanes lie far apart but the tile's next points are their neighbours, one square of loads serves them all.
+std::optional<kir::Value> NestEmitter::load_transposed(ExprId id, Point point, int axis) {
+  constexpr int max_waiting = 12;  // registers
+  const Expr& expr = nest_[id];
+  const auto bytes = static_cast<int>(size_of(expr.dtype));
+  const int side = 16 / bytes;
+  if (axis < 0 || bytes < 4 || expr.place->in_registers() || expr.place->literal != nullptr) return std::nullopt;
+  const Segment& along = segment(axis);
+  const int64_t stride = expr.index.stride_of(axis);
+  if (along.lanes < side || along.pieces * side > max_waiting || is_dense_stride(stride, along.lanes))
+    return std::nullopt;
+  // A shortcut's test covers only the points in hand.
+  const auto varies = [&](const Term& term) { return nest_[term.id].axes != 0; };
+  if (!nest_.shortcut.assumptions.empty() || std::ranges::any_of(expr.index.values, varies)) return std::nullopt;
+  const auto* next = std::ranges::find(expr.index.axes, 1, &Term::stride);
+  if (next == expr.index.axes.end()) return std::nullopt;
+  const int piece = point.piece(next->id);
+  if (piece % side != 0 || piece + side > segment(next->id).pieces) return std::nullopt;
+
+  const kir::Values columns = builder_.load_columns(register_type(expr.dtype, along.lanes),
+                                                    address(*expr.place, expr.index, 0, point), stride * bytes);
+  for (int k = 1; k < side; ++k) remember(id, point.with(next->id, k), columns[k]);
+  return columns.front();
+}
+
+kir::Value NestEmitter::load_irregular(const Expr& expr, Point point, int axis) {
+  Place& place = *expr.place;
+  const int lanes = segment(axis).lanes;
+  const int64_t stride = expr.index.stride_of(axis);
+  Index uniform{expr.index.constant, expr.index.axes, {}};
+  absl::InlinedVector<Term, 2> varying;
+  for (const Term& term : expr.index.values) {
+    ((nest_[term.id].axes & only(axis)) != 0 ? varying : uniform.values).push_back(term);
+  }
+
+  const bool fits = stride >= 0 && place.size <= std::numeric_limits<int32_t>::max() &&
+                    std::ranges::all_of(varying, [](const Term& term) { return term.stride > 0; });
+  if (fits && !is_addressed_by_lane(nest_, expr)) {
+    const kir::Type type = register_type(i32, lanes);
+    absl::InlinedVector<uint64_t, 8> steps;
+    for (int lane = 0; lane < lanes; ++lane) steps.push_back(static_cast<uint64_t>(lane * stride));
+    kir::Value indices = builder_.lanes(type, steps);
+    for (const auto [id, factor] : varying) {
+      const kir::Value term = conform(builder_, evaluate(id, point), i32, lanes);
+      indices =
+          builder_.binary(Binary::add, builder_.binary(Binary::mul, term, builder_.integer(type, factor)), indices);
+    }
+    return load_gathered(builder_, expr.dtype, address(place, uniform, 0, point), indices);
+  }
+  absl::InlinedVector<kir::Address, 8> addresses;
+  for (int lane = 0; lane < lanes; ++lane) addresses.push_back(address(place, expr.index, 0, {point.pieces, lane}));
+  return load_scattered(builder_, expr.dtype, addresses);
+}
+
+// A row of a large table, chosen by a list of indices: the processor cannot guess it, but the list says what is coming.
+void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
+  const int64_t cached_bytes = emission_.options.thresholds.far_cache_bytes;
+  constexpr int64_t rows_ahead = 12;
+  constexpr int64_t cache_line = 64;
+  if (expr.place->bytes() <= cached_bytes || expr.index.values.size() != 1) return;
+  const auto [id, stride] = expr.index.values.front();
+  const Expr* chooser = &nest_[id];
+  if (chooser->op == rt::Op::check_index) chooser = &nest_[chooser->operands[0]];
+  if (chooser->kind != Expr::Kind::load || chooser->axes == 0 || chooser->place->in_registers()) return;
+  if (!chooser->index.values.empty() || chooser->index.axes.back().stride != 1) return;
+  const int axis = vector_axis_in(expr.axes);
+  const auto bytes = static_cast<int64_t>(size_of(expr.dtype));
+  if (segment(axis).offset(point.piece(axis)) * bytes % cache_line != 0) return;
+
+  Place& list = *chooser->place;
+  const kir::Value last = builder_.pointer(advanced(emission_.address_of(list), list.size - 1, list.dtype));
+  const kir::Value ahead = builder_.pointer(advanced(address(list, chooser->index, 0, point), rows_ahead, list.dtype));
+  const kir::Value entry = builder_.binary(Binary::min_unsigned, ahead, last);
+  // Every line of the row asks for the same entry, so it is loaded once.
+  auto& row =
+      scopes_.back().known.try_emplace({~id, project(point, chooser->axes).pieces, -1}, kir::Value::none).first->second;
+  if (row == kir::Value::none) row = conform(builder_, load_lanes(builder_, list.dtype, {entry}, 0, 1), i64, 1);
+  const kir::Value unchecked_row = row;
+  kir::Address at = address(*expr.place, {expr.index.constant, expr.index.axes, {}}, 0, point);
+  builder_.prefetch({builder_.pointer({at.base, 0, at.index, at.scale}), at.offset, unchecked_row, stride * bytes});
+}
+
+void NestEmitter::store(const PendingStore& pending) {
+  const Store& store = *pending.store;
+  Place& place = *store.place;
+  const int axis = vector_axis_in(~AxisSet{0});
+  const int64_t stride = axis < 0 ? 0 : store.index.stride_of(axis);
+  if (place.address) {
+    const kir::Address to = address(place, store.index, store.tile_stride, pending.point);
+    store_lanes(builder_, place.dtype, to, stride, pending.value);
+  } else {
+    const Lanes lanes{constant_part(store.index, 0, pending.point), stride, builder_.type(pending.value).lanes};
+    place.pieces.push_back({lanes, pending.value});
+  }
+}
+
+}  // namespace gyre::compiler

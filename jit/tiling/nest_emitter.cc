@@ -1,0 +1,242 @@
+#include "jit/tiling/nest_emitter.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/math/elementwise.h"
+
+namespace gyre::compiler {
+
+using kir::Binary;
+using kir::Compare;
+
+NestEmitter::NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission)
+    : TileWalker(nest, tiling, emission), builder_(emission.builder) {
+  scopes_.reserve(nest.axes.size() + 2);  // so that references into it stay valid
+  scopes_.push_back({0, builder_.depth(), {}});
+}
+
+void NestEmitter::run() {
+  kir::Values no_state;
+  walk(tiling_.order, no_state, [&] { emit_tile(); });
+}
+
+void NestEmitter::on_enter(int axis) { scopes_.push_back({only(axis), builder_.depth(), {}}); }
+
+void NestEmitter::on_leave() { scopes_.pop_back(); }
+
+void NestEmitter::emit_tile() {
+  const Points tile = points(tiling_.order);
+  // Reductions come first, for the whole tile, so that nothing else is alive while their loops run.
+  for (const ReductionLoop& loop : nest_.loops) evaluate(loop.reductions.front(), tile);
+  if (has_ordered_axis(nest_)) {
+    emit_ordered_stores(tile);
+    return;
+  }
+  PendingStores pending;
+  for (size_t first = 0; first < tile.size(); first += tiling_.batch) {
+    prepare_stores(false, PointSpan(tile).subspan(first, tiling_.batch), pending);
+    if (!has_overlap()) flush(pending);
+  }
+  flush(pending);
+}
+
+// The updates and their indices are read for the whole tile, so that no such load waits behind a store whose address
+// is not yet known. Then each position of the ordered axis has its turn.
+void NestEmitter::emit_ordered_stores(PointSpan tile) {
+  for (const Store& store : nest_.stores) {
+    for (const Term& term : store.index.values) evaluate(term.id, tile);
+    if (lanes_in(~AxisSet{0}) == 1 || tile.size() <= 4) evaluate(store.value, tile);
+  }
+  size_t turns = 1;
+  for (const int axis : nest_.outer) turns *= nest_.axes[axis].ordered ? segment(axis).pieces : 1;
+  PendingStores pending;
+  for (size_t first = 0; first < tile.size(); first += tile.size() / turns) {
+    prepare_stores(false, tile.subspan(first, tile.size() / turns), pending);
+    flush(pending);
+  }
+}
+
+// All values are computed before any is stored, since a store may overwrite an operand of the next.
+void NestEmitter::prepare_stores(bool inner, PointSpan points, PendingStores& pending) {
+  if (!nest_.shortcut.assumptions.empty()) {
+    const kir::Values values = values_by_shortcut(points);
+    for (size_t i = 0; i < values.size(); ++i)
+      pending.push_back({&nest_.stores[i / points.size()], points[i % points.size()], values[i]});
+    return;
+  }
+  const int lanes = lanes_in(~AxisSet{0});
+  for (const Store& store : nest_.stores) {
+    if (store.inner != inner) continue;
+    const DType dtype = nest_[store.value].dtype;
+    const kir::Values values = evaluate(store.value, points);
+    for (size_t i = 0; i < points.size(); ++i) {
+      kir::Value value = conform(builder_, values[i], dtype, lanes);
+      if (store.accumulates || store.guard != no_expr) {
+        const int64_t stride = lanes == 1 ? 0 : store.index.stride_of(vector_axis_in(~AxisSet{0}));
+        const kir::Value old =
+            load_lanes(builder_, dtype, address(*store.place, store.index, 0, points[i]), stride, lanes);
+        if (store.accumulates) value = emit_elementwise(builder_, rt::Op::add, dtype, dtype, {{old}, {value}}).front();
+        if (store.guard != no_expr) value = builder_.select(evaluate(store.guard, points[i]), value, old);
+      }
+      pending.push_back({&store, points[i], value});
+    }
+  }
+}
+
+void NestEmitter::flush(PendingStores& pending) {
+  for (const PendingStore& each : pending) store(each);
+  pending.clear();
+}
+
+Point NestEmitter::project(Point point, AxisSet axes) const {
+  uint64_t mask = 0;
+  for (AxisSet rest = axes; rest != 0; rest &= rest - 1) mask |= uint64_t{15} << (4 * std::countr_zero(rest));
+  return {point.pieces & mask, vector_axis_in(axes) < 0 ? -1 : point.lane};
+}
+
+// The innermost scope whose axis the expression depends on.
+size_t NestEmitter::home_of(ExprId id) const {
+  size_t home = scopes_.size() - 1;
+  while (home > 0 && (scopes_[home].axis & nest_[id].axes) == 0) --home;
+  return home;
+}
+
+void NestEmitter::remember(ExprId id, Point point, kir::Value value) {
+  scopes_[home_of(id)].known[{id, point.pieces, point.lane}] = value;
+}
+
+std::optional<kir::Value> NestEmitter::recall(ExprId id, Point point) const {
+  const auto& known = scopes_[home_of(id)].known;
+  const auto found = known.find({id, point.pieces, point.lane});
+  return found == known.end() ? std::nullopt : std::optional(found->second);
+}
+
+kir::Values NestEmitter::evaluate(ExprId id, PointSpan points) {
+  const Expr& expr = nest_[id];
+  if (expr.kind == Expr::Kind::constant) {
+    const kir::Type type = register_type(expr.dtype);
+    return kir::Values(points.size(), expr.dtype == boolean ? builder_.integer(type, expr.bits != 0 ? 1 : 0)
+                                                            : builder_.bits(type, expr.bits));
+  }
+  const size_t home = home_of(id);
+  auto& known = scopes_[home].known;
+
+  Points own;
+  Points missing;
+  for (const Point point : points) {
+    const Point projected = own.emplace_back(project(point, expr.axes));
+    const bool is_known = known.contains({id, projected.pieces, projected.lane});
+    if (!is_known && std::ranges::find(missing, projected) == missing.end()) missing.push_back(projected);
+  }
+  if (!missing.empty()) {
+    const auto emit = [&] {
+      const kir::Values values = compute(id, missing);
+      for (size_t i = 0; i < values.size(); ++i) known[{id, missing[i].pieces, missing[i].lane}] = values[i];
+    };
+    if (scopes_[home].depth < builder_.depth()) {
+      builder_.at_depth(scopes_[home].depth, emit);
+    } else {
+      emit();
+    }
+  }
+  kir::Values values;
+  for (const Point point : own) values.push_back(known.at({id, point.pieces, point.lane}));
+  return values;
+}
+
+// A checked scalar index is an i64 whatever its dtype, for the sake of addresses. Arithmetic wants the dtype.
+kir::Values NestEmitter::operand(ExprId id, PointSpan points) {
+  kir::Values values = evaluate(id, points);
+  if (nest_[id].op != rt::Op::check_index) return values;
+  for (kir::Value& value : values) value = conform(builder_, value, nest_[id].dtype, builder_.type(value).lanes);
+  return values;
+}
+
+kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
+  const Expr& expr = nest_[id];
+  kir::Values values;
+  if (points.front().lane >= 0 && !is_computed_by_lane(nest_, id)) {
+    for (const Point point : points) values.push_back(builder_.extract(evaluate(id, Point{point.pieces}), point.lane));
+  } else if (expr.kind == Expr::Kind::reduce) {
+    emit_reduction_loop(expr.loop);
+  } else if (expr.kind == Expr::Kind::truncate) {
+    for (const kir::Value real : evaluate(expr.operands[0], points))
+      values.push_back(builder_.convert(real, kir::Elem::i32));
+  } else if (expr.kind == Expr::Kind::apply && expr.check == nullptr) {
+    absl::InlinedVector<kir::Values, 3> operands;
+    for (const ExprId each : expr.operands) operands.push_back(operand(each, points));
+    values = emit_elementwise(builder_, expr.op, nest_[expr.operands.back()].dtype, expr.dtype, operands);
+  } else {
+    for (const ExprId each : expr.operands) evaluate(each, points);
+    // The indices of the whole batch come first, unless they are left to each lane.
+    if (vector_axis_in(expr.axes) < 0 || !is_addressed_by_lane(nest_, expr)) {
+      for (const Term& term : expr.index.values) evaluate(term.id, points);
+    }
+    for (const Point point : points) {
+      if (expr.kind == Expr::Kind::position) {
+        values.push_back(position(expr.index, expr.dtype, point));
+      } else if (const std::optional<kir::Value> known = recall(id, point)) {
+        values.push_back(*known);  // it came with an earlier one of these points
+      } else {
+        values.push_back(expr.kind == Expr::Kind::load ? load(id, point) : check(expr, point));
+      }
+    }
+  }
+  return values;
+}
+
+// What the loops add is computed once for the tile, and each point adds a constant.
+kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
+  const kir::Type scalar = register_type(dtype);
+  kir::Value moving = builder_.integer(scalar, 0);
+  for (const Scope& scope : scopes_) {
+    if (scope.axis == 0 || scope.is_branch) continue;
+    const int axis = std::countr_zero(scope.axis);
+    const int64_t stride = index.stride_of(axis);
+    if (stride == 0 || segment(axis).counter == kir::Value::none) continue;
+    const kir::Value counter = conform(builder_, segment(axis).counter, dtype, 1);
+    moving =
+        builder_.binary(Binary::add, moving, builder_.binary(Binary::mul, counter, builder_.integer(scalar, stride)));
+  }
+  const int lanes = point.lane >= 0 ? 1 : lanes_in(nest_.axes_of(index));
+  absl::InlinedVector<uint64_t, 8> fixed;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const auto bits = static_cast<uint64_t>(constant_part(index, 0, {point.pieces, lanes == 1 ? point.lane : lane}));
+    fixed.push_back(dtype == i32 ? static_cast<uint32_t>(bits) : bits);
+  }
+  return builder_.binary(Binary::add, conform(builder_, moving, dtype, lanes),
+                         builder_.lanes(register_type(dtype, lanes), fixed));
+}
+
+kir::Value NestEmitter::check(const Expr& expr, Point point) {
+  const rt::Node& node = *expr.check;
+  const bool is_divisor = expr.op == rt::Op::check_divisor;
+  kir::Value value = operand(expr.operands[0], PointSpan(&point, 1)).front();
+  const kir::Value active = expr.operands.size() > 1 ? evaluate(expr.operands[1], point) : kir::Value::none;
+  const auto number = [&](int64_t n) { return builder_.integer(builder_.type(value), n); };
+  if (active != kir::Value::none) value = builder_.select(active, value, number(is_divisor ? 1 : 0));
+
+  const rt::Origin& origin = is_divisor ? node.get<rt::Origin>() : node.get<rt::IndexCheck>().origin;
+  FaultSite site{is_divisor ? FaultSite::Kind::zero_division : FaultSite::Kind::index, origin.op, node.where,
+                 origin.loop};
+  if (is_divisor) {
+    builder_.fail_if(builder_.compare(Compare::equal, value, number(0)), emission_.fault(std::move(site)));
+    return value;
+  }
+  const int64_t size = site.size = node.get<rt::IndexCheck>().size;
+  site.axis = node.get<rt::IndexCheck>().axis;
+  if (size > 0 && builder_.type(value).lanes == 1) {
+    return builder_.wrap_index(value, size, emission_.fault(std::move(site)));
+  }
+  site.payload = builder_.type(value);
+  // As unsigned numbers, the smaller of i and i + size is the wrapped index if there is one.
+  const kir::Value wrapped =
+      builder_.binary(Binary::min_unsigned, value, builder_.binary(Binary::add, value, number(size)));
+  const kir::Value any_at_all = active != kir::Value::none ? active : builder_.integer({kir::Elem::mask32}, 1);
+  const kir::Value bad = size == 0 ? any_at_all : builder_.compare(Compare::unsigned_less, number(size - 1), wrapped);
+  builder_.fail_if(bad, emission_.fault(std::move(site)), value);
+  return wrapped;
+}
+
+}  // namespace gyre::compiler

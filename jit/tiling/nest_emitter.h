@@ -1,0 +1,96 @@
+// Emits a tiled nest as kernel IR.
+//
+// An expression is evaluated on demand, for a batch of points at a time. It is remembered for the axes that it depends
+// on alone, and emitted in the loop of the innermost of those. That one rule shares a product's loads across its tile,
+// keeps what is uniform scalar, and hoists what is invariant.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <tuple>
+#include <vector>
+
+#include "jit/tiling/tile_walker.h"
+
+namespace gyre::compiler {
+
+// Tiles the nest as given, and packs what that makes worth packing. Every store has its place.
+void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission);
+void emit_copy(Place& from, Place& to, Emission& emission);
+
+class NestEmitter final : public TileWalker {
+ public:
+  NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission);
+  void run();
+
+ private:
+  using PointSpan = absl::Span<const Point>;
+
+  // The values that stay valid while one axis is in one segment.
+  struct Scope {
+    AxisSet axis;
+    int depth;
+    absl::flat_hash_map<std::tuple<ExprId, uint64_t, int>, kir::Value> known;
+    bool is_branch = false;  // an arm of the shortcut, which holds whatever varies
+  };
+
+  struct PendingStore {
+    const Store* store;
+    Point point;
+    kir::Value value;
+  };
+  using PendingStores = absl::InlinedVector<PendingStore, 8>;
+
+  // Where one reduction's registers lie in the state of its loop: chains of results, then as many of positions.
+  struct Accumulators {
+    ExprId reduction;
+    size_t first;
+    ExprId extreme = no_expr;  // a min or max that an arg reduction finds on its way
+  };
+
+  void on_enter(int axis) override;
+  void on_leave() override;
+
+  // nest_emitter.cc
+  void emit_tile();
+  void emit_ordered_stores(PointSpan tile);
+  void prepare_stores(bool inner, PointSpan points, PendingStores& pending);
+  void flush(PendingStores& pending);
+  kir::Values evaluate(ExprId id, PointSpan points);
+  kir::Value evaluate(ExprId id, Point point) { return evaluate(id, PointSpan(&point, 1)).front(); }
+  kir::Values operand(ExprId id, PointSpan points);
+  kir::Values compute(ExprId id, PointSpan points);
+  kir::Value position(const Index& index, DType dtype, Point point);
+  kir::Value check(const Expr& expr, Point point);
+  Point project(Point point, AxisSet axes) const;
+  size_t home_of(ExprId id) const;
+  void remember(ExprId id, Point point, kir::Value value);
+  std::optional<kir::Value> recall(ExprId id, Point point) const;
+
+  // nest_addresses.cc
+  int64_t constant_part(const Index& index, int64_t tile_stride, Point point) const;
+  std::optional<int64_t> fixed_element(const Index& index, int64_t tile_stride, Point point);
+  kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
+  kir::Value load(ExprId id, Point point);
+  std::optional<kir::Value> load_transposed(ExprId id, Point point, int axis);
+  kir::Value load_irregular(const Expr& expr, Point point, int axis);
+  void prefetch_ahead(const Expr& expr, Point point);
+  void store(const PendingStore& pending);
+
+  // nest_shortcuts.cc
+  kir::Values values_by_shortcut(PointSpan points);
+  kir::Value breaks_assumptions(PointSpan points);
+  kir::Value breaks_linear(const Assumption& assumption, PointSpan points);
+
+  // nest_reductions.cc
+  void emit_reduction_loop(int loop);
+  void start(const Accumulators& accumulators, PointSpan results, int lanes, kir::Values& state);
+  void accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile, size_t results,
+                  kir::Values& state);
+  void finish(const Accumulators& accumulators, PointSpan results, const kir::Values& state);
+
+  kir::Builder& builder_;
+  std::vector<Scope> scopes_;
+};
+
+}  // namespace gyre::compiler

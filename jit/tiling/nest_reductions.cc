@@ -1,0 +1,220 @@
+// The reduction loops of a nest.
+#include <algorithm>
+#include <limits>
+
+#include "jit/tiling/nest_emitter.h"
+
+namespace gyre::compiler {
+namespace {
+
+using kir::Binary;
+using kir::Compare;
+using rt::Op;
+
+bool finds_position(Op op) { return op == Op::argmin || op == Op::argmax; }
+
+// The reduction that gives the value which an arg reduction locates.
+Op value_op(Op op) {
+  if (op == Op::argmin) return Op::reduce_min;
+  return op == Op::argmax ? Op::reduce_max : op;
+}
+
+kir::Value identity(kir::Builder& builder, Op op, DType dtype, int lanes) {
+  const kir::Type type = register_type(dtype, lanes);
+  const bool upwards = op == Op::reduce_max;
+  if (dtype == boolean) return builder.integer(type, upwards ? 0 : 1);
+  if (op == Op::reduce_sum || op == Op::reduce_prod) {
+    const int number = op == Op::reduce_sum ? 0 : 1;
+    return is_float(dtype) ? builder.real(type, number) : builder.integer(type, number);
+  }
+  if (is_float(dtype)) return builder.real(type, (upwards ? -1 : 1) * std::numeric_limits<double>::infinity());
+  const int64_t highest = dtype == i32 ? std::numeric_limits<int32_t>::max() : std::numeric_limits<int64_t>::max();
+  return builder.integer(type, upwards ? -highest - 1 : highest);
+}
+
+kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
+  const kir::Elem elem = builder.type(a).elem;
+  if (op == Op::reduce_sum)
+    return is_float(elem) ? builder.fusing(Binary::add, a, b) : builder.binary(Binary::add, a, b);
+  if (op == Op::reduce_prod) return builder.binary(Binary::mul, a, b);
+  if (is_mask(elem)) return builder.binary(op == Op::reduce_max ? Binary::bit_or : Binary::bit_and, a, b);
+  return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
+}
+
+// What an accumulator of `reduction` becomes with another term or partial result.
+kir::Value extend(kir::Builder& builder, const Nest& nest, const Expr& reduction, kir::Value a, kir::Value b) {
+  const kir::Type type = builder.type(a);
+  const bool is_magnitude = reduction.op == Op::reduce_max && nest[reduction.operands[0]].op == Op::abs;
+  if (!is_magnitude || type.elem != kir::Elem::f32 || type.lanes == 1) return combine(builder, reduction.op, a, b);
+  // Floats without a sign order as their bits do, with NaN on top. That saves the test for it.
+  const kir::Value bits =
+      builder.binary(Binary::max, builder.bitcast(a, kir::Elem::i32), builder.bitcast(b, kir::Elem::i32));
+  return builder.bitcast(bits, kir::Elem::f32);
+}
+
+// Combines the values in a tree, and then the lanes if asked, leaving the answer in all of them.
+kir::Value combine_all(kir::Builder& builder, Op op, kir::Values values, bool across_lanes) {
+  for (size_t count = values.size(); count > 1; count = (count + 1) / 2) {
+    for (size_t i = 0; i < count / 2; ++i) values[i] = combine(builder, op, values[i], values[i + (count + 1) / 2]);
+  }
+  kir::Value total = values.front();
+  const int lanes = builder.type(total).lanes;
+  if (!across_lanes || lanes == 1) return total;
+  if (is_mask(builder.type(total).elem)) {
+    if (op == Op::reduce_max) return builder.any(total);
+    return builder.unary(kir::Unary::bit_not, builder.any(builder.unary(kir::Unary::bit_not, total)));
+  }
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    total = combine(builder, op, total, builder.swap_lanes(total, distance));
+  }
+  return total;
+}
+
+// A later term wins only if it is strictly better, or is the first NaN.
+kir::Value improves(kir::Builder& builder, Op op, kir::Value term, kir::Value best) {
+  const kir::Value lower = op == Op::argmax ? best : term;
+  const kir::Value higher = op == Op::argmax ? term : best;
+  if (!is_float(builder.type(best).elem)) return builder.compare(Compare::less, lower, higher);
+  return builder.binary(Binary::and_not, builder.compare(Compare::equal, best, best),
+                        builder.compare(Compare::less_equal, higher, lower));
+}
+
+// A carry keeps one type, though a mask may come back in another width.
+kir::Value with_type(kir::Builder& builder, kir::Value value, kir::Type type) {
+  return builder.type(value).elem == type.elem ? value : builder.convert(value, type.elem);
+}
+
+}  // namespace
+
+void NestEmitter::emit_reduction_loop(int loop) {
+  const auto& [axes, reductions] = nest_.loops[loop];
+  const Points results = points(tiling_.order);
+  int lanes = lanes_in(set_of(nest_.outer));
+  for (const int axis : axes) lanes = std::max(lanes, tiling_.axes[axis].lanes);
+
+  absl::InlinedVector<Accumulators, 2> all;
+  for (const ExprId id : reductions) {
+    if (finds_position(nest_[id].op)) all.push_back({id, 0});
+  }
+  for (const ExprId id : reductions) {
+    if (finds_position(nest_[id].op)) continue;
+    auto* finder = std::ranges::find_if(all, [&](const Accumulators& other) {
+      const Expr& expr = nest_[other.reduction];
+      return finds_position(expr.op) && value_op(expr.op) == nest_[id].op && expr.operands == nest_[id].operands;
+    });
+    if (finder == all.end()) {
+      all.push_back({id, 0});
+    } else {
+      finder->extreme = id;
+    }
+  }
+  kir::Values state;
+  for (Accumulators& each : all) {
+    each.first = state.size();
+    start(each, results, lanes, state);
+  }
+
+  // With no outer loop to share out, the reduction itself is. Partial results must be plain numbers.
+  const auto is_plain = [&](ExprId id) {
+    return !finds_position(nest_[id].op) && nest_[id].dtype != boolean && nest_[id].operands.size() == 1;
+  };
+  if (!tiling_.first_looped(nest_) && emission_.should_go_parallel(tiling_.cost) &&
+      std::ranges::all_of(reductions, is_plain)) {
+    share_out(axes.front(), [&, each = state.size() / all.size()](size_t entry, kir::Value a, kir::Value b) {
+      return extend(builder_, nest_, nest_[all[entry / each].reduction], a, b);
+    });
+  }
+
+  walk(axes, state, [&] {
+    Points tile;
+    for (const Point step : points(axes)) {
+      for (const Point result : results) tile.push_back({step.pieces | result.pieces});
+    }
+    PendingStores pending;
+    const bool is_heavy = tiling_.batch > 1 && nest_[nest_[all.front().reduction].operands[0]].op != Op::mul;
+    const size_t batch = is_heavy ? tiling_.batch : 1;
+    for (size_t first = 0; first < tile.size(); first += batch) {
+      const PointSpan some = PointSpan(tile).subspan(first, batch);
+      for (const Accumulators& each : all) accumulate(each, some, first, results.size(), state);
+      if (loop == 0) prepare_stores(true, some, pending);
+      if (!has_overlap()) flush(pending);
+    }
+    flush(pending);
+  });
+  for (const Accumulators& each : all) finish(each, results, state);
+}
+
+void NestEmitter::start(const Accumulators& accumulators, PointSpan results, int lanes, kir::Values& state) {
+  const Expr& expr = nest_[accumulators.reduction];
+  const size_t count = results.size() * tiling_.chains[expr.loop];
+  state.insert(state.end(), count, identity(builder_, value_op(expr.op), nest_[expr.operands[0]].dtype, lanes));
+  if (finds_position(expr.op)) state.insert(state.end(), count, builder_.integer(register_type(expr.dtype, lanes), 0));
+  if (expr.operands.size() == 1 || lanes != lanes_in(expr.axes)) return;
+  const kir::Values initial = operand(expr.operands[1], results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    state[accumulators.first + i] = conform(builder_, initial[i], expr.dtype, lanes);
+  }
+}
+
+// Consecutive steps go to different chains, so a tile's points are dealt out to the accumulators in turn.
+void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile, size_t results,
+                             kir::Values& state) {
+  const Expr& expr = nest_[accumulators.reduction];
+  const DType dtype = nest_[expr.operands[0]].dtype;
+  const AxisList& axes = nest_.loops[expr.loop].axes;
+  const size_t count = results * tiling_.chains[expr.loop];
+  const int axis = vector_axis_in(set_of(axes));
+  const kir::Values terms = operand(expr.operands[0], points);
+  for (size_t i = 0; i < points.size(); ++i) {
+    const size_t slot = accumulators.first + (first_of_tile + i) % count;
+    const kir::Type type = builder_.type(state[slot]);
+    kir::Value term = conform(builder_, terms[i], dtype, type.lanes);
+    if (finds_position(expr.op)) {
+      const kir::Value better = improves(builder_, expr.op, term, state[slot]);
+      const kir::Value here = position(Index::along(axes.front()), expr.dtype, points[i]);
+      state[slot] = builder_.select(better, term, state[slot]);
+      state[slot + count] = builder_.select(better, here, state[slot + count]);
+      continue;
+    }
+    const bool repeats = axis >= 0 && segment(axis).overlap > 0 && points[i].piece(axis) + 1 == segment(axis).pieces;
+    if (repeats && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
+      absl::InlinedVector<uint64_t, 8> fresh(type.lanes, ~uint64_t{0});
+      std::fill_n(fresh.begin(), segment(axis).overlap, 0);
+      const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
+      term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
+    }
+    state[slot] = with_type(builder_, extend(builder_, nest_, expr, state[slot], term), type);
+  }
+}
+
+void NestEmitter::finish(const Accumulators& accumulators, PointSpan results, const kir::Values& state) {
+  const Expr& expr = nest_[accumulators.reduction];
+  const size_t count = results.size() * tiling_.chains[expr.loop];
+  const bool across_lanes = builder_.type(state[accumulators.first]).lanes != lanes_in(expr.axes);
+  const auto result_of = [&](kir::Value total) {
+    return across_lanes && builder_.type(total).lanes > 1 ? builder_.extract(total, 0) : total;
+  };
+  for (size_t i = 0; i < results.size(); ++i) {
+    kir::Values values;
+    for (size_t slot = i; slot < count; slot += results.size()) values.push_back(state[accumulators.first + slot]);
+    const kir::Value total = combine_all(builder_, value_op(expr.op), values, across_lanes);
+    kir::Value result = result_of(total);
+    if (accumulators.extreme != no_expr) remember(accumulators.extreme, results[i], result);
+    if (finds_position(expr.op)) {
+      // Of the accumulators that hold the extreme, the one with the lowest position wins.
+      kir::Values positions;
+      for (size_t chain = 0; chain < values.size(); ++chain) {
+        const kir::Value at = state[accumulators.first + count + chain * results.size() + i];
+        const kir::Value loses = improves(builder_, expr.op, total, values[chain]);
+        const kir::Value never = identity(builder_, Op::reduce_min, expr.dtype, builder_.type(at).lanes);
+        positions.push_back(values.size() == 1 && !across_lanes ? at : builder_.select(loses, never, at));
+      }
+      result = result_of(combine_all(builder_, Op::reduce_min, positions, across_lanes));
+    } else if (expr.operands.size() > 1 && across_lanes) {
+      result = combine(builder_, expr.op, result, operand(expr.operands[1], results.subspan(i, 1)).front());
+    }
+    remember(accumulators.reduction, results[i], result);
+  }
+}
+
+}  // namespace gyre::compiler

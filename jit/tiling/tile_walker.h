@@ -1,0 +1,87 @@
+// Emits the loops over a nest's axes, and says where in them the code being emitted stands.
+//
+// An axis is walked in segments: a loop over whole tiles, then a tail. Every piece of a segment is a full vector. Where
+// the extent leaves a part of one, the last piece steps back and overlaps the one before. So there are no masked or
+// partial accesses, and a tile stores nothing until it has loaded whatever it overlaps.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "jit/tiling/tiling.h"
+
+namespace gyre::compiler {
+
+// One register of a tile: a piece along each axis, four bits apiece. With a lane, one scalar of that register.
+struct Point {
+  uint64_t pieces = 0;
+  int lane = -1;
+
+  int piece(int axis) const { return static_cast<int>(pieces >> (4 * axis) & 15U); }
+  Point with(int axis, int piece) const { return {pieces | static_cast<uint64_t>(piece) << (4 * axis), lane}; }
+  bool operator==(const Point&) const = default;
+};
+using Points = absl::InlinedVector<Point, 8>;
+
+struct Segment {
+  kir::Value counter = kir::Value::none;  // the tile's first position, in a loop
+  int64_t origin = 0;                     // the same, outside one
+  int lanes = 1;
+  int pieces = 1;
+  int overlap = 0;  // how many lanes of the last piece the one before has covered
+
+  int64_t offset(int piece) const { return int64_t{piece} * lanes - (piece + 1 == pieces ? overlap : 0); }
+};
+
+class TileWalker {
+ public:
+  TileWalker(const Nest& nest, const Tiling& tiling, Emission& emission)
+      : nest_(nest), tiling_(tiling), emission_(emission) {}
+  virtual ~TileWalker() = default;
+
+  // Emits `tile` once for each combination of segments. What it leaves in `state` goes round the loops.
+  void walk(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> tile);
+  // The loop along this axis spreads over threads.
+  void share_out(int axis) { parallel_axis_ = axis; }
+  // Likewise for a reduction's first axis. `merge` combines two values of one entry of the state.
+  using Merge = std::function<kir::Value(size_t entry, kir::Value, kir::Value)>;
+  void share_out(int axis, Merge merge) {
+    parallel_axis_ = axis;
+    merge_ = std::move(merge);
+  }
+
+  const Segment& segment(int axis) const { return segments_[axis]; }
+  // The registers of the current tile, with the pieces of a vector axis next to each other.
+  Points points(const AxisList& axes) const;
+  bool has_overlap() const;
+  // Which of these axes has lanes in the current tile, or -1.
+  int vector_axis_in(AxisSet axes) const;
+  int lanes_in(AxisSet axes) const;
+
+ protected:
+  virtual void on_enter(int axis) = 0;
+  virtual void on_leave() = 0;
+
+  const Nest& nest_;
+  const Tiling& tiling_;
+  Emission& emission_;
+
+ private:
+  void enter(int axis, const Segment& segment, absl::FunctionRef<void()> inside);
+  void whole_tiles(int axis, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside);
+  void in_chunks(int64_t trips, int64_t step, kir::Values& state,
+                 absl::FunctionRef<void(kir::Value first, kir::Value end)> run);
+  void count(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
+             absl::FunctionRef<void(kir::Value counter)> body);
+
+  std::array<Segment, max_axes> segments_;
+  AxisSet open_ = 0;
+  AxisSet with_lanes_ = 0;
+  int parallel_axis_ = -1;
+  Merge merge_;
+};
+
+}  // namespace gyre::compiler

@@ -1,0 +1,243 @@
+// From protobuf's classes to a Document. Nothing is allocated for a tensor before its data is known to be there.
+#include <absl/strings/numbers.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "onnx/document.h"
+#include "runtime/memory/array.h"
+
+namespace gyre::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+namespace pb = ::onnx;
+
+// Tensors may share external data, but a small model must not be able to fill the memory with copies of it.
+constexpr uint64_t max_reads_of_a_file = 8;
+
+bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// The typed fields hold narrow elements in the low bytes of wider ones.
+template <class Field>
+std::string packed(const Field& field, size_t width) {
+  std::string bytes(field.size() * width, '\0');
+  for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * width], &field[i], width);
+  return bytes;
+}
+
+class Decoder {
+ public:
+  Decoder(const fs::path& path, std::set<std::string>& lacks) : path_(path), lacks_(lacks) {}
+
+  Graph graph(const pb::GraphProto& proto, int depth) {
+    if (depth > max_nesting) refuse<LimitError>("its subgraphs nest more than {} deep", max_nesting);
+    if (proto.sparse_initializer_size() > 0) lacks_.insert("sparse tensors");
+    Graph graph{.name = proto.name()};
+    for (const auto& each : proto.input()) graph.inputs.push_back(port(each));
+    for (const auto& each : proto.output()) graph.outputs.push_back(port(each));
+    for (const auto& each : proto.initializer()) graph.initializers.push_back({each.name(), tensor(each)});
+    for (const auto& each : proto.sparse_initializer()) graph.initializers.push_back({each.values().name(), {}});
+    graph.nodes.reserve(proto.node_size());
+    for (const auto& each : proto.node()) graph.nodes.push_back(node(each, depth));
+    return graph;
+  }
+
+  // Undefined if its dtype is lacking.
+  Tensor tensor(const pb::TensorProto& proto) {
+    if (proto.data_type() == pb::TensorProto::UNDEFINED)
+      refuse("tensor {} has no element type", quoted_text(proto.name()));
+    if (proto.has_segment()) lacks_.insert("segmented tensors");
+    const std::optional<DType> element = dtype(proto.data_type());
+    if (!element || proto.has_segment() || !has_rank(proto.dims_size())) return {};
+    Spec type{{}, *element};
+    for (const int64_t size : proto.dims()) {
+      if (size < 0) refuse("tensor {} has the negative size {}", quoted_text(proto.name()), size);
+      type.shape.push_back(size);
+    }
+    if (!rt::within_size_limit(type))
+      refuse("tensor {} is {}, which is past the size limit", quoted_text(proto.name()), type);
+
+    const uint64_t needed = type.shape.elements() * size_of(type.dtype);
+    const auto from = [&](std::string_view bytes) {
+      if (bytes.size() != needed) {
+        refuse("tensor {} is {} and needs {} bytes, but has {}", quoted_text(proto.name()), type, needed, bytes.size());
+      }
+      return copy_from(bytes.data(), type.shape, type.dtype);
+    };
+    if (proto.data_location() == pb::TensorProto::EXTERNAL) return from(external_data(proto, needed));
+    if (proto.has_raw_data()) return from(proto.raw_data());
+    if (type.dtype == f32) return from(packed(proto.float_data(), 4));
+    if (type.dtype == f64) return from(packed(proto.double_data(), 8));
+    if (type.dtype == i64) return from(packed(proto.int64_data(), 8));
+    return from(packed(proto.int32_data(), size_of(type.dtype)));
+  }
+
+ private:
+  std::optional<DType> dtype(int64_t code) {
+    const std::optional<DType> result = dtype_of_code(code);
+    if (!result) lacks_.insert(name_of_code(code) + " tensors");
+    return result;
+  }
+
+  bool has_rank(int rank) {
+    if (rank > max_rank) lacks_.insert(fmt::format("tensors of more than {} axes", max_rank));
+    return rank <= max_rank;
+  }
+
+  Port port(const pb::ValueInfoProto& proto) {
+    const pb::TypeProto& type = proto.type();
+    if (type.has_sequence_type()) lacks_.insert("sequences");
+    if (type.has_optional_type()) lacks_.insert("optionals");
+    if (type.has_map_type()) lacks_.insert("maps");
+    if (type.has_sparse_tensor_type()) lacks_.insert("sparse tensors");
+    Port port{proto.name()};
+    const auto& declared = type.tensor_type();
+    if (declared.elem_type() != pb::TensorProto::UNDEFINED) port.dtype = dtype(declared.elem_type());
+    if (!declared.has_shape() || !has_rank(declared.shape().dim_size())) return port;
+    port.shape.emplace();
+    for (const auto& size : declared.shape().dim()) {
+      // Some exporters write -1 for a size that varies.
+      port.shape->push_back(size.has_dim_value() ? std::max(size.dim_value(), any_dim) : any_dim);
+      port.size_names.push_back(size.dim_param());
+    }
+    return port;
+  }
+
+  Node node(const pb::NodeProto& proto, int depth) {
+    Node node{.op = is_default_domain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+              .inputs = {proto.input().begin(), proto.input().end()},
+              .outputs = {proto.output().begin(), proto.output().end()},
+              .name = proto.name()};
+    for (const auto& each : proto.attribute()) {
+      if (!node.attributes.emplace(each.name(), attribute(each, depth)).second) {
+        refuse("{} has two attributes named {}", describe(node), quoted_text(each.name()));
+      }
+    }
+    return node;
+  }
+
+  Attribute attribute(const pb::AttributeProto& proto, int depth) {
+    using Kind = pb::AttributeProto;
+    if (!proto.ref_attr_name().empty())
+      refuse("attribute {} refers to a function's, outside one", quoted_text(proto.name()));
+    switch (proto.type()) {
+      case Kind::INT:
+        return proto.i();
+      case Kind::FLOAT:
+        return proto.f();
+      case Kind::STRING:
+        return proto.s();
+      case Kind::INTS:
+        return Integers(proto.ints().begin(), proto.ints().end());
+      case Kind::FLOATS:
+        return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case Kind::STRINGS:
+        return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+      case Kind::TENSOR:
+        return tensor(proto.t());
+      case Kind::GRAPH:
+        return std::make_shared<Graph>(graph(proto.g(), depth + 1));
+      case Kind::UNDEFINED:
+        refuse("attribute {} has no type", quoted_text(proto.name()));
+      default:
+        lacks_.insert(fmt::format("attributes of type {}", Kind::AttributeType_Name(proto.type())));
+        return {};
+    }
+  }
+
+  std::string external_data(const pb::TensorProto& proto, uint64_t needed) {
+    const std::string name = quoted_text(proto.name());
+    std::string location;
+    uint64_t offset = 0, length = needed;
+    for (const auto& entry : proto.external_data()) {
+      if (entry.key() == "location") location = entry.value();
+      uint64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
+      if (number != nullptr && !absl::SimpleAtoi(entry.value(), number)) {
+        refuse("the external data of tensor {} has the {} {}", name, entry.key(), quoted_text(entry.value()));
+      }
+    }
+    const fs::path file = external_file(location, name);
+    const uint64_t size = frontend::size_of_file(file);
+    if (length != needed || offset > size || length > size - offset) {
+      refuse("tensor {} needs {} bytes, but names {} at offset {} of {}, which has {}", name, needed, length, offset,
+             quoted_text(location), size);
+    }
+    bytes_read_[file] += length;
+    if (bytes_read_[file] / max_reads_of_a_file > size) {
+      refuse<LimitError>("its tensors read {} more than {} times over", quoted_text(location), max_reads_of_a_file);
+    }
+    return frontend::read_file(file, offset, length);
+  }
+
+  fs::path external_file(const std::string& location, const std::string& name) const {
+    const fs::path relative = fs::path(location).lexically_normal();
+    if (!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
+        location.find('\0') == std::string::npos) {
+      std::error_code error;
+      const fs::path folder = fs::absolute(path_, error).parent_path();
+      fs::path file = fs::canonical(folder / relative, error);
+      if (error) refuse<FileError>("cannot find its external data {}: {}", quoted_text(location), error.message());
+      // Download caches link both the model and its data to files in one other folder.
+      if (is_inside(file, fs::canonical(folder, error)) || is_inside(file, fs::canonical(path_, error).parent_path())) {
+        return file;
+      }
+    }
+    refuse("the data of tensor {} is at {}, outside the model's folder", name, quoted_text(location));
+  }
+
+  const fs::path& path_;
+  std::set<std::string>& lacks_;
+  std::map<fs::path, uint64_t> bytes_read_;
+};
+
+}  // namespace
+
+std::optional<DType> dtype_of_code(int64_t code) {
+  const auto* found = std::ranges::find(type_codes, code);
+  return found == type_codes.end() ? std::nullopt : std::optional(static_cast<DType>(found - type_codes.begin()));
+}
+
+std::string name_of_code(int64_t code) {
+  static const std::map<int64_t, std::string> names = {
+      {8, "string"},        {12, "uint32"},         {13, "uint64"},     {14, "complex64"},      {15, "complex128"},
+      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
+      {22, "int4"},         {23, "float4e2m1"},     {24, "float8e8m0"}};
+  return names.contains(code) ? names.at(code) : fmt::format("type {}", code);
+}
+
+Document decode_model(std::string_view bytes, const fs::path& path) {
+  if (bytes.starts_with("version https://git-lfs"))
+    refuse("it is a Git LFS pointer; fetch the model with git lfs pull");
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::CreateMessage<pb::ModelProto>(&arena);
+  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_graph()) {
+    refuse("it is not an ONNX model, or is cut short, or nests subgraphs more than {} deep", max_nesting);
+  }
+  if (proto.opset_import_size() == 0) refuse("it names no operator set, and may be cut short");
+  Document document;
+  for (const auto& each : proto.opset_import()) {
+    if (is_default_domain(each.domain())) document.opset = each.version();
+  }
+  for (const auto& each : proto.metadata_props()) document.metadata[each.key()] = each.value();
+  document.graph = Decoder(path, document.lacks).graph(proto.graph(), 0);
+  return document;
+}
+
+Tensor decode_tensor(std::string_view bytes, const fs::path& path) {
+  pb::TensorProto proto;
+  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_data_type()) {
+    refuse("it is not a TensorProto, or is cut short");
+  }
+  std::set<std::string> lacks;
+  Tensor tensor = Decoder(path, lacks).tensor(proto);
+  if (!lacks.empty()) refuse<Unsupported>("Gyre does not support {}", *lacks.begin());
+  return tensor;
+}
+
+}  // namespace gyre::onnx

@@ -1,0 +1,44 @@
+onnx_sources = files(
+  '../frontend/io/files.cc',
+  'decode.cc',
+  'encode.cc',
+  'evaluator.cc',
+  'link.cc',
+  'metadata.cc',
+  'model.cc',
+  'operators.cc',
+  'operators/control.cc',
+  'operators/einsum.cc',
+  'operators/elementwise.cc',
+  'operators/indexing.cc',
+  'operators/layers.cc',
+  'operators/loop.cc',
+  'operators/recurrent.cc',
+  'operators/reductions.cc',
+  'operators/shapes.cc',
+  'operators/windows.cc',
+  'save/arithmetic.cc',
+  'save/movement.cc',
+  'save/save.cc',
+  'save/writer.cc',
+  'value.cc',
+)
+
+onnx_proto_classes_dep = declare_dependency(
+  compile_args: ['-DONNX_ML=1', '-DONNX_NAMESPACE=onnx'],
+  dependencies: [onnx_proto_dep, protobuf_dep],
+)
+
+gyre_onnx_lib = shared_library('gyre-onnx', onnx_sources,
+  kwargs: layer_options,
+  dependencies: [base_dep, gyre_dep, onnx_proto_classes_dep],
+  link_args: export_args,
+  link_depends: exports,
+  version: meson.project_version(),
+  soversion: abi_version,
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+gyre_onnx_dep = declare_dependency(link_with: gyre_onnx_lib, dependencies: gyre_dep)
+meson.override_dependency('gyre-onnx', gyre_onnx_dep)
+pkgconfig.generate(gyre_onnx_lib, description: 'ONNX import and export for Gyre', requires: gyre_lib)

@@ -1,0 +1,176 @@
+// Arithmetic, logic, casts and activations.
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "onnx/operators.h"
+
+namespace gyre::onnx {
+namespace {
+
+template <Tensor (*function)(const Operand&)>
+Outputs unary(const Call& call) {
+  return astype(function(call[0]), call[0].dtype());
+}
+
+template <auto function>
+Outputs binary(const Call& call) {
+  require_one_dtype(call.tensors(0, call.size()));
+  Tensor result = call[0];
+  for (size_t i = 1; i < call.size(); ++i) result = function(result, call[i]);
+  return result;
+}
+
+// Whether rounding an integer quotient down, as Gyre does, differs from rounding it towards zero.
+Tensor rounds_away(const Tensor& a, const Tensor& b) { return (a % b != 0) & ((a < 0) != (b < 0)); }
+
+Tensor divide(const Tensor& a, const Tensor& b) {
+  return is_float(a.dtype()) ? a / b : floor_divide(a, b) + astype(rounds_away(a, b), a.dtype());
+}
+
+// C's fmod, which has the sign of `a`.
+Tensor truncated_remainder(const Tensor& a, const Tensor& b) {
+  if (!is_float(a.dtype())) return a % b - where(rounds_away(a, b), b, 0);
+  const Tensor magnitude = abs(a) % abs(b);
+  return where(a < 0, -magnitude, magnitude);
+}
+
+Outputs run_mod(const Call& call) {
+  return call.flag("fmod") ? binary<truncated_remainder>(call) : binary<std::modulus{}>(call);
+}
+
+Outputs run_pow(const Call& call) {
+  const Tensor &base = call[0], &exponent = call[1];
+  if (!exponent.is_traced() && exponent.size() == 1 && exponent.rank() <= base.rank() && all(exponent == 2))
+    return square(base);
+  const DType dtype = !is_float(base.dtype()) && is_float(exponent.dtype()) ? f64 : base.dtype();
+  return astype(pow(astype(base, dtype), astype(exponent, dtype)), base.dtype());
+}
+
+Outputs run_mean(const Call& call) {
+  return divide(binary<std::plus{}>(call).values[0].tensor, astype(call.size(), call[0].dtype()));
+}
+
+Outputs run_clip(const Call& call) {
+  Tensor x = call[0];
+  if (call.has("min")) x = maximum(x, call.get<float>("min"));
+  if (call.has(1)) x = maximum(x, call.scalar(1));
+  if (call.has("max")) x = minimum(x, call.get<float>("max"));
+  if (call.has(2)) x = minimum(x, call.scalar(2));
+  return x;
+}
+
+Outputs run_is_inf(const Call& call) {
+  const Tensor& x = call[0];
+  return isinf(x) & where(x < 0, call.flag("detect_negative", true), call.flag("detect_positive", true));
+}
+
+Outputs run_gelu(const Call& call) {
+  using namespace std::numbers;
+  const Tensor& x = call[0];
+  const auto form = call.get<std::string>("approximate", "none");
+  if (form == "none") return 0.5 * x * (1 + erf(x * (1 / sqrt2)));
+  if (form == "tanh") return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+  refuse("'approximate' is {}, not 'none' or 'tanh'", quoted_text(form));
+}
+
+Outputs run_where(const Call& call) {
+  require_one_dtype(call.tensors(1, 3));
+  return where(call[0], call[1], call[2]);
+}
+
+// 'saturate' and 'round_mode' matter only to 8-bit floats, which are refused.
+Outputs run_cast(const Call& call) { return astype(call[0], *dtype_of_code(call.get<int64_t>("to"))); }
+
+std::string cast_lacks(const Node& node) {
+  const auto to = node.attributes.find("to");
+  const int64_t* code = to == node.attributes.end() ? nullptr : std::get_if<int64_t>(&to->second);
+  return code == nullptr || dtype_of_code(*code) ? "" : name_of_code(*code) + " tensors";
+}
+
+using enum Role;
+using C = const Call&;
+
+// clang-format off
+constexpr Operator elementwise_table[] = {
+    {"Abs", 6, {1}, "", computes, unary<abs>},
+    {"Add", 7, {2}, "", computes, binary<std::plus{}>},
+    {"And", 7, {2}, "", computes, binary<logical_and>},
+    {"Atan", 7, {1}, "", computes, [](C call) -> Outputs { return atan2(call[0], 1); }},
+    {"BitwiseAnd", 18, {2}, "", computes, binary<std::bit_and{}>},
+    {"BitwiseNot", 18, {1}, "", computes, unary<operator~>},
+    {"BitwiseOr", 18, {2}, "", computes, binary<std::bit_or{}>},
+    {"BitwiseXor", 18, {2}, "", computes, binary<std::bit_xor{}>},
+    {"Cast", 6, {1}, "to saturate round_mode", moves, run_cast, cast_lacks},
+    {"CastLike", 15, {2}, "saturate round_mode", any_type, [](C call) -> Outputs { return astype(call[0], call[1].dtype()); }},
+    {"Ceil", 6, {1}, "", computes, unary<ceil>},
+    {"Clip", 6, {1, 3}, "min max", computes, run_clip},
+    {"Cos", 7, {1}, "", computes, unary<cos>},
+    {"Div", 7, {2}, "", computes, binary<divide>},
+    {"Elu", 6, {1}, "alpha", computes, [](C call) -> Outputs { return elu(call[0], call.get<float>("alpha", 1)); }},
+    {"Equal", 7, {2}, "", computes, binary<std::equal_to{}>},
+    {"Erf", 9, {1}, "", computes, unary<erf>},
+    {"Exp", 6, {1}, "", computes, unary<exp>},
+    {"Floor", 6, {1}, "", computes, unary<floor>},
+    {"Gelu", 20, {1}, "approximate", computes, run_gelu},
+    {"Greater", 7, {2}, "", computes, binary<std::greater{}>},
+    {"GreaterOrEqual", 12, {2}, "", computes, binary<std::greater_equal{}>},
+    {"HardSigmoid", 6, {1}, "alpha beta", computes, [](C call) -> Outputs {
+       return hard_sigmoid(call[0], call.get<float>("alpha", 0.2F), call.get<float>("beta", 0.5F));
+     }},
+    {"HardSwish", 14, {1}, "", computes, [](C call) -> Outputs { return call[0] * hard_sigmoid(call[0], 1.0F / 6, 0.5F); }},
+    {"IsInf", 10, {1}, "detect_negative detect_positive", computes, run_is_inf},
+    {"IsNaN", 9, {1}, "", computes, [](C call) -> Outputs { return isnan(call[0]); }},
+    {"LeakyRelu", 6, {1}, "alpha", computes, [](C call) -> Outputs {
+       return leaky_relu(call[0], call.get<float>("alpha", 0.01F));
+     }},
+    {"Less", 7, {2}, "", computes, binary<std::less{}>},
+    {"LessOrEqual", 12, {2}, "", computes, binary<std::less_equal{}>},
+    {"Log", 6, {1}, "", computes, unary<log>},
+    {"Max", 6, {1, any_number}, "", computes, binary<maximum>},
+    {"Mean", 6, {1, any_number}, "", computes, run_mean},
+    {"Min", 6, {1, any_number}, "", computes, binary<minimum>},
+    {"Mish", 18, {1}, "", computes, [](C call) -> Outputs { return call[0] * tanh(softplus(call[0])); }},
+    {"Mod", 10, {2}, "fmod", computes, run_mod},
+    {"Mul", 7, {2}, "", computes, binary<std::multiplies{}>},
+    {"Neg", 6, {1}, "", computes, unary<operator- >},
+    {"Not", 1, {1}, "", computes, unary<logical_not>},
+    {"Or", 7, {2}, "", computes, binary<logical_or>},
+    {"Pow", 7, {2}, "", computes, run_pow},
+    {"PRelu", 7, {2}, "", computes, binary<leaky_relu>},
+    {"Reciprocal", 6, {1}, "", computes, [](C call) -> Outputs { return 1 / call[0]; }},
+    {"Relu", 6, {1}, "", computes, [](C call) -> Outputs { return maximum(call[0], 0); }},
+    {"Round", 11, {1}, "", computes, unary<round>},
+    {"Selu", 6, {1}, "alpha gamma", computes, [](C call) -> Outputs {
+       return call.get<float>("gamma", 1.05070102F) * elu(call[0], call.get<float>("alpha", 1.67326319F));
+     }},
+    {"Sigmoid", 6, {1}, "", computes, unary<sigmoid>},
+    {"Sign", 9, {1}, "", computes, unary<sign>},
+    {"Sin", 7, {1}, "", computes, unary<sin>},
+    {"Softplus", 1, {1}, "", computes, [](C call) -> Outputs { return softplus(call[0]); }},
+    {"Softsign", 1, {1}, "", computes, [](C call) -> Outputs { return softsign(call[0]); }},
+    {"Sqrt", 6, {1}, "", computes, unary<sqrt>},
+    {"Sub", 7, {2}, "", computes, binary<std::minus{}>},
+    {"Sum", 6, {1, any_number}, "", computes, binary<std::plus{}>},
+    {"Tan", 7, {1}, "", computes, unary<tan>},
+    {"Tanh", 6, {1}, "", computes, unary<tanh>},
+    {"Where", 9, {3}, "", any_type, run_where},
+    {"Xor", 7, {2}, "", computes, binary<logical_xor>},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return elementwise_table; }
+
+Tensor leaky_relu(const Tensor& x, const Operand& slope) { return where(x < 0, x * slope, x); }
+
+Tensor elu(const Tensor& x, float alpha) { return where(x < 0, alpha * expm1(x), x); }
+
+Tensor hard_sigmoid(const Tensor& x, float alpha, float beta) { return clip(alpha * x + beta, 0, 1); }
+
+Tensor softplus(const Tensor& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+
+Tensor softsign(const Tensor& x) { return x / (1 + abs(x)); }
+
+}  // namespace gyre::onnx

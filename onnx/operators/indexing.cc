@@ -1,0 +1,162 @@
+// Slices, gathers and scatters.
+#include <algorithm>
+#include <numeric>
+
+#include "onnx/operators.h"
+
+namespace gyre::onnx {
+namespace {
+
+// The starts or the ends of a Slice node.
+Value slice_bounds(const Call& call, std::string_view attribute, size_t input) {
+  if (call.has(attribute)) {
+    const Integers list = *call.list(attribute, input);
+    return {tensor({std::ssize(list)}, list)};
+  }
+  call.settle(input);
+  const Tensor& bounds = call[input];
+  if (bounds.shape().elements() == any_dim || bounds.size() > max_rank || !is_integer(bounds.dtype())) {
+    refuse("its {} are {}, and must be one integer for each axis", attribute, bounds.spec());
+  }
+  return call.value(input);
+}
+
+// Whether [start, end) has one length, and lies within the axis, on every trip of the loop whose index they follow.
+bool is_sliding_window(const Term& start, const Term& end, int64_t size) {
+  if (start.is_known() || start.unknown != end.unknown || start.scale != end.scale || !start.unknown->below)
+    return false;
+  const __int128_t travel = __int128_t{start.scale} * (std::max<int64_t>(*start.unknown->below, 1) - 1);
+  return start.offset <= end.offset && start.offset + std::min<__int128_t>(travel, 0) >= 0 &&
+         end.offset + std::max<__int128_t>(travel, 0) <= size;
+}
+
+Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value& ends, int64_t i, int64_t step) {
+  const int64_t size = x.shape()[axis];
+  const Term start = terms_of(starts)[i], end = terms_of(ends)[i];
+  if (start.is_known() && end.is_known()) {
+    std::vector<Index> indices(axis, Slice{});
+    // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
+    indices.emplace_back(Slice{size == any_dim ? start.offset : std::max(start.offset, -size), end.offset, step});
+    return x(indices);
+  }
+  const auto element = [&](const Value& bounds) { return astype(flatten(bounds.tensor)[i], i64); };
+  if (step > 0 && is_sliding_window(start, end, size)) {
+    return take(x, element(starts) + arange(0, end.offset - start.offset, step, i64), axis);
+  }
+  const Tensor length = dim(x, axis), last = step > 0 ? length : length - 1;
+  const auto placed = [&](const Tensor& bound, int lowest) {
+    return clip(where(bound < 0, bound + length, bound), lowest, last);
+  };
+  const Tensor first = placed(element(starts), 0), stop = placed(element(ends), step > 0 ? 0 : -1);
+  return take(x, first + positions(size_from(-floor_divide(first - stop, step))) * step, axis);
+}
+
+Outputs run_slice(const Call& call) {
+  const Value starts = slice_bounds(call, "starts", 1), ends = slice_bounds(call, "ends", 2);
+  const int64_t count = starts.tensor.size();
+  Integers leading(count);
+  std::iota(leading.begin(), leading.end(), 0);
+  const Integers axes = call.list("axes", 3).value_or(leading);
+  const Integers steps = call.has(4) ? call.known(4) : Integers(count, 1);
+  if (ends.tensor.size() != count || std::ssize(axes) != count || std::ssize(steps) != count) {
+    refuse("its starts, ends, axes and steps differ in number");
+  }
+  if (std::ranges::count(steps, 0) > 0) refuse<ValueError>("a step is zero");
+  Tensor x = call[0];
+  for (int64_t i = 0; i < count; ++i) x = slice_between(x, checked_axis(axes[i], x.rank()), starts, ends, i, steps[i]);
+  return x;
+}
+
+Outputs run_gather(const Call& call) { return take(call[0], call[1], call.axis(0, call[0].rank())); }
+
+Outputs run_gather_nd(const Call& call) {
+  const int64_t batch_dims = std::clamp<int64_t>(call.get<int64_t>("batch_dims", 0), -1, max_rank + 1);
+  return gather_nd(call[0], call[1], {.batch_dims = static_cast<int>(batch_dims)});
+}
+
+// Unlike take_along_axis, these indices may be smaller than the data along any axis.
+std::vector<Index> element_coordinates(const Call& call) {
+  const Tensor &data = call[0], &indices = call[1];
+  if (indices.rank() != data.rank())
+    refuse<ShapeError>("data {} and indices {} differ in rank", data.spec(), indices.spec());
+  const int along = call.axis(0, data.rank());
+  std::vector<Index> coordinates;
+  for (int axis = 0; axis < data.rank(); ++axis) {
+    coordinates.emplace_back(axis == along ? indices
+                                           : expand_dims(arange_like(indices, axis), axes_from(1, data.rank() - axis)));
+  }
+  return coordinates;
+}
+
+// Gyre's scatters only set and add. To combine in another way, each round applies one of the pending updates of every
+// place, so there are as many rounds as one place has updates. `pick` reads the places, in the updates' shape.
+Tensor scatter_in_rounds(const Call& call, const std::string& reduction, Callback<Tensor(const Tensor&)> pick) {
+  if (reduction != "mul" && reduction != "min" && reduction != "max")
+    refuse("it has the unknown reduction {}", quoted_text(reduction));
+  const auto combine = [&](const Tensor& a, const Tensor& b) {
+    return reduction == "mul" ? a * b : reduction == "min" ? minimum(a, b) : maximum(a, b);
+  };
+  const Tensor data = flatten(call[0]), updates = flatten(call[2]), order = arange_like(updates, 0, i64);
+  const Tensor places = flatten(pick(reshape_like(arange_like(data, 0, i64), call[0])));
+  const auto put = [&](const Tensor& base, const Tensor& chosen, const Tensor& values) {
+    return put_along_axis(base, where(chosen, places, dim(data, 0)), values, 0, OutOfRange::zero);
+  };
+  struct Progress {
+    Tensor result, pending;
+  };
+  const auto round = [&](const Progress& now) {
+    const Tensor wins = now.pending & (put(zeros_like(data, i64), now.pending, order)[places] == order);
+    const Tensor next = put(now.result, wins, combine(now.result[places], updates));
+    const Tensor matters = reduction == "mul" ? Tensor(true) : combine(next[places], updates) != next[places];
+    return Progress{next, now.pending & !wins & matters};
+  };
+  const auto is_unfinished = [](const Progress& now) { return any(now.pending); };
+  return reshape_like(while_loop(is_unfinished, round, Progress{data, ones_like(updates, boolean)}).result, call[0]);
+}
+
+Outputs run_scatter_elements(const Call& call) {
+  require_one_dtype({call[0], call[2]});
+  const std::vector<Index> coordinates = element_coordinates(call);
+  const auto reduction = call.get<std::string>("reduction", "none");
+  if (reduction == "none") return call[0].at(coordinates).set(call[2]);
+  if (reduction == "add") return call[0].at(coordinates).add(call[2]);
+  return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return x(coordinates); });
+}
+
+Outputs run_scatter_nd(const Call& call) {
+  require_one_dtype({call[0], call[2]});
+  const auto reduction = call.get<std::string>("reduction", "none");
+  if (reduction == "none") return scatter_nd(call[0], call[1], call[2]);
+  if (reduction == "add") return scatter_nd_add(call[0], call[1], call[2]);
+  return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return gather_nd(x, call[1]); });
+}
+
+Outputs run_one_hot(const Call& call) {
+  const Integers depths = call.known(1);
+  if (depths.size() != 1 || depths[0] < 1) refuse("its depth must be one positive number");
+  if (call[2].size() != 2) refuse<ShapeError>("its values are {}, and must be an 'off' and an 'on'", call[2].spec());
+  const Tensor indices = astype(call[0], i64), values = flatten(call[2]);
+  const Tensor hot = one_hot(where(indices < 0, indices + depths[0], indices), depths[0], boolean);
+  return where(moveaxis(hot, -1, call.axis(-1, hot.rank())), values[1], values[0]);
+}
+
+constexpr Operator indexing_table[] = {
+    {"Gather", 1, {2}, "axis", Role::moves, run_gather},
+    {"GatherElements",
+     11,
+     {2},
+     "axis",
+     Role::any_type,
+     [](const Call& call) -> Outputs { return call[0](element_coordinates(call)); }},
+    {"GatherND", 11, {2}, "batch_dims", Role::any_type, run_gather_nd},
+    {"OneHot", 9, {3}, "axis", Role::any_type, run_one_hot},
+    {"ScatterElements", 11, {3}, "axis reduction", Role::computes, run_scatter_elements},
+    {"ScatterND", 11, {3}, "reduction", Role::computes, run_scatter_nd},
+    {"Slice", 1, {1, 5}, "starts ends axes", Role::moves, run_slice},
+};
+
+}  // namespace
+
+std::span<const Operator> indexing_operators() { return indexing_table; }
+
+}  // namespace gyre::onnx

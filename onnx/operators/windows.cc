@@ -1,0 +1,272 @@
+// Operators that slide a window: convolutions, pools and the short-time Fourier transform.
+#include <gyre/convolution.h>
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+
+#include "onnx/operators.h"
+
+namespace gyre::onnx {
+namespace {
+
+// Keeps the arithmetic on windows from overflowing.
+constexpr int64_t max_extent = INT32_MAX;
+
+// How a window moves along one axis.
+struct Window {
+  int axis;
+  int64_t taps, stride, dilation;
+  int64_t before, after;  // the padding
+
+  int64_t span() const { return (taps - 1) * dilation + 1; }
+
+  void share_padding(int64_t total, bool more_after) {
+    before = std::max<int64_t>(more_after ? total / 2 : total - total / 2, 0);
+    after = total - before;
+  }
+};
+
+// An attribute with `count` numbers, each of which is at least `least`, and is that by default.
+Integers extents(const Call& call, std::string_view attribute, size_t count, int64_t least) {
+  Integers list = call.get<Integers>(attribute, {});
+  if (list.empty()) list.assign(count, least);
+  if (list.size() != count) refuse("'{}' has {} entries, and needs {}", attribute, list.size(), count);
+  for (const int64_t each : list) {
+    if (each < least || each > max_extent)
+      refuse("'{}' holds {}, which is not from {} to {}", attribute, each, least, max_extent);
+  }
+  return list;
+}
+
+enum class AutoPad : uint8_t { none, more_after, more_before };
+
+AutoPad auto_pad(const Call& call) {
+  const auto mode = call.get<std::string>("auto_pad", "NOTSET");
+  if (mode == "NOTSET") return AutoPad::none;
+  if (std::ranges::any_of(call.get<Integers>("pads", {}), std::identity())) refuse("it has both 'auto_pad' and 'pads'");
+  if (mode == "SAME_UPPER") return AutoPad::more_after;
+  if (mode == "SAME_LOWER") return AutoPad::more_before;
+  if (mode != "VALID") refuse("it has the unknown 'auto_pad' {}", quoted_text(mode));
+  return AutoPad::none;
+}
+
+// One for each spatial axis, with the padding that 'pads' gives.
+std::vector<Window> declared_windows(const Call& call, const Shape& taps) {
+  const size_t count = taps.rank();
+  if (count == 0 || call[0].rank() != 2 + taps.rank() || !taps.is_known() ||
+      std::ranges::any_of(taps, [](int64_t each) { return each < 1 || each > max_extent; })) {
+    refuse<ShapeError>("a window of {} does not suit {}", taps, call[0].spec());
+  }
+  const Integers strides = extents(call, "strides", count, 1), dilations = extents(call, "dilations", count, 1);
+  const Integers pads = extents(call, "pads", 2 * count, 0);
+  std::vector<Window> windows;
+  windows.reserve(count);
+  for (int i = 0; i < taps.rank(); ++i)
+    windows.push_back({2 + i, taps[i], strides[i], dilations[i], pads[i], pads[count + i]});
+  return windows;
+}
+
+// The same after 'auto_pad', which leaves ceil(size / stride) positions.
+std::vector<Window> padded_windows(const Call& call, const Shape& taps) {
+  std::vector<Window> windows = declared_windows(call, taps);
+  const AutoPad mode = auto_pad(call);
+  if (mode == AutoPad::none) return windows;
+  for (Window& window : windows) {
+    const int64_t size = call[0].shape()[window.axis];
+    if (size == any_dim && window.stride != 1)
+      refuse<Unsupported>("'auto_pad' with a stride needs sizes that are known while tracing");
+    const int64_t spare = std::max<int64_t>(size - 1, 0) % window.stride;
+    window.share_padding(std::max<int64_t>(window.span() - 1 - spare, 0), mode == AutoPad::more_after);
+  }
+  return windows;
+}
+
+Shape filter_taps(const Call& call) {
+  require_one_dtype(call.tensors(0, 2));
+  const Shape taps = call[1].shape().slice(2);
+  if (call.has("kernel_shape") && Shape(call.get<Integers>("kernel_shape")) != taps) {
+    refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", call[1].spec());
+  }
+  return taps;
+}
+
+Tensor with_bias(const Call& call, const Tensor& y) { return call.has(2) ? y + per_channel(call[2], y) : y; }
+
+Outputs run_conv(const Call& call) {
+  ConvOptions options{.groups = call.get<int64_t>("group", 1)};
+  for (const Window& window : padded_windows(call, filter_taps(call))) {
+    options.strides.push_back(window.stride);
+    options.dilations.push_back(window.dilation);
+    options.padding.emplace_back(window.before, window.after);
+  }
+  return with_bias(call, conv(call[0], call[1], options));
+}
+
+// Cuts an axis of known size into two, of which the second has size `inner`.
+Tensor split_axis(const Tensor& x, int axis, int64_t inner) {
+  Sizes sizes = sizes_of(x);
+  sizes[axis].number /= inner;
+  sizes.insert(sizes.begin() + axis + 1, Size{inner});
+  return bridge::reshape_to(x, sizes);
+}
+
+// Joins an axis with the next.
+Tensor merge_axes(const Tensor& x, int axis) {
+  Sizes sizes = sizes_of(x);
+  sizes[axis] = size_across(x, axis, axis + 2);
+  sizes.erase(sizes.begin() + axis + 1);
+  return bridge::reshape_to(x, sizes);
+}
+
+// Their padding is what is cut from the result. Less than none adds zeros.
+std::vector<Window> transposed_windows(const Call& call) {
+  std::vector<Window> windows = declared_windows(call, filter_taps(call));
+  const Integers extra = extents(call, "output_padding", windows.size(), 0);
+  const Integers wanted = extents(call, "output_shape", windows.size(), 0);
+  const AutoPad mode = auto_pad(call);
+  for (size_t i = 0; i < windows.size(); ++i) {
+    Window& window = windows[i];
+    if (call.has("output_shape")) {
+      const int64_t size = call[0].shape()[window.axis];
+      if (size == any_dim) refuse<Unsupported>("'output_shape' needs sizes that are known while tracing");
+      const int64_t whole = Shape{size, window.stride}.elements() - window.stride + window.span() + extra[i];
+      window.share_padding(whole - wanted[i], mode == AutoPad::more_after);
+    } else if (mode != AutoPad::none) {
+      window.share_padding(window.span() + extra[i] - window.stride, mode == AutoPad::more_after);
+    }
+    window.after -= extra[i];
+  }
+  return windows;
+}
+
+// Outputs that lie a stride apart meet the same taps. So each such phase is an ordinary convolution, and interleaving
+// the phases gives the result without multiplying by the zeros between the inputs.
+Outputs run_conv_transpose(const Call& call) {
+  const std::vector<Window> windows = transposed_windows(call);
+  const auto taps_of_a_phase = [](const Window& window) { return (window.span() - 1) / window.stride + 1; };
+  ConvOptions options{.groups = call.get<int64_t>("group", 1)};
+  const Shape& shape = call[1].shape();
+  if (!shape.is_known() || shape[0] == 0 || options.groups < 1 || shape[0] % options.groups != 0)
+    refuse<ShapeError>("filters {} do not make {} equal groups", shape, options.groups);
+  const Tensor filters = precompute(call[1], [&] {
+    Tensor phases = call[1];
+    for (const Window& window : windows) {
+      const Tensor offsets =
+          flip(arange(taps_of_a_phase(window), i64)) * window.stride + expand_dims(arange(window.stride, i64), 1);
+      const Tensor taps = where(offsets % window.dilation == 0, floor_divide(offsets, window.dilation), window.taps);
+      phases = merge_axes(moveaxis(take(phases, taps, window.axis, OutOfRange::zero), window.axis, 2), 1);
+    }
+    return merge_axes(swapaxes(split_axis(phases, 0, shape[0] / options.groups), 1, 2), 0);
+  });
+  for (const Window& each : windows) options.padding.emplace_back(taps_of_a_phase(each) - 1, taps_of_a_phase(each) - 1);
+  Tensor y = conv(call[0], filters, options);
+  std::vector<std::pair<int64_t, int64_t>> widths(y.rank());
+  for (size_t i = windows.size(); i-- > 0;) {
+    const Window& window = windows[i];
+    y = merge_axes(moveaxis(split_axis(y, 1, window.stride), 2, window.axis + 1), window.axis);
+    widths[window.axis] = {-window.before, window.span() - taps_of_a_phase(window) * window.stride - window.after};
+  }
+  return with_bias(call, pad_or_crop(y, widths, 0));
+}
+
+// Where each tap of each window lies in the unpadded axis, as [taps, windows].
+Tensor tap_positions(const Call& call, const Window& window) {
+  const Tensor size = dim(call[0], window.axis), slack = size + (window.before + window.after - window.span());
+  Tensor last = floor_divide(slack, window.stride);
+  if (call.flag("ceil_mode")) {
+    last = -floor_divide(-slack, window.stride);
+    last = where(last * window.stride < size + window.before, last, last - 1);  // none starts in the final padding
+  }
+  if (!last.is_traced() && last < 0)
+    refuse<ShapeError>("its window does not fit inside {} along axis {}", call[0].spec(), window.axis);
+  return positions(size_from(last + 1)) * window.stride - window.before +
+         expand_dims(arange(window.taps, i64) * window.dilation, 1);
+}
+
+// A pool works on one axis after another. `combine` takes the axis as [taps, windows], with `outside` in the padding.
+Tensor pool(const Call& call, const Tensor& outside, Callback<Tensor(const Tensor&, const Window&)> combine) {
+  Tensor x = call[0];
+  const Integers taps = extents(call, "kernel_shape", call.get<Integers>("kernel_shape").size(), 1);
+  for (const Window& window : padded_windows(call, Shape(taps))) {
+    const Tensor places = tap_positions(call, window);
+    if (window.before == 0 && window.after == 0 && !call.flag("ceil_mode")) {
+      x = combine(take(x, places, window.axis), window);
+      continue;
+    }
+    const Tensor size = dim(x, window.axis), nearest = take(x, clip(places, 0, size - 1), window.axis);
+    const Tensor is_inside = expand_dims((places >= 0) & (places < size), axes_from(2, x.rank() + 1 - window.axis));
+    x = combine(where(is_inside, nearest, outside), window);
+  }
+  return x;
+}
+
+// 'storage_order' matters only to the indices.
+Outputs run_max_pool(const Call& call) {
+  return pool(call, astype(-std::numeric_limits<double>::infinity(), call[0].dtype()),
+              [](const Tensor& taps, const Window& window) { return max(taps, window.axis); });
+}
+
+std::string max_pool_lacks(const Node& node) {
+  return node.outputs.size() > 1 && !node.outputs[1].empty() ? "the indices of MaxPool" : "";
+}
+
+Outputs run_average_pool(const Call& call) {
+  const bool counts_padding = call.flag("count_include_pad");
+  return pool(call, astype(0, call[0].dtype()), [&](const Tensor& taps, const Window& window) {
+    const Tensor size = dim(call[0], window.axis);
+    const Tensor counts = precompute(size, [&] {
+      const Tensor places = tap_positions(call, window);
+      const Tensor is_counted = counts_padding ? places < size + window.after : (places >= 0) & (places < size);
+      return expand_dims(astype(sum(is_counted, 0), taps.dtype()), axes_from(1, call[0].rank() - window.axis));
+    });
+    return sum(taps, window.axis) / counts;
+  });
+}
+
+// A convolution with the windowed Fourier basis. The parts of a complex number are channels.
+Outputs run_stft(const Call& call) {
+  const Tensor signal = call[0].rank() == 2 ? expand_dims(call[0], 2) : call[0];  // PyTorch leaves that axis out
+  if (signal.rank() != 3 || (signal.shape()[2] != 1 && signal.shape()[2] != 2))
+    refuse<ShapeError>("its signal is {}, and must be [batch, samples, 1 or 2]", signal.spec());
+  if (!call.has(2) && !call.has(3)) refuse("it has neither a window nor a frame length");
+  const Integers steps = call.known(1), lengths = call.has(3) ? call.known(3) : Integers{call[2].size()};
+  if (steps.size() != 1 || lengths.size() != 1) refuse("its frame step and length must each be one number");
+  const int64_t length = lengths[0], bins = call.flag("onesided", true) ? length / 2 + 1 : length;
+  if (length < 1 || length > max_extent || (signal.shape()[1] != any_dim && length > signal.shape()[1]))
+    refuse<ShapeError>("a frame of {} samples does not fit {}", length, signal.spec());
+  const Tensor window = call.has(2) ? call[2] : Tensor(1);
+  if (call.has(2) && window.shape() != Shape{length})
+    refuse<ShapeError>("its window is {}, and its frames have {} samples", window.spec(), length);
+
+  const Tensor basis = precompute(length, [&] {
+    // Angles are counted in quarters of 2 pi / length, so that the sines are entries of the same table.
+    const Tensor cosines = astype(cos(arange(4 * length, f64) * (std::numbers::pi / 2 / length)), signal.dtype());
+    const Tensor quarter_turns = expand_dims(arange(2, i64), 1) - arange(signal.shape()[2], i64);
+    const Tensor angles =
+        expand_dims(outer(4 * arange(bins, i64), arange(length, i64)), {1, 2}) + expand_dims(quarter_turns * length, 2);
+    return merge_axes(take(cosines, angles % (4 * length)), 0);
+  });
+  const Tensor filters = precompute(window, [&] { return basis * astype(window, signal.dtype()); });
+  return split_axis(swapaxes(conv(swapaxes(signal, 1, 2), filters, {.strides = steps}), 1, 2), 2, 2);
+}
+
+#define GYRE_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
+// clang-format off
+constexpr Operator window_table[] = {
+    {"AveragePool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode count_include_pad", Role::computes, run_average_pool},
+    {"Conv", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group", Role::computes, run_conv},
+    {"ConvTranspose", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group output_padding output_shape", Role::computes, run_conv_transpose},
+    {"GlobalAveragePool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return mean(call[0], spatial_axes(call[0]), true); }},
+    {"GlobalMaxPool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return max(call[0], spatial_axes(call[0]), true); }},
+    {"MaxPool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode storage_order", Role::computes, run_max_pool, max_pool_lacks},
+    {"STFT", 17, {2, 4}, "onesided", Role::computes, run_stft},
+};
+// clang-format on
+#undef GYRE_WINDOW_ATTRIBUTES
+
+}  // namespace
+
+std::span<const Operator> window_operators() { return window_table; }
+
+}  // namespace gyre::onnx

@@ -1,0 +1,11 @@
+runtime_sources += files(
+  'attributes.cc',
+  'builder.cc',
+  'control_rules.cc',
+  'graph.cc',
+  'op.cc',
+  'print.cc',
+  'specialise.cc',
+  'type_rules.cc',
+  'verify.cc',
+)

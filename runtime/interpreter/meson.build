@@ -1,0 +1,5 @@
+runtime_sources += files(
+  'evaluate.cc',
+  'interpreter.cc',
+  'plan.cc',
+)

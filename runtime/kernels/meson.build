@@ -1,0 +1,7 @@
+runtime_sources += files(
+  'cast.cc',
+  'elementwise.cc',
+  'indexing.cc',
+  'rearrange.cc',
+  'reduce.cc',
+)

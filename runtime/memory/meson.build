@@ -1,0 +1,6 @@
+runtime_sources += files(
+  'array.cc',
+  'list.cc',
+  'memory.cc',
+  'scratch.cc',
+)

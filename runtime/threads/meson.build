@@ -1,0 +1,4 @@
+runtime_sources += files(
+  'parallel.cc',
+  'stop.cc',
+)
