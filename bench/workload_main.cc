@@ -1,5 +1,5 @@
 // Runs or shows workloads by name: for a profiler, for reading emitted code, and for checking results.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,7 +1,7 @@
 // An ONNX file as plain structs. Only decode.cc and encode.cc see protobuf, whose headers are slow to compile.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/fmt.h>
 #include <gyre/onnx.h>
 

@@ -1,5 +1,5 @@
 // while_, for_ and for_each: eager, unrolled in a trace, or recorded as one loop.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/imperative.h>
 
 #include "frontend/control/block.h"

@@ -1,6 +1,6 @@
 #include "frontend/control/scalars.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/effects.h>
 #include <gyre/elementwise.h>
 #include <gyre/function.h>

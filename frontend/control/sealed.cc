@@ -1,7 +1,7 @@
 #include "frontend/control/sealed.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"

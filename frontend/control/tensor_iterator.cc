@@ -1,5 +1,5 @@
 // Counts and positions are i64 tensors, so that an axis may have an unknown size. With known sizes they all fold.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/effects.h>
 #include <gyre/function.h>
 #include <gyre/ops.h>

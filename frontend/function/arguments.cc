@@ -1,6 +1,6 @@
 #include "frontend/function/arguments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"

@@ -1,5 +1,5 @@
 #include <absl/cleanup/cleanup.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/benchmark.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "frontend/function/dispatcher.h"
 
 #include <absl/strings/str_join.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <new>
 #include <optional>

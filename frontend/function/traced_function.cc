@@ -1,6 +1,6 @@
 #include "frontend/function/traced_function.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 #include <dlpack/dlpack.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/dlpack.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // A .npy file is a magic string, a version, the length of a header, the header (a Python dict), and the elements.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/npy.h>
 #include <gyre/ops.h>
 

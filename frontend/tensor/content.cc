@@ -1,6 +1,6 @@
 #include "frontend/tensor/content.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/faults.h"
 #include "runtime/format.h"

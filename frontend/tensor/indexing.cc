@@ -1,6 +1,6 @@
 // NumPy's indexing. With no tensor among the indices it is a window; with one, every integer is a coordinate too, and
 // it is a gather or a scatter.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/tensor.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "frontend/trace/trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

@@ -1,7 +1,7 @@
 // Lets the fmt library print tensors, shapes, dtypes and specs. Optional: <gyre/gyre.h> does not need fmt.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/shape.h>
 
 #include <string>

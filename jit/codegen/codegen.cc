@@ -1,7 +1,7 @@
 #include "jit/codegen/codegen.h"
 
 #include <asmjit/core.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

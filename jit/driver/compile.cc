@@ -1,6 +1,6 @@
 #include "jit/driver/compile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chrono>

@@ -3,7 +3,7 @@
 #include "runtime/memory/memory.h"
 
 #include <absl/base/config.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/error.h>
 #include <malloc.h>
 #include <sys/mman.h>

@@ -3,7 +3,7 @@
 #include "runtime/threads/parallel.h"
 
 #include <absl/strings/numbers.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/error.h>
 #include <pthread.h>
 

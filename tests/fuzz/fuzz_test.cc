@@ -1,7 +1,7 @@
 // Runs random programs in child processes, so that a crash or a hang is just another verdict. docs/testing.md has more.
 #include <absl/functional/function_ref.h>
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>

@@ -1,7 +1,7 @@
 // Random imperative programs through the public API, run eagerly and compiled. They reach what random graphs cannot:
 // the inference of loop variables, break_ and continue_, Variable and TensorArray, and stages. All values are integers.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/gyre.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "tests/kernel/program.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

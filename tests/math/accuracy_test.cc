@@ -1,6 +1,6 @@
 // The elementary functions against the C library in wider precision. docs/accuracy.md says how to run the long modes.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

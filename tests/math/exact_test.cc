@@ -1,6 +1,6 @@
 // The ops that have one right answer, against the reference kernels, at the edges of each dtype.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstring>

@@ -1,7 +1,7 @@
 // The reference for the elementary functions, and the measure of their error.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

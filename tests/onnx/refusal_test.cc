@@ -1,5 +1,5 @@
 // A model is untrusted. Each of these gets an error that names the cause.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "tests/onnx/support.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gyre/fmt.h>
 
 #include <algorithm>
