@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -59,7 +60,10 @@ Tensor parse_number(const std::string& text, const Port& port) {
   double real = 0;
   int64_t integer = 0;
   bool truth = false;
-  if (is_float(dtype) && absl::SimpleAtod(text, &real)) return astype(Tensor(real), dtype);
+  if (is_float(dtype) && absl::SimpleAtod(text, &real)) {
+    Tensor number = astype(Tensor(real), dtype);
+    if (!isinf(astype(number, f64)) || absl::StrContains(absl::AsciiStrToLower(text), "inf")) return number;
+  }
   if (dtype == boolean && absl::SimpleAtob(text, &truth)) return truth;
   if (is_integer(dtype) && absl::SimpleAtoi(text, &integer)) {
     Tensor number = astype(Tensor(integer), dtype);

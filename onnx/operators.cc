@@ -1,5 +1,6 @@
 #include "onnx/operators.h"
 
+#include <cmath>
 #include <map>
 
 namespace gyre::onnx {
@@ -54,6 +55,15 @@ void require_one_dtype(const Tensors& tensors) {
     if (x.dtype() != tensors[0].dtype())
       refuse<DTypeError>("{} and {} must have one dtype", tensors[0].spec(), x.spec());
   }
+}
+
+void require(const Tensor& condition, const std::string& problem) {
+  if (condition.is_traced()) return check(condition, problem);
+  if (!all(condition)) throw ShapeError(problem);
+}
+
+Tensor end_of_range(const Call& call, bool is_upper) {
+  return widened(astype(is_upper ? HUGE_VAL : -HUGE_VAL, call.declared_dtype));
 }
 
 const Operator* find_operator(std::string_view name) {

@@ -18,12 +18,15 @@ class Evaluator;
 class Call {
  public:
   Call(const Node& node, Evaluator& evaluator, int64_t opset, Values inputs)
-      : node(node), evaluator(evaluator), opset(opset), inputs(std::move(inputs)) {}
+      : node(node), evaluator(evaluator), opset(opset), inputs(std::move(inputs)) {
+    if (has(0)) declared_dtype = (*this)[0].dtype();
+  }
 
   const Node& node;
   Evaluator& evaluator;
   int64_t opset;
-  Values inputs;  // with an undefined tensor for each that is left out
+  Values inputs;               // with an undefined tensor for each that is left out
+  DType declared_dtype = f32;  // of the first input, before it was widened
 
   size_t size() const { return inputs.size(); }
   bool has(size_t i) const { return i < size() && inputs[i].tensor.is_defined(); }
@@ -69,9 +72,19 @@ Axes axes_from(int first, int rank);
 Axes spatial_axes(const Tensor& x);
 // One value for each channel, in a shape that broadcasts along axis 1 of `x`.
 Tensor per_channel(const Tensor& values, const Tensor& x);
+using Widths = std::vector<std::pair<int64_t, int64_t>>;
 // Like `pad`, but a negative width removes elements.
-Tensor pad_or_crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>> widths, const Operand& fill);
+Tensor pad_or_crop(const Tensor& x, const Widths& widths, const Operand& fill);
+// The largest or the smallest along the axes. Of no elements, that is the opposite end of the node's dtype.
+Tensor extreme(const Call& call, bool is_max, const Axes& axes, bool keep_dims);
+// An infinity, or the largest or lowest integer, of the node's dtype, widened.
+Tensor end_of_range(const Call& call, bool is_upper);
+// Division, which for integers rounds towards zero.
+Tensor divide(const Tensor& a, const Tensor& b);
+
 void require_one_dtype(const Tensors& tensors);
+// A condition on sizes. It raises ShapeError now if it can, and else CheckError when the program runs.
+void require(const Tensor& condition, const std::string& problem);
 
 // What an operator gives: most give one tensor.
 struct Outputs {

@@ -97,6 +97,14 @@ Tensor positions(const Size& size) {
   return size.owner.is_defined() ? arange_like(size.owner, size.axis, i64) : arange(size.number, i64);
 }
 
+Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& count, int64_t step) {
+  if (step != 1 || first.is_traced() || count.is_traced() || size_along(x, axis).owner.is_defined())
+    return take(x, first + positions(size_from(count)) * step, axis);
+  std::vector<Index> indices(axis, Slice{});
+  indices.emplace_back(Slice{first.item<int64_t>(), (first + count).item<int64_t>()});
+  return x(indices);
+}
+
 Tensor precompute(const Tensor& operand, Callback<Tensor()> compute) {
   if (operand.is_traced()) return compute();
   std::optional<Tensor> result;

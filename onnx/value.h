@@ -40,6 +40,8 @@ inline constexpr int64_t max_shape_elements = 64;
 struct Unknown {
   Size size = {};                     // if it is one
   std::optional<int64_t> below = {};  // if it is the index of a loop with at most this many trips
+
+  bool is_count() const { return size.owner.is_defined() || below; }
 };
 
 // offset + scale * unknown
@@ -50,6 +52,7 @@ struct Term {
 
   bool is_known() const { return scale == 0; }
   bool is_size() const { return scale == 1 && offset == 0 && unknown->size.owner.is_defined(); }
+  bool is_never_negative() const { return offset >= 0 && (is_known() || (scale > 0 && unknown->is_count())); }
   static Term of(Unknown unknown) { return {0, 1, std::make_shared<const Unknown>(std::move(unknown))}; }
 };
 
@@ -86,6 +89,8 @@ Size size_from(const Tensor& count);
 Size size_from(const Value& shape, int64_t i);
 // 0, 1, ... as i64.
 Tensor positions(const Size& size);
+// The `count` positions of an axis that lie `step` apart from `first` on. The two are i64 scalars.
+Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& count, int64_t step = 1);
 
 // What `compute` gives. If `operand` is concrete that is computed now, and not by the compiled code on every call.
 Tensor precompute(const Tensor& operand, Callback<Tensor()> compute);

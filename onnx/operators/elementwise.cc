@@ -1,4 +1,5 @@
 // Arithmetic, logic, casts and activations.
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <numbers>
@@ -24,10 +25,6 @@ Outputs binary(const Call& call) {
 // Whether rounding an integer quotient down, as Gyre does, differs from rounding it towards zero.
 Tensor rounds_away(const Tensor& a, const Tensor& b) { return (a % b != 0) & ((a < 0) != (b < 0)); }
 
-Tensor divide(const Tensor& a, const Tensor& b) {
-  return is_float(a.dtype()) ? a / b : floor_divide(a, b) + astype(rounds_away(a, b), a.dtype());
-}
-
 // C's fmod, which has the sign of `a`.
 Tensor truncated_remainder(const Tensor& a, const Tensor& b) {
   if (!is_float(a.dtype())) return a % b - where(rounds_away(a, b), b, 0);
@@ -39,25 +36,37 @@ Outputs run_mod(const Call& call) {
   return call.flag("fmod") ? binary<truncated_remainder>(call) : binary<std::modulus{}>(call);
 }
 
+// The exponent may have another dtype, and is not rounded to the base's.
 Outputs run_pow(const Call& call) {
   const Tensor &base = call[0], &exponent = call[1];
-  if (!exponent.is_traced() && exponent.size() == 1 && exponent.rank() <= base.rank() && all(exponent == 2))
-    return square(base);
-  const DType dtype = !is_float(base.dtype()) && is_float(exponent.dtype()) ? f64 : base.dtype();
-  return astype(pow(astype(base, dtype), astype(exponent, dtype)), base.dtype());
+  if (!exponent.is_traced() && exponent.size() == 1 && exponent.rank() <= base.rank()) {
+    if (all(exponent == 2)) return square(base);
+    if (all(exponent == 3)) return square(base) * base;
+  }
+  if (base.dtype() == exponent.dtype() || (!is_float(base.dtype()) && !is_float(exponent.dtype())))
+    return astype(pow(base, exponent), base.dtype());
+  const Tensor wide = astype(base, f64);
+  if (is_float(exponent.dtype())) return astype(pow(wide, exponent), base.dtype());
+  // Past 2^53 every f64 is even.
+  const Tensor magnitude = pow(abs(wide), exponent), has_sign = (wide < 0) | (1 / wide < 0);
+  return astype(where(has_sign & ((exponent & 1) == 1), -magnitude, magnitude), base.dtype());
 }
 
 Outputs run_mean(const Call& call) {
   return divide(binary<std::plus{}>(call).values[0].tensor, astype(call.size(), call[0].dtype()));
 }
 
+double largest_finite(DType dtype) {
+  return dtype == f16 ? 65504 : dtype == bf16 ? 0x1.FEp127 : dtype == f32 ? FLT_MAX : DBL_MAX;
+}
+
 Outputs run_clip(const Call& call) {
-  Tensor x = call[0];
-  if (call.has("min")) x = maximum(x, call.get<float>("min"));
-  if (call.has(1)) x = maximum(x, call.scalar(1));
-  if (call.has("max")) x = minimum(x, call.get<float>("max"));
-  if (call.has(2)) x = minimum(x, call.scalar(2));
-  return x;
+  const auto bound = [&](std::string_view attribute, size_t input, double sign) {
+    if (call.has(input)) return call.scalar(input);
+    return astype(call.has(attribute) ? call.get<float>(attribute) : sign * largest_finite(call.declared_dtype),
+                  call[0].dtype());
+  };
+  return clip(call[0], bound("min", 1, -1), bound("max", 2, 1));
 }
 
 Outputs run_is_inf(const Call& call) {
@@ -162,6 +171,10 @@ constexpr Operator elementwise_table[] = {
 }  // namespace
 
 std::span<const Operator> elementwise_operators() { return elementwise_table; }
+
+Tensor divide(const Tensor& a, const Tensor& b) {
+  return is_float(a.dtype()) ? a / b : floor_divide(a, b) + astype(rounds_away(a, b), a.dtype());
+}
 
 Tensor leaky_relu(const Tensor& x, const Operand& slope) { return where(x < 0, x * slope, x); }
 

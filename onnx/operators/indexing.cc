@@ -33,9 +33,10 @@ bool is_sliding_window(const Term& start, const Term& end, int64_t size) {
 Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value& ends, int64_t i, int64_t step) {
   const int64_t size = x.shape()[axis];
   const Term start = terms_of(starts)[i], end = terms_of(ends)[i];
-  if (start.is_known() && end.is_known()) {
+  // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
+  const bool may_differ = size == any_dim && step < 0 && start.offset < -1;
+  if (start.is_known() && end.is_known() && !may_differ) {
     std::vector<Index> indices(axis, Slice{});
-    // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
     indices.emplace_back(Slice{size == any_dim ? start.offset : std::max(start.offset, -size), end.offset, step});
     return x(indices);
   }
@@ -48,7 +49,7 @@ Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value
     return clip(where(bound < 0, bound + length, bound), lowest, last);
   };
   const Tensor first = placed(element(starts), 0), stop = placed(element(ends), step > 0 ? 0 : -1);
-  return take(x, first + positions(size_from(-floor_divide(first - stop, step))) * step, axis);
+  return part_of(x, axis, first, -floor_divide(first - stop, step), step);
 }
 
 Outputs run_slice(const Call& call) {
@@ -114,18 +115,24 @@ Tensor scatter_in_rounds(const Call& call, const std::string& reduction, Callbac
   return reshape_like(while_loop(is_unfinished, round, Progress{data, ones_like(updates, boolean)}).result, call[0]);
 }
 
-Outputs run_scatter_elements(const Call& call) {
+// For booleans, a sum is a maximum and a product is a minimum.
+std::string scatter_reduction(const Call& call) {
   require_one_dtype({call[0], call[2]});
-  const std::vector<Index> coordinates = element_coordinates(call);
   const auto reduction = call.get<std::string>("reduction", "none");
+  if (call[0].dtype() != boolean) return reduction;
+  return reduction == "add" ? "max" : reduction == "mul" ? "min" : reduction;
+}
+
+Outputs run_scatter_elements(const Call& call) {
+  const std::vector<Index> coordinates = element_coordinates(call);
+  const std::string reduction = scatter_reduction(call);
   if (reduction == "none") return call[0].at(coordinates).set(call[2]);
   if (reduction == "add") return call[0].at(coordinates).add(call[2]);
   return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return x(coordinates); });
 }
 
 Outputs run_scatter_nd(const Call& call) {
-  require_one_dtype({call[0], call[2]});
-  const auto reduction = call.get<std::string>("reduction", "none");
+  const std::string reduction = scatter_reduction(call);
   if (reduction == "none") return scatter_nd(call[0], call[1], call[2]);
   if (reduction == "add") return scatter_nd_add(call[0], call[1], call[2]);
   return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return gather_nd(x, call[1]); });
@@ -136,7 +143,8 @@ Outputs run_one_hot(const Call& call) {
   if (depths.size() != 1 || depths[0] < 1) refuse("its depth must be one positive number");
   if (call[2].size() != 2) refuse<ShapeError>("its values are {}, and must be an 'off' and an 'on'", call[2].spec());
   const Tensor indices = astype(call[0], i64), values = flatten(call[2]);
-  const Tensor hot = one_hot(where(indices < 0, indices + depths[0], indices), depths[0], boolean);
+  const Tensor hot =
+      one_hot(where((indices < 0) & (call.opset >= 11), indices + depths[0], indices), depths[0], boolean);
   return where(moveaxis(hot, -1, call.axis(-1, hot.rank())), values[1], values[0]);
 }
 

@@ -1,5 +1,6 @@
 // Products and normalisation.
 #include <algorithm>
+#include <cmath>
 
 #include "onnx/operators.h"
 
@@ -17,7 +18,13 @@ Outputs run_gemm(const Call& call) {
     if (call[i].rank() != 2) refuse<ShapeError>("input {} is {}, not a matrix", i, call[i].spec());
     return call.flag(transposed) ? precompute(call[i], [&] { return transpose(call[i]); }) : call[i];
   };
-  const auto scaled = [](const Tensor& x, float factor) { return factor == 1 ? x : x * factor; };
+  // Integers stay exact under a whole factor.
+  const auto scaled = [](const Tensor& x, float factor) {
+    if (factor == 1) return x;
+    if (is_float(x.dtype())) return x * factor;
+    const bool is_whole = std::trunc(factor) == factor && std::abs(factor) < 0x1p63F;
+    return is_whole ? astype(x, i64) * static_cast<int64_t>(factor) : astype(x, f64) * factor;
+  };
   Tensor result = scaled(matmul(operand(0, "transA"), operand(1, "transB")), call.get<float>("alpha", 1));
   if (const auto beta = call.get<float>("beta", 1); call.has(2) && beta != 0) {
     result += broadcast_like(scaled(call[2], beta), result);

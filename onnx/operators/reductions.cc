@@ -1,5 +1,5 @@
 // Reductions, and the operators that work along an axis.
-#include <limits>
+#include <algorithm>
 #include <numeric>
 
 #include "onnx/operators.h"
@@ -9,24 +9,31 @@ namespace {
 
 using Reduce = Tensor (*)(const Operand&, const Axes&, bool);
 
+Axes reduced_axes(const Call& call) {
+  const Integers named = call.list("axes", 1).value_or(Integers());
+  return named.empty() && !call.flag("noop_with_empty_axes") ? Axes() : Axes(named);
+}
+
 template <Reduce reduce>
 Outputs reduction(const Call& call) {
-  const Integers named = call.list("axes", 1).value_or(Integers());
-  const Axes axes = named.empty() && !call.flag("noop_with_empty_axes") ? Axes() : Axes(named);
-  return astype(reduce(call[0], axes, call.flag("keepdims", true)), call[0].dtype());
+  return astype(reduce(call[0], reduced_axes(call), call.flag("keepdims", true)), call[0].dtype());
+}
+
+template <bool is_max>
+Outputs reduce_to_extreme(const Call& call) {
+  return extreme(call, is_max, reduced_axes(call), call.flag("keepdims", true));
+}
+
+// Integers do not pass through floats, which would round them.
+Tensor exact_mean(const Operand& x, const Axes& axes, bool keep) {
+  if (is_float(x.dtype())) return mean(x, axes, keep);
+  return divide(sum(astype(x, i64), axes, keep), maximum(sum(ones_like(x, i64), axes, keep), 1));
 }
 
 Tensor sum_of_magnitudes(const Operand& x, const Axes& axes, bool keep) { return sum(abs(x), axes, keep); }
 Tensor sum_of_squares(const Operand& x, const Axes& axes, bool keep) { return sum(square(x), axes, keep); }
-Tensor euclidean_norm(const Operand& x, const Axes& axes, bool keep) { return sqrt(sum_of_squares(x, axes, keep)); }
-
-// Of no elements, ONNX gives the opposite end of the dtype's range.
-template <bool is_max>
-Tensor extreme(const Operand& x, const Axes& axes, bool keep) {
-  if (x.dtype() == boolean) return is_max ? any(x, axes, keep) : all(x, axes, keep);
-  if (x.tensor()->shape().elements() != 0) return is_max ? max(x, axes, keep) : min(x, axes, keep);
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  return full_like(sum(x, axes, keep), is_max ? -infinity : infinity);
+Tensor euclidean_norm(const Operand& x, const Axes& axes, bool keep) {
+  return sqrt(sum_of_squares(is_float(x.dtype()) ? x : astype(x, f64), axes, keep));
 }
 
 template <Tensor (*find)(const Operand&, std::optional<int>, bool)>
@@ -44,7 +51,7 @@ Outputs run_cumsum(const Call& call) {
   const auto oriented = [&](const Tensor& x) { return call.flag("reverse") ? flip(x, axis) : x; };
   const Tensor sums = cumsum(oriented(call[0]), axis);
   if (!call.flag("exclusive")) return oriented(sums);
-  std::vector<std::pair<int64_t, int64_t>> widths(sums.rank());
+  Widths widths(sums.rank());
   widths[axis].first = 1;
   return oriented(split_at(pad(sums, widths), {-1}, axis)[0]);
 }
@@ -68,9 +75,9 @@ constexpr Operator reduction_table[] = {
     reduction_row("ReduceL1", reduction<sum_of_magnitudes>),
     reduction_row("ReduceL2", reduction<euclidean_norm>),
     reduction_row("ReduceLogSumExp", reduction<logsumexp>),
-    reduction_row("ReduceMax", reduction<extreme<true>>),
-    reduction_row("ReduceMean", reduction<mean>),
-    reduction_row("ReduceMin", reduction<extreme<false>>),
+    reduction_row("ReduceMax", reduce_to_extreme<true>),
+    reduction_row("ReduceMean", reduction<exact_mean>),
+    reduction_row("ReduceMin", reduce_to_extreme<false>),
     reduction_row("ReduceProd", reduction<prod>),
     reduction_row("ReduceSum", reduction<sum>),
     reduction_row("ReduceSumSquare", reduction<sum_of_squares>),
@@ -80,6 +87,20 @@ constexpr Operator reduction_table[] = {
 }  // namespace
 
 std::span<const Operator> reduction_operators() { return reduction_table; }
+
+Tensor extreme(const Call& call, bool is_max, const Axes& axes, bool keep_dims) {
+  const Tensor& x = call[0];
+  if (x.dtype() == boolean) return is_max ? any(x, axes, keep_dims) : all(x, axes, keep_dims);
+  Widths widths(x.rank());
+  const Axes named = axes.is_all() ? axes_from(0, x.rank()) : axes;
+  bool may_be_empty = false;
+  for (const int64_t each : named.named()) {
+    const int axis = checked_axis(each, x.rank());
+    if (size_along(x, axis).number <= 0) widths[axis].second = 1, may_be_empty = true;
+  }
+  const Tensor filled = may_be_empty ? pad(x, widths, end_of_range(call, !is_max)) : x;
+  return is_max ? max(filled, axes, keep_dims) : min(filled, axes, keep_dims);
+}
 
 Axes axes_from(int first, int rank) {
   Integers axes(rank - first);

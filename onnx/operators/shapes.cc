@@ -7,6 +7,8 @@
 namespace gyre::onnx {
 namespace {
 
+constexpr int64_t max_range_elements = int64_t{1} << 40;
+
 // The sizes that an input lists. Each may or may not be known.
 Sizes listed_sizes(const Call& call, size_t input) {
   const Tensor& list = call[input];
@@ -21,10 +23,11 @@ Sizes listed_sizes(const Call& call, size_t input) {
   return sizes;
 }
 
-Tensor filled(const Tensor& value, const Sizes& sizes) {
-  for (const Size& size : sizes) {
-    if (size.number < 0 && !size.owner.is_defined()) refuse<ShapeError>("the size {} is negative", size.number);
-  }
+// `value` in the shape that an input lists.
+Tensor filled(const Tensor& value, const Call& call, size_t input) {
+  const Sizes sizes = listed_sizes(call, input);
+  if (!std::ranges::all_of(terms_of(call.value(input)), &Term::is_never_negative))
+    require(precompute(call[input], [&] { return call[input] >= 0; }), "a size is negative");
   return bridge::broadcast_to(value, sizes);
 }
 
@@ -40,7 +43,14 @@ Outputs run_constant(const Call& call) {
 
 Outputs run_constant_of_shape(const Call& call) {
   const Tensor value = call.has("value") ? reshape(bridge::constant(call.get<Tensor>("value")), {}) : Tensor(0.0F);
-  return filled(value, listed_sizes(call, 0));
+  return filled(value, call, 0);
+}
+
+// ceil((limit - start) / delta), without the difference, which may overflow.
+Tensor steps_between(const Tensor& start, const Tensor& limit, const Tensor& delta) {
+  const Tensor has_part = where(delta > 0, limit % delta > start % delta, limit % delta < start % delta);
+  const Tensor steps = floor_divide(limit, delta) - floor_divide(start, delta) + astype(has_part, i64);
+  return where(where(delta > 0, start<limit, start> limit), where(steps > 0, steps, INT64_MAX), 0);
 }
 
 Outputs run_range(const Call& call) {
@@ -50,8 +60,13 @@ Outputs run_range(const Call& call) {
   if (!start.is_traced() && !limit.is_traced() && !delta.is_traced()) return arange(start, limit, delta, start.dtype());
   const bool counts = start.dtype() == i64 && !start.is_traced() && !delta.is_traced() && (start == 0) & (delta == 1);
   if (counts) return positions(size_from(call.value(1), 0));
-  const Tensor count = is_float(start.dtype()) ? ceil((limit - start) / delta) : -floor_divide(start - limit, delta);
-  return start + astype(positions(size_from(astype(count, i64))), start.dtype()) * delta;
+  // As in `arange`, the work is done at full width.
+  const DType wide = is_float(start.dtype()) ? f64 : i64;
+  const Tensor from = astype(start, wide), to = astype(limit, wide), by = astype(delta, wide);
+  require(by != 0, "the step of a Range is zero");
+  const Tensor count = wide == f64 ? maximum(ceil((to - from) / by), 0) : steps_between(from, to, by);
+  require(count <= max_range_elements, "a Range has no length, or one past the size limit");
+  return astype(from + astype(positions(size_from(astype(count, i64))), wide) * by, start.dtype());
 }
 
 Outputs run_shape(const Call& call) {
@@ -122,7 +137,7 @@ Outputs run_transpose(const Call& call) {
 // The input and the shape broadcast against each other.
 Outputs run_expand(const Call& call) {
   const Tensor& x = call[0];
-  const Tensor frame = filled(true, listed_sizes(call, 1));
+  const Tensor frame = filled(true, call, 1);
   const Tensor expanded = where(frame, x, x);
   return expanded.is_traced() && expanded.shape().is_known() ? broadcast_to(x, expanded.shape()) : expanded;
 }
@@ -140,30 +155,41 @@ Outputs run_concat(const Call& call) {
   return concatenate(parts, checked_axis(call.get<int64_t>("axis"), parts[0].rank()));
 }
 
+// One i64 scalar for each output.
+Tensors split_lengths(const Call& call, const Tensor& size) {
+  const int64_t count = std::ssize(call.node.outputs);
+  if (call.get<int64_t>("num_outputs", count) != count) refuse("'num_outputs' is not its number of outputs, {}", count);
+  Tensors lengths;
+  if (call.has(1) && !call.settle(1)) {
+    if (call[1].spec() != Spec{{count}, i64}) refuse<ShapeError>("{} is not {} lengths", call[1].spec(), count);
+    for (int64_t i = 0; i < count; ++i) lengths.push_back(call[1][i]);
+  } else if (const std::optional<Integers> listed = call.list("split", 1)) {
+    if (std::ssize(*listed) != count) refuse<ShapeError>("{} parts do not make {} outputs", listed->size(), count);
+    lengths.assign(listed->begin(), listed->end());
+  } else {
+    const Tensor each = floor_divide(size + (count - 1), count);
+    lengths.assign(count, each);
+    if (call.has("num_outputs")) lengths.back() = size - each * (count - 1);
+  }
+  return lengths;
+}
+
 Outputs run_split(const Call& call) {
   const Tensor& x = call[0];
   const int axis = call.axis(0, x.rank());
-  const int64_t count = std::ssize(call.node.outputs), size = x.shape()[axis];
-  if (call.get<int64_t>("num_outputs", count) != count) refuse("'num_outputs' is not its number of outputs, {}", count);
-  std::optional<Integers> lengths = call.list("split", 1);
-  if (!lengths && (size == any_dim || !call.has("num_outputs"))) return split(x, count, axis);
-  if (!lengths) {
-    const int64_t each = (size + count - 1) / count;
-    lengths.emplace(count, each).back() = size - each * (count - 1);
+  const Tensor size = dim(x, axis);
+  const std::string problem = fmt::format("the parts of a Split do not make up axis {} of {}", axis, x.spec());
+  const Tensors lengths = split_lengths(call, size);
+  Tensors firsts = {int64_t{0}};
+  Tensor fits = true;
+  for (const Tensor& length : lengths) {
+    fits = fits & (length >= 0) & (length <= size);
+    firsts.push_back(firsts.back() + length);
   }
-  Integers cuts;
-  int64_t total = 0;
-  for (const int64_t length : *lengths) {
-    if (length < 0 || __builtin_add_overflow(total, length, &total))
-      refuse<ShapeError>("a part cannot have size {}", length);
-    cuts.push_back(total);
-  }
-  if (std::ssize(cuts) != count || (size != any_dim && total != size)) {
-    refuse<ShapeError>("{} parts of total size {} do not make {} outputs from axis {} of {}", cuts.size(), total, count,
-                       axis, x.spec());
-  }
-  cuts.pop_back();
-  return split_at(x, cuts, axis);
+  require(fits & (firsts.back() == size), problem);
+  Tensors parts;
+  for (size_t i = 0; i < lengths.size(); ++i) parts.push_back(part_of(x, axis, firsts[i], lengths[i]));
+  return parts;
 }
 
 // The elements that lie, in the given mode, at positions outside an axis.
@@ -179,16 +205,24 @@ Tensor margin(const Tensor& x, int axis, const std::string& mode, int64_t width,
   return take(x, indices, axis);
 }
 
-// Removes what negative widths ask for, and makes them zero.
-Tensor crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>>& widths) {
+// Removes what negative widths ask for.
+Tensor crop(const Tensor& x, const Widths& widths) {
   std::vector<Index> kept;
-  for (auto& [before, after] : widths) {
-    kept.emplace_back(
-        Slice{-std::clamp<int64_t>(before, -INT64_MAX, 0), after < 0 ? std::optional(after) : std::nullopt});
-    before = std::max<int64_t>(before, 0);
-    after = std::max<int64_t>(after, 0);
+  for (const auto& [before, after] : widths) {
+    const int64_t front = -std::clamp<int64_t>(before, -INT64_MAX, 0),
+                  back = -std::clamp<int64_t>(after, -INT64_MAX, 0);
+    if (front > 0 || back > 0) {
+      const int axis = static_cast<int>(kept.size());
+      require(dim(x, axis) - front >= back, fmt::format("padding removes more than axis {} holds", axis));
+    }
+    kept.emplace_back(Slice{front, back > 0 ? std::optional(-back) : std::nullopt});
   }
   return x(kept);
+}
+
+Widths added_widths(Widths widths) {
+  for (auto& [before, after] : widths) before = std::max<int64_t>(before, 0), after = std::max<int64_t>(after, 0);
+  return widths;
 }
 
 Outputs run_pad(const Call& call) {
@@ -199,13 +233,14 @@ Outputs run_pad(const Call& call) {
   if (call.has(3)) axes = call.known(3);
   if (amounts.size() != 2 * axes.size()) refuse("it has {} pads for {} axes", amounts.size(), axes.size());
 
-  std::vector<std::pair<int64_t, int64_t>> widths(rank);
+  Widths widths(rank);
   for (size_t i = 0; i < axes.size(); ++i) widths[checked_axis(axes[i], rank)] = {amounts[i], amounts[axes.size() + i]};
   const auto mode = call.get<std::string>("mode", "constant");
   if (mode == "constant")
     return pad_or_crop(call[0], widths, call.has(2) ? call.scalar(2) : Tensor(call.get<float>("value", 0)));
   if (mode != "reflect" && mode != "edge" && mode != "wrap") refuse("it has the unknown mode {}", quoted_text(mode));
   Tensor x = crop(call[0], widths);
+  widths = added_widths(widths);
   for (int axis = 0; axis < rank; ++axis) {
     const auto [before, after] = widths[axis];
     if (before == 0 && after == 0) continue;
@@ -246,9 +281,9 @@ constexpr Operator shape_table[] = {
 
 std::span<const Operator> shape_operators() { return shape_table; }
 
-Tensor pad_or_crop(const Tensor& x, std::vector<std::pair<int64_t, int64_t>> widths, const Operand& fill) {
-  const Tensor kept = crop(x, widths);
-  return pad(kept, widths, fill);
+// What is removed at one end may reach into what is added at the other.
+Tensor pad_or_crop(const Tensor& x, const Widths& widths, const Operand& fill) {
+  return crop(pad(x, added_widths(widths), fill), widths);
 }
 
 }  // namespace gyre::onnx

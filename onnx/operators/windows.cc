@@ -2,7 +2,6 @@
 #include <gyre/convolution.h>
 
 #include <algorithm>
-#include <limits>
 #include <numbers>
 
 #include "onnx/operators.h"
@@ -161,7 +160,7 @@ Outputs run_conv_transpose(const Call& call) {
   });
   for (const Window& each : windows) options.padding.emplace_back(taps_of_a_phase(each) - 1, taps_of_a_phase(each) - 1);
   Tensor y = conv(call[0], filters, options);
-  std::vector<std::pair<int64_t, int64_t>> widths(y.rank());
+  Widths widths(y.rank());
   for (size_t i = windows.size(); i-- > 0;) {
     const Window& window = windows[i];
     y = merge_axes(moveaxis(split_axis(y, 1, window.stride), 2, window.axis + 1), window.axis);
@@ -178,8 +177,7 @@ Tensor tap_positions(const Call& call, const Window& window) {
     last = -floor_divide(-slack, window.stride);
     last = where(last * window.stride < size + window.before, last, last - 1);  // none starts in the final padding
   }
-  if (!last.is_traced() && last < 0)
-    refuse<ShapeError>("its window does not fit inside {} along axis {}", call[0].spec(), window.axis);
+  require(last >= -1, fmt::format("the window does not fit inside {} along axis {}", call[0].spec(), window.axis));
   return positions(size_from(last + 1)) * window.stride - window.before +
          expand_dims(arange(window.taps, i64) * window.dilation, 1);
 }
@@ -203,7 +201,7 @@ Tensor pool(const Call& call, const Tensor& outside, Callback<Tensor(const Tenso
 
 // 'storage_order' matters only to the indices.
 Outputs run_max_pool(const Call& call) {
-  return pool(call, astype(-std::numeric_limits<double>::infinity(), call[0].dtype()),
+  return pool(call, end_of_range(call, false),
               [](const Tensor& taps, const Window& window) { return max(taps, window.axis); });
 }
 
@@ -258,7 +256,7 @@ constexpr Operator window_table[] = {
     {"Conv", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group", Role::computes, run_conv},
     {"ConvTranspose", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group output_padding output_shape", Role::computes, run_conv_transpose},
     {"GlobalAveragePool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return mean(call[0], spatial_axes(call[0]), true); }},
-    {"GlobalMaxPool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return max(call[0], spatial_axes(call[0]), true); }},
+    {"GlobalMaxPool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return extreme(call, true, spatial_axes(call[0]), true); }},
     {"MaxPool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode storage_order", Role::computes, run_max_pool, max_pool_lacks},
     {"STFT", 17, {2, 4}, "onesided", Role::computes, run_stft},
 };

@@ -1,6 +1,7 @@
 // Elementwise primitives and reductions as ONNX operators. Where ONNX leaves open a result that Gyre defines, such as
 // the maximum of NaNs or a cast that overflows, further nodes pin it down. Some spellings avoid kernels that
-// ONNX Runtime 1.24 lacks or gets wrong: Cos of f64, Erf of NaN, and minima and maxima of i64 past 2^31.
+// ONNX Runtime 1.24 lacks or gets wrong: Cos of f64, Erf of NaN, small values of Sigmoid, casts from f64 to 16 bits,
+// and minima and maxima of i64 past 2^31.
 #include <gyre/elementwise.h>
 
 #include <bit>
@@ -43,7 +44,7 @@ class Arithmetic {
       case Op::sin: return plain("Sin");
       case Op::cos: return dtype_ == f64 ? cosine_from_sines() : plain("Cos");
       case Op::tanh: return plain("Tanh");
-      case Op::sigmoid: return plain("Sigmoid");
+      case Op::sigmoid: return sigmoid();
       case Op::erf: return out_.where(plain("IsNaN"), a_, plain("Erf"));
       case Op::add: return plain("Add");
       case Op::sub: return plain("Sub");
@@ -86,7 +87,26 @@ class Arithmetic {
   Name is_negative(const Name& x) const { return op("Less", {x, number(0)}); }
   int bits() const { return 8 * static_cast<int>(size_of(dtype_)); }
 
+  // Runtimes go through f32, which may round to a midpoint of the narrow type. Then the neighbour on the other side of
+  // that midpoint may be the nearer.
+  Name rounded_once(DType to) const {
+    const auto wide = [&](double value) { return out_.number(value, f64); };
+    const auto through = [&](const Name& x, DType narrow) {
+      return out_.cast(out_.cast(out_.cast(out_.cast(x, f64, f32), f32, narrow), narrow, f32), f32, f64);
+    };
+    const double largest = to == f16 ? 65504 : 0x1.FEp127, overflow = to == f16 ? 65520 : 0x1.FFp127;
+    const Name given = out_.cast(a_, dtype_, f64), is_in_range = op("Less", {op("Abs", {given}), wide(overflow)});
+    const Name x = out_.where(is_in_range, op("Min", {op("Max", {given, wide(-largest)}), wide(largest)}), given);
+    const Name single = through(x, f32), first = through(x, to);
+    const Name other = through(op("Sub", {op("Add", {single, single}), first}), to);
+    const auto distance = [&](const Name& y) { return op("Abs", {op("Sub", {x, y})}); };
+    const Name nearest = out_.where(op("Less", {distance(other), distance(first)}), other, first);
+    return out_.cast(nearest, f64, to);
+  }
+
   Name cast(DType to) const {
+    const bool exceeds_f32 = dtype_ == f64 || (to == bf16 && (dtype_ == i32 || dtype_ == i64));
+    if ((to == f16 || to == bf16) && exceeds_f32) return rounded_once(to);
     if (!is_float(dtype_) || !is_integer(to)) return out_.cast(a_, dtype_, to);
     const DType from = widely_supported(dtype_), wide = widely_supported(to);
     const Name x = out_.cast(a_, dtype_, from);
@@ -102,6 +122,12 @@ class Arithmetic {
     const DType wide = widely_supported(dtype);
     const auto widen = [&](size_t i) { return out_.cast(primitive_.operands[i], dtype, wide); };
     return out_.cast(op("Where", {a_, widen(1), widen(2)}), wide, dtype);
+  }
+
+  Name sigmoid() const {
+    const Name small = op("Exp", {op("Neg", {op("Abs", {a_})})});
+    return op("Div",
+              {out_.where(op("GreaterOrEqual", {a_, number(0)}), number(1), small), op("Add", {small, number(1)})});
   }
 
   // The logarithm of the rounded sum, scaled by what the rounding changed.

@@ -93,6 +93,9 @@ class Command(unittest.TestCase):
         self.expect_error("names 'k' twice", *run, "--value", "k=2")
         self.expect_error("cannot make the folder", *run, "--value", "x=1", "--output-dir", "wide.npy/out")
         self.expect_error("cannot hold '1.5'", "run", "scale.onnx", "--value", "k=1.5")
+        for number in ("1e50", "-1e999"):
+            self.expect_error(f"cannot hold '{number}'", *run, "--value", f"x={number}")
+        self.assertIn("-inf", self.output_of(*run, "--value", "x=-inf"))
         self.expect_error("is not a shape", "bench", "scale.onnx", "--shape", "x=1x-2")
         self.expect_error("made up 'x' as f32[3]", "bench", "scale.onnx", "--shape", "x=3")
         self.expect_error("not an ONNX model", "show", "wide.npy")

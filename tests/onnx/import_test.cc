@@ -189,7 +189,7 @@ TEST_CASE("pools, transposed convolutions and STFT slide their windows") {
               floats({1, 2, 6}, {10, 2, 20, 3, 30, 0, -4, 5, -5, 6, -6, 0}));
   expect_node("s = Reshape(x, column) y = STFT(s, two, none, four)",
               floats({1, 2, 3, 2}, {10, 0, -2, 2, -2, 0, 18, 0, -2, 2, -2, 0}));
-  CHECK_ERROR(ShapeError, "does not fit", expect_node("y = MaxPool<kernel_shape = [4]>(x)", {}));
+  CHECK_ERROR(ShapeError, "does not fit", expect_node("y = MaxPool<kernel_shape = [5]>(x)", {}));
   CHECK_ERROR(onnx::InvalidModel, "'strides' holds 0", expect_node("y = ConvTranspose<strides = [0]>(x, w)", {}));
 }
 

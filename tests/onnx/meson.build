@@ -6,7 +6,14 @@ text_model_dep = declare_dependency(
   dependencies: [base_dep, cpp.find_library('onnx'), onnx_proto_classes_dep],
 )
 
-test_sources = files('import_test.cc', 'npy_test.cc', 'refusal_test.cc', 'save_test.cc', 'support.cc')
+test_sources = files(
+  'import_test.cc',
+  'npy_test.cc',
+  'refusal_test.cc',
+  'save_test.cc',
+  'specification_test.cc',
+  'support.cc',
+)
 test_deps = [gyre_onnx_dep, text_model_dep, test_main_dep]
 if get_option('benchmarks').enabled()
   test_sources += files('workloads_test.cc')

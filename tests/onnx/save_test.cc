@@ -63,6 +63,17 @@ TEST_CASE("float arithmetic survives, special values included") {
   expect_survives_on_pairs([](Tensor x, Tensor y) { return Tensors{atan2(x, y), erf(x)}; }, values);
 }
 
+TEST_CASE("a small sigmoid keeps its digits, and a narrowing cast rounds once") {
+  expect_survives([](Tensor x, Tensor) { return Tensors{log(sigmoid(x))}; }, floats({3}, {-20, -80, 20}), 0);
+  const Program narrowed = [](Tensor x, Tensor n) {
+    return Tensors{astype(x, f16), astype(astype(x, bf16), f32), astype(astype(n, bf16), i32) - n};
+  };
+  // Midpoints of f16 and of bf16, and the numbers next to them.
+  const Tensor midpoints = tensor<double>({6, 1}, {2049, 2051, -2049, 257, 65520, 0x1p-25});
+  const Tensor whole = tensor<int32_t>({3}, {-1, 0, 1}) + (257 << 20);
+  expect_survives(narrowed, midpoints * tensor({1 - 1e-12, 1.0, 1 + 1e-12}), whole);
+}
+
 TEST_CASE("integer and boolean arithmetic survives") {
   const Program integers = [](Tensor x, Tensor y) {
     const Tensor divisor = where(y == 0, 5, y);
