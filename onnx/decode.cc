@@ -214,8 +214,7 @@ std::string name_of_code(int64_t code) {
 Document decode_model(std::string_view bytes, const fs::path& path) {
   if (bytes.starts_with("version https://git-lfs"))
     refuse("it is a Git LFS pointer; fetch the model with git lfs pull");
-  google::protobuf::Arena arena;
-  auto& proto = *google::protobuf::Arena::CreateMessage<pb::ModelProto>(&arena);
+  pb::ModelProto proto;
   if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_graph()) {
     refuse("it is not an ONNX model, or is cut short, or nests subgraphs more than {} deep", max_nesting);
   }

@@ -1,6 +1,5 @@
 // Which operands of each AArch64 instruction may be immediates or in memory, and which are overwritten.
-#include <asmjit/arm.h>
-#include <asmjit/arm/a64utils.h>
+#include <bit>
 
 #include "jit/aarch64/emitter.h"
 
@@ -10,6 +9,14 @@ namespace {
 // Whether add, sub and cmp can encode a number, once they have dropped its sign.
 bool is_arithmetic_immediate(int64_t number) {
   return (number > -4096 && number < 4096) || (number % 4096 == 0 && number > -4096 * 4096 && number < 4096 * 4096);
+}
+
+// Whether and, orr and eor can: it must repeat an element of 2 to 64 bits that is one rotated run of ones.
+bool is_logical_immediate(uint64_t pattern) {
+  int width = 64;
+  while (width > 2 && std::rotl(pattern, width / 2) == pattern) width /= 2;
+  const int edges = std::popcount(pattern ^ std::rotl(pattern, 1));
+  return edges == 2 * (64 / width);
 }
 
 }  // namespace
@@ -24,8 +31,8 @@ Constraints constraints_of(const Instruction& instruction, const Instruction* co
   };
   auto is_logical = [&](int64_t number) {
     if (!is_general) return instruction.op == Op::bit_xor && number == -1;
-    const int bits = 8 * bytes_of(type);
-    return isa::Utils::isLogicalImm(bits == 32 ? static_cast<uint32_t>(number) : static_cast<uint64_t>(number), bits);
+    const uint64_t low_half = static_cast<uint32_t>(number);
+    return is_logical_immediate(bytes_of(type) == 4 ? low_half << 32 | low_half : static_cast<uint64_t>(number));
   };
 
   switch (instruction.op) {

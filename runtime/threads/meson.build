@@ -1,4 +1,5 @@
 runtime_sources += files(
+  'cpu_quota.cc',
   'parallel.cc',
   'stop.cc',
 )

@@ -4,11 +4,17 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <algorithm>
 #include <exception>
+
+#include "runtime/threads/cpu_quota.h"
 
 namespace gyre::rt {
 
-int pool_size() { return tbb::info::default_concurrency(); }
+int pool_size() {
+  const int cpus = tbb::info::default_concurrency();
+  return std::min(cpus, cpu_quota().value_or(cpus));
+}
 
 // The host may use oneTBB too. Its cancellations must not reach this work, nor its tasks run inside this call.
 void run_on_pool(int copies, void (*work)(void*), void* context) noexcept {

@@ -3,7 +3,7 @@
 
 namespace gyre::rt {
 
-// How many threads the pool can put to work: one for each CPU that the process may run on.
+// How many threads the pool can put to work: one for each CPU that the process may run on, within its quota.
 int pool_size();
 
 // Calls work(context) up to `copies` times, on the calling thread and on whichever of the pool's are free, in the

@@ -1,4 +1,5 @@
 test_sources = files(
+  'cpu_quota_test.cc',
   'graph_test.cc',
   'interpreter_test.cc',
   'kernels_test.cc',
