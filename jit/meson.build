@@ -1,10 +1,12 @@
+# A folder includes only those above it, and target/, which is all headers.
+
 # Kernel IR to machine code.
 backend_sources = []
-subdir('target')
 subdir('kernel')
 subdir('codegen')
 subdir('x86')
 subdir('aarch64')
+subdir('machine')
 backend_lib = static_library('backend', backend_sources, kwargs: layer_options, dependencies: [runtime_dep, asmjit_dep])
 backend_dep = declare_dependency(link_with: backend_lib, dependencies: runtime_dep)
 

@@ -6,14 +6,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "jit/aarch64/back_end.h"
-
 namespace gyre::kir::aarch64 {
 namespace {
 
 constexpr int probe_step = 4096;
-
-std::unique_ptr<Emitter> make_emitter(asmjit::CodeHolder& code) { return std::make_unique<NeonEmitter>(code); }
 
 InstId id_for(const Operand& data, InstId general, InstId vector) {
   return data.as<isa::Reg>().isGp() ? general : vector;
@@ -28,8 +24,6 @@ uint32_t vector_id(Register reg) {
 }
 
 }  // namespace
-
-const BackEnd back_end = {asmjit::Arch::kAArch64, constraints_of, make_emitter};
 
 isa::Gp NeonEmitter::general(Register reg, int bytes) {
   const uint32_t id = reg < first_saved_general ? reg : reg + 3;
@@ -239,7 +233,7 @@ void NeonEmitter::transfer(bool is_load, Register reg, const isa::Mem& memory, i
           memory);
 }
 
-void NeonEmitter::emit_instruction(const Instruction& instruction, const Step& step) {
+void NeonEmitter::emit_instruction(const Instruction& instruction, const MachineStep& step) {
   instruction_ = &instruction;
   step_ = &step;
   switch (instruction.op) {

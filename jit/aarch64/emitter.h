@@ -32,7 +32,7 @@ class NeonEmitter final : public Emitter {
   void emit_success() override;
   void emit_epilogue() override;
   void emit_move(Location to, Location from, Type type) override;
-  void emit_instruction(const Instruction& instruction, const Step& step) override;
+  void emit_instruction(const Instruction& instruction, const MachineStep& step) override;
   void emit_branch(const asmjit::Label& to, bool on_false) override;
   void emit_jump(const asmjit::Label& to) override;
   void emit_detour(const Instruction& instruction, const Detour& detour) override;
@@ -91,7 +91,7 @@ class NeonEmitter final : public Emitter {
 
   isa::Assembler a_;
   const Instruction* instruction_ = nullptr;
-  const Step* step_ = nullptr;
+  const MachineStep* step_ = nullptr;
   CondCode condition_ = {};
   Operand compared_with_zero_;  // a register that the next branch tests itself, in place of the flags
 };

@@ -7,26 +7,35 @@
 
 namespace gyre::compiler {
 
+int instructions_for(const rt::Graph& graph, const rt::Node& node, bool vector) {
+  if (is_check(node.op) || is_reducing(node.op)) return 1;
+  if (!is_elementwise(node.op)) return 0;
+  return elementwise_cost(node.op, graph.dtype(node.operands.back()), graph.dtype(node.result()), vector);
+}
+
+double issue_time(const rt::Graph& graph, const rt::Node& node, const Costs& costs) {
+  if (is_integer(graph.dtype(node.result()))) return costs.index_op;
+  if (node.op == rt::Op::div || node.op == rt::Op::sqrt) return costs.slow_unit;
+  return is_elementwise(node.op) ? instructions_for(graph, node) : 1;
+}
+
 double estimated_work(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
-                      bool at_most) {
+                      bool at_most, const Costs& costs) {
   constexpr double typical_trips = 16;
   constexpr double typical_lanes = 4;
-  constexpr double host_call = 1e4;
   if (node.regions.empty()) {
-    if (node.op == rt::Op::print) return host_call;
+    if (node.op == rt::Op::print) return costs.host_call;
     if (node.op == rt::Op::constant || is_view(node.op) || node.results.empty()) return 1;
     // An update touches only what it writes.
     const rt::Value touched = is_update(node.op) && !at_most ? node.operands[1] : node.result();
     auto work = static_cast<double>(graph.shape(touched).elements());
     if (work > 0 && is_reducing(node.op)) work *= static_cast<double>(reduced_count(graph, node));
-    if (rt::info(node.op).kind == rt::OpKind::elementwise && !is_check(node.op)) {
-      work *= elementwise_cost(node.op, graph.dtype(node.operands.back()), graph.dtype(node.result()), true);
-    }
+    if (is_elementwise(node.op)) work *= instructions_for(graph, node);
     return 1 + work / typical_lanes;
   }
   double once = 1;
   for (const rt::Region& region : node.regions) {
-    for (const rt::Node& inner : region.nodes) once += estimated_work(graph, defined, inner, at_most);
+    for (const rt::Node& inner : region.nodes) once += estimated_work(graph, defined, inner, at_most, costs);
   }
   if (node.op != rt::Op::while_loop) return once;
   const std::optional<int64_t> limit = integer_constant(defined[node.operands[0]]);

@@ -31,19 +31,19 @@ struct Location {
 
 // An instruction of the routine, or else a move of `type` from operands[0] to the result. A move has a register on at
 // least one side, and between a test and its user it must leave the flags alone.
-struct Step {
+struct MachineStep {
   Value instruction = Value::none;
   Type type = {};
   Location result;
   std::array<Location, operand_count> operands;
 
-  static Step move(Location to, Location from, Type type) { return {Value::none, type, to, {from}}; }
+  static MachineStep move(Location to, Location from, Type type) { return {Value::none, type, to, {from}}; }
 };
 
 inline constexpr int no_block = -1;
 
 struct Block {
-  std::vector<Step> steps;
+  std::vector<MachineStep> steps;
   int taken = no_block;  // where control goes if the last step's test holds
   int next = no_block;   // ... and otherwise. The routine returns from the one block that has none.
   int rarity = 0;        // rarer blocks are laid out later

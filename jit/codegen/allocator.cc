@@ -23,10 +23,8 @@ std::vector<Constraints> constraints_of_all(const Routine& routine, ConstraintsO
 }  // namespace
 
 Allocation allocate_registers(const Routine& routine, const compiler::Target& target, ConstraintsOf constraints_of) {
-  const compiler::Target full = compiler::Target::of(target.isa);
-  rt::ensure(std::min(target.general_registers, target.vector_registers) >= compiler::min_registers &&
-                 target.general_registers <= full.general_registers && target.vector_registers <= full.vector_registers,
-             "the target has too few or too many registers");
+  rt::ensure(std::min(target.general_registers, target.vector_registers) >= compiler::min_registers,
+             "the target has too few registers");
   return Allocator(routine, target, constraints_of).run();
 }
 
@@ -81,7 +79,7 @@ Allocation Allocator::run() && {
     }
   }
   for (const Block& block : allocation_.blocks) {
-    for (const Step& step : block.steps)
+    for (const MachineStep& step : block.steps)
       allocation_.written |= step.result.is_register() ? set_of(step.result.index) : 0;
   }
   return std::move(allocation_);
@@ -91,7 +89,7 @@ void Allocator::allocate_instruction() {
   const auto value = static_cast<Value>(position_);
   const Instruction& instruction = routine_[value];
   const Constraints& allowed = constraints_[position_];
-  Step step{.instruction = value, .type = instruction.type};
+  MachineStep step{.instruction = value, .type = instruction.type};
   vacate(allowed.clobbered);
   const RegisterSet reloaded = place_operands(allowed, step);
 
@@ -117,7 +115,7 @@ void Allocator::allocate_instruction() {
 }
 
 // Returns the registers that it had to load.
-RegisterSet Allocator::place_operands(const Constraints& allowed, Step& step) {
+RegisterSet Allocator::place_operands(const Constraints& allowed, MachineStep& step) {
   const Instruction& instruction = routine_[step.instruction];
   RegisterSet locked = allowed.clobbered, reloaded = 0;
   OperandSet absent = 0;
@@ -146,7 +144,7 @@ RegisterSet Allocator::place_operands(const Constraints& allowed, Step& step) {
       const RegisterSet wanted = set_of(loops_.empty() ? no_register : loops_.back().head.find(operand));
       const bool returns = routine_[operand].op != Op::carry && (wanted & candidates & ~file_.occupied) != 0;
       const Register reg = returns ? first_of(wanted) : take(candidates);
-      append(block_, Step::move(Location::in_register(reg), in_memory(operand), routine_[operand].type));
+      append(block_, MachineStep::move(Location::in_register(reg), in_memory(operand), routine_[operand].type));
       bind(operand, reg, false);
       locked |= set_of(reg);
       if (!returns) reloaded |= set_of(reg);
@@ -189,7 +187,7 @@ void Allocator::vacate(RegisterSet registers) {
     if (free == 0) return evict(reg);
     const Register other = least_wanted(free);
     const bool is_dirty = (file_.dirty & set_of(reg)) != 0;
-    append(block_, Step::move(Location::in_register(other), Location::in_register(reg), routine_[value].type));
+    append(block_, MachineStep::move(Location::in_register(other), Location::in_register(reg), routine_[value].type));
     unbind(reg);
     bind(value, other, is_dirty);
   });
@@ -252,7 +250,7 @@ void Allocator::save(Value value, Register reg, int block) {
     block = loop.preheader;
     break;
   }
-  append(block, Step::move(in_memory(value), Location::in_register(reg), routine_[value].type));
+  append(block, MachineStep::move(in_memory(value), Location::in_register(reg), routine_[value].type));
 }
 
 void Allocator::bind(Value value, Register reg, bool is_dirty) {
@@ -302,6 +300,6 @@ bool Allocator::is_held_at_head(Register reg) const {
   return (head.occupied & set_of(reg)) != 0 && head.holds[reg] == file_.holds[reg];
 }
 
-void Allocator::append(int block, const Step& step) { allocation_.blocks[block].steps.push_back(step); }
+void Allocator::append(int block, const MachineStep& step) { allocation_.blocks[block].steps.push_back(step); }
 
 }  // namespace gyre::kir

@@ -61,7 +61,7 @@ class Allocator {
 
   // allocator.cc: within a block
   void allocate_instruction();
-  RegisterSet place_operands(const Constraints& allowed, Step& step);
+  RegisterSet place_operands(const Constraints& allowed, MachineStep& step);
   Register choose_result(RegisterSet allowed, RegisterSet tied, RegisterSet expendable);
   void define(Value value, Register reg);
   void vacate(RegisterSet registers);
@@ -76,7 +76,7 @@ class Allocator {
   Location locate(Value value, Register reg);
   Register preferred_register(Value value) const;
   bool is_held_at_head(Register reg) const;
-  void append(int block, const Step& step);
+  void append(int block, const MachineStep& step);
 
   // allocator_control.cc: between blocks
   void begin_loop();

@@ -9,24 +9,18 @@
 #include <fstream>
 #include <new>
 
-#include "jit/aarch64/back_end.h"
 #include "jit/codegen/emitter.h"
 #include "jit/codegen/selection.h"
 #include "jit/kernel/clean_up.h"
 #include "jit/kernel/print.h"
-#include "jit/x86/back_end.h"
 #include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
 
-const BackEnd& back_end_for(const Function& function) {
-  return function.target.isa == compiler::Isa::x86_64 ? x86::back_end : aarch64::back_end;
-}
-
 std::vector<Routine> routines_of(Function& function) {
   clean_up(function);
-  return select_instructions(function, back_end_for(function).constraints_of);
+  return select_instructions(function, function.target.back_end->constraints_of);
 }
 
 // Remembers the first error, so that no exception has to pass through asmjit.
@@ -43,7 +37,7 @@ struct FirstError : asmjit::ErrorHandler {
 
 // Returns the offset of the entry.
 size_t assemble(Function& function, asmjit::CodeHolder& code, asmjit::Logger* logger) {
-  const BackEnd& back_end = back_end_for(function);
+  const BackEnd& back_end = *function.target.back_end;
   FirstError error;
   if (code.init(asmjit::Environment(back_end.arch)) != asmjit::kErrorOk) throw std::bad_alloc();
   code.setErrorHandler(&error);
@@ -74,7 +68,7 @@ void name_for_perf(const ExecutableMemory& memory, std::string_view name) {
 }  // namespace
 
 MachineCode generate(Function function, std::string_view name) {
-  rt::ensure(back_end_for(function).arch == asmjit::Arch::kHost, "code for another ISA cannot run here");
+  rt::ensure(function.target.back_end->arch == asmjit::Arch::kHost, "code for another ISA cannot run here");
   asmjit::CodeHolder code;
   const size_t entry = assemble(function, code, nullptr);
   const asmjit::CodeBuffer& buffer = code.textSection()->buffer();

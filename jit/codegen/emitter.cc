@@ -31,7 +31,7 @@ asmjit::Label Emitter::pooled(const Image& image) {
   return entry->second;
 }
 
-const Emitter::Detour& Emitter::add_detour(const Step& step) {
+const Emitter::Detour& Emitter::add_detour(const MachineStep& step) {
   const bool returns = routine()[step.instruction].op == Op::wrap_index;
   return detours_.emplace_back(
       Detour{&step, assembler().newLabel(), returns ? assembler().newLabel() : asmjit::Label()});
@@ -78,7 +78,7 @@ void Emitter::emit_blocks() {
     const Block& block = blocks[order[i]];
     if (block.is_aligned) align_loop();
     if (labels[order[i]].isValid()) assembler().bind(labels[order[i]]);
-    for (const Step& step : block.steps) {
+    for (const MachineStep& step : block.steps) {
       if (step.instruction == Value::none) {
         emit_move(step.result, step.operands[0], step.type);
       } else {

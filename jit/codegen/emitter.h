@@ -34,7 +34,7 @@ class Emitter {
  protected:
   // An instruction that goes on out of line: a fail_if or a wrap_index.
   struct Detour {
-    const Step* step;
+    const MachineStep* step;
     asmjit::Label entry, back;
   };
 
@@ -46,7 +46,7 @@ class Emitter {
   // Returns the status, which is in the ISA's register for results.
   virtual void emit_epilogue() = 0;
   virtual void emit_move(Location to, Location from, Type type) = 0;
-  virtual void emit_instruction(const Instruction& instruction, const Step& step) = 0;
+  virtual void emit_instruction(const Instruction& instruction, const MachineStep& step) = 0;
   // Tests the flags that the last instruction set.
   virtual void emit_branch(const asmjit::Label& to, bool on_false) = 0;
   virtual void emit_jump(const asmjit::Label& to) = 0;
@@ -55,14 +55,14 @@ class Emitter {
   virtual void align_loop() = 0;
 
   const Routine& routine() const { return *routine_; }
-  const Frame& frame() const { return frame_; }
+  const StackFrame& frame() const { return frame_; }
   RegisterSet written_registers() const { return allocation_.written; }
   size_t step_count() const { return step_count_; }
   int slot_offset(Location slot) const { return allocation_.slots[slot.index].offset; }
   const Instruction& constant(Location location) const { return routine()[location.value()]; }
   Image image_of(const Instruction& constant) const;
   asmjit::Label pooled(const Image& image);
-  const Detour& add_detour(const Step& step);
+  const Detour& add_detour(const MachineStep& step);
   const asmjit::Label& routine_label(int64_t number) const { return routine_labels_[number]; }
 
  private:
@@ -74,7 +74,7 @@ class Emitter {
 
   const Routine* routine_ = nullptr;
   Allocation allocation_;
-  Frame frame_;
+  StackFrame frame_;
   size_t step_count_ = 0;
   asmjit::Label exit_;
   std::vector<Detour> detours_;
@@ -82,11 +82,16 @@ class Emitter {
   absl::flat_hash_map<Image, asmjit::Label> pool_labels_;
 };
 
-// What adding an ISA takes, besides its Target and its cases in the builder's legalisation.
+// The part of a Target that turns IR into code.
 struct BackEnd {
   asmjit::Arch arch;
   ConstraintsOf constraints_of;
   std::unique_ptr<Emitter> (*make_emitter)(asmjit::CodeHolder& code);
 };
+
+template <class IsaEmitter>
+std::unique_ptr<Emitter> make_emitter_of(asmjit::CodeHolder& code) {
+  return std::make_unique<IsaEmitter>(code);
+}
 
 }  // namespace gyre::kir

@@ -28,8 +28,8 @@ void rotate_loops(std::vector<Block>& blocks, std::vector<int>& order) {
 
 }  // namespace
 
-Frame lay_out_frame(const Routine& routine, int vector_bytes, std::vector<Slot>& slots) {
-  Frame frame{.bytes = routine.stack_bytes, .alignment = routine.stack_bytes > 0 ? vector_bytes : 8};
+StackFrame lay_out_frame(const Routine& routine, int vector_bytes, std::vector<Slot>& slots) {
+  StackFrame frame{.bytes = routine.stack_bytes, .alignment = routine.stack_bytes > 0 ? vector_bytes : 8};
   auto reserve = [&](int bytes) {
     frame.alignment = std::max(frame.alignment, bytes);
     frame.bytes = (frame.bytes + bytes - 1) / bytes * bytes + bytes;

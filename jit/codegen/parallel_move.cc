@@ -13,7 +13,7 @@ namespace {
 class MoveSequencer {
  public:
   MoveSequencer(absl::Span<Move> moves, RegisterSet usable, int vector_bytes,
-                absl::FunctionRef<Location(int)> spare_slot, std::vector<Step>& steps)
+                absl::FunctionRef<Location(int)> spare_slot, std::vector<MachineStep>& steps)
       : moves_(moves), usable_(usable), vector_bytes_(vector_bytes), spare_slot_(spare_slot), steps_(steps) {}
 
   void run() {
@@ -91,7 +91,7 @@ class MoveSequencer {
   }
 
   void copy(Location to, Location from, Type type) {
-    if (to.is_register() || from.is_register()) return steps_.push_back(Step::move(to, from, type));
+    if (to.is_register() || from.is_register()) return steps_.push_back(MachineStep::move(to, from, type));
     const Register free = free_register(type);
     const Location through = Location::in_register(free != no_register ? free : first_of(bank(type)));
     const Type whole = {Elem::i64, static_cast<uint8_t>(in_vector_register(type) ? vector_bytes_ / 8 : 1)};
@@ -105,7 +105,7 @@ class MoveSequencer {
   RegisterSet usable_, settled_ = 0;
   int vector_bytes_;
   absl::FunctionRef<Location(int)> spare_slot_;
-  std::vector<Step>& steps_;
+  std::vector<MachineStep>& steps_;
   std::array<Place, register_count> registers_;
   absl::flat_hash_map<int, Place> slots_;
   Place constants_;
@@ -115,7 +115,7 @@ class MoveSequencer {
 }  // namespace
 
 void append_parallel_move(absl::Span<Move> moves, RegisterSet usable, int vector_bytes,
-                          absl::FunctionRef<Location(int)> spare_slot, std::vector<Step>& steps) {
+                          absl::FunctionRef<Location(int)> spare_slot, std::vector<MachineStep>& steps) {
   MoveSequencer(moves, usable, vector_bytes, spare_slot, steps).run();
 }
 

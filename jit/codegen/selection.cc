@@ -44,7 +44,7 @@ class Selector {
 
   Facts& facts(Value value) { return facts_[index_of(value)]; }
 
-  bool is_x86() const { return function_.target.isa == compiler::Isa::x86_64; }
+  const compiler::Capabilities& can() const { return function_.target.can; }
 
   // Whether `value` is made by `op` for `user` alone, and as often.
   bool is_only_for(Value value, Value user, Op op) {
@@ -122,10 +122,12 @@ class Selector {
   void absorb_operands(Value value) {
     Instruction& instruction = function_[value];
     const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
-    if (multiplies && function_.target.multiplies_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
+    if (multiplies && can().multiply_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
     if (instruction.op == Op::add && !in_vector_register(instruction.type)) absorb_shift(value);
-    if (instruction.op == Op::add && !in_vector_register(instruction.type) && !is_x86()) absorb_product(value);
-    if (instruction.op == Op::convert && instruction.type == Type{Elem::i64} && !is_x86()) absorb_extract(value);
+    if (instruction.op == Op::add && !in_vector_register(instruction.type) && can().multiply_add_integers)
+      absorb_product(value);
+    if (instruction.op == Op::convert && instruction.type == Type{Elem::i64} && can().extend_lane)
+      absorb_extract(value);
     absorb_load(value);
     Value& base = instruction.operands[base_operand];
     if (base != Value::none && function_[base].op == Op::frame) replace(base, Value::none);
@@ -148,10 +150,9 @@ class Selector {
       const Value shifted = sum.operands[term];
       const Instruction& shift = function_[shifted];
       if (shift.op != Op::shift_left || facts(shifted).block != facts(value).block) continue;
-      if (is_x86() && facts(shifted).uses > 1) continue;
+      if (!can().scale_for_free && facts(shifted).uses > 1) continue;
       const Instruction& count = function_[shift.operands[1]];
-      const int longest = is_x86() ? 3 : 31;
-      if (count.op != Op::constant || count.number < 0 || count.number > longest ||
+      if (count.op != Op::constant || count.number < 0 || count.number > can().longest_scaled_add ||
           function_[sum.operands[1 - term]].op == Op::constant)
         continue;
       std::swap(sum.operands[term], sum.operands[1]);

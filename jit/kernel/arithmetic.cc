@@ -1,10 +1,11 @@
-// The builder's lanewise operations: folds and identities. What is left goes to legalize.cc.
+// The builder's lanewise operations: folds and identities. What is left goes to the target's legaliser.
 #include <bit>
 #include <cstdint>
 #include <utility>
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/fold.h"
+#include "jit/kernel/legaliser.h"
 #include "jit/kernel/placement.h"
 #include "runtime/log.h"
 
@@ -44,12 +45,12 @@ Value Builder::unary(Unary op, Value a) {
   rt::ensure(!is_mask(type.elem), "kernel IR: arithmetic on a mask");
   if (op != Unary::neg && op != Unary::abs) {
     rt::ensure(is_float(type.elem) || op != Unary::sqrt, "kernel IR: the square root of an integer");
-    return is_float(type.elem) ? legal_unary(op, a) : a;
+    return is_float(type.elem) ? legaliser().unary(*this, op, a) : a;
   }
   if (const Value positive = negation_of(a); positive != Value::none) {
     return op == Unary::neg ? positive : unary(op, positive);
   }
-  if (!is_constant(a)) return legal_unary(op, a);
+  if (!is_constant(a)) return legaliser().unary(*this, op, a);
   if (is_float(type.elem)) {
     return binary(op == Unary::neg ? Binary::bit_xor : Binary::and_not, a, bits(type, sign_bit(type.elem)));
   }
@@ -91,7 +92,7 @@ Value Builder::binary(Binary op, Value a, Value b) {
              positive != Value::none && (op == Binary::add || op == Binary::sub)) {
     simpler = binary(op == Binary::add ? Binary::sub : Binary::add, a, positive);
   }
-  return simpler != Value::none ? simpler : legal_binary(op, a, b);
+  return simpler != Value::none ? simpler : legaliser().binary(*this, op, a, b);
 }
 
 Value Builder::simplify_bitwise(Binary op, Value a, Value b) {
@@ -177,8 +178,8 @@ Value Builder::fma(Value a, Value b, Value c) {
   Instruction fused{.op = Op::fma, .type = type};
   auto absorb = [&](Value operand, uint8_t flag) {
     const Value positive = negation_of(operand);
-    // NEON's vector form negates only the product.
-    const bool absorbs = positive != Value::none && (flag == negate_product || type.lanes == 1 || is_x86());
+    const bool absorbs =
+        positive != Value::none && (flag == negate_product || type.lanes == 1 || target().can.keep_addend);
     if (absorbs) fused.variant ^= flag;
     return conform(absorbs ? positive : operand, type);
   };
@@ -206,8 +207,8 @@ Value Builder::fusing(Binary op, Value a, Value b) {
   };
   const int left = merit(a, b), right = merit(b, a);
   if (left < 0 && right < 0) return binary(op, a, b);
-  // NEON's vector form overwrites its addend and cannot negate it. So the chain runs through the addend, with no move.
-  const bool accumulates = lanes > 1 && !is_x86();
+  // Where an FMA overwrites its addend, the chain runs through that, with no move.
+  const bool accumulates = lanes > 1 && !target().can.keep_addend;
   const bool takes_right = accumulates ? right >= 0 && (right <= left || left < 0 || op == Binary::sub) : right >= left;
   if (takes_right) return absorb(b, op == Binary::sub, a);
   if (accumulates && op == Binary::sub) return binary(op, a, b);
@@ -237,7 +238,7 @@ Value Builder::compare(Compare op, Value a, Value b) {
   if (a == b && !is_float(type.elem)) return integer(result, op == Compare::equal || op == Compare::less_equal);
   if (a == b && op == Compare::not_equal) op = Compare::unordered;
   if (is_constant(a) && (op == Compare::equal || op == Compare::not_equal)) std::swap(a, b);
-  return legal_compare(op, a, b);
+  return legaliser().compare(*this, op, a, b);
 }
 
 Value Builder::select(Value mask, Value if_true, Value if_false) {
@@ -267,7 +268,7 @@ Value Builder::select(Value mask, Value if_true, Value if_false) {
   } else if (integer_of(if_true) == 1 && integer_of(if_false) == 0) {
     return convert(mask, type.elem);
   }
-  return legal_select(mask, if_true, if_false);
+  return legaliser().select(*this, mask, if_true, if_false);
 }
 
 Value Builder::convert(Value a, Elem to) {
@@ -283,7 +284,7 @@ Value Builder::convert(Value a, Elem to) {
     LaneBits x = bits_of(a);
     for (int lane = 0; lane < from.lanes; ++lane) {
       const std::optional<int64_t> folded = fold_convert(from.elem, to, x[lane]);
-      if (!folded) return legal_convert(a, to);
+      if (!folded) return legaliser().convert(*this, a, to);
       x[lane] = *folded;
     }
     return lanes(result, x);
@@ -295,10 +296,16 @@ Value Builder::convert(Value a, Elem to) {
   const bool was_exact = is_mask(to) || (to == Elem::i32 && from.elem == Elem::i64);
   if (made.op == Op::convert && was_exact && type(made.operands[0]) == result && made.from.elem == to)
     return made.operands[0];
-  if (made.op == Op::extract && from.elem == Elem::i32 && to == Elem::i64 && is_x86())
-    return lane_as_index(made.operands[0], made.lane);
+  if (made.op == Op::extract && from.elem == Elem::i32 && to == Elem::i64)
+    return legaliser().lane_as_index(*this, made.operands[0], made.lane);
   if (made.op == Op::convert && is_mask(made.from.elem) && from.lanes == 1) return convert(made.operands[0], to);
-  return legal_convert(a, to);
+  return legaliser().convert(*this, a, to);
+}
+
+Value Builder::saturate(Value a, Elem to) {
+  rt::ensure(is_float(type(a).elem) && (to == Elem::i32 || to == Elem::i64),
+             "kernel IR: saturate takes floats to integers");
+  return legaliser().saturate(*this, a, to);
 }
 
 Value Builder::bitcast(Value a, Elem to) {

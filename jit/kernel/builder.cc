@@ -16,7 +16,6 @@ Builder& Builder::operator=(Builder&&) noexcept = default;
 Builder::~Builder() = default;
 
 const compiler::Target& Builder::target() const { return placement_->function().target; }
-bool Builder::is_x86() const { return target().isa == compiler::Isa::x86_64; }
 Value Builder::argument() const { return placement_->scope(0).body.front(); }
 
 Type Builder::type(Value value) const {

@@ -135,13 +135,16 @@ class Builder {
 
   Function finish() &&;
 
- private:
-  bool is_x86() const;
+  // For legalisers, which must name instructions exactly.
+  Placement& placement() { return *placement_; }
+  Value pure(Op op, Type type, Value a, Value b = Value::none, Value c = Value::none);
   // The instruction that made a value, for folds to look through.
   Instruction definition(Value value) const;
   bool is_constant(Value value) const;
   LaneBits bits_of(Value constant) const;
-  Value pure(Op op, Type type, Value a, Value b = Value::none, Value c = Value::none);
+
+ private:
+  const Legaliser& legaliser() const { return *target().legaliser; }
   Value integer_for(Value like, int64_t value);
   Value conform(Value value, Type to);
   Type common_type(Value a, Value b) const;
@@ -153,23 +156,12 @@ class Builder {
   Value complement_of(Value value) const;
   Value negation_of(Value value) const;
 
-  // legalize.cc
-  Value legal_unary(Unary op, Value a);
-  Value legal_binary(Binary op, Value a, Value b);
-  Value legal_min_max(Binary op, Value a, Value b);
-  Value legal_compare(Compare op, Value a, Value b);
-  Value legal_select(Value mask, Value if_true, Value if_false);
-  Value legal_convert(Value a, Elem to);
-  Value raw_compare(Compare op, Type result, Value a, Value b);
-  Value lane_by_lane(Type result, absl::FunctionRef<Value(int lane)> compute);
-
   // lanes.cc
   Value splat_mask(Value scalar, Type to);
   Value lane_op(Op op, Type type, int lane, Value a, Value b = Value::none);
 
   // memory.cc
   Address simplify_address(Address address);
-  Value lane_as_index(Value indices, int lane);
   Instruction access(Op op, Type type, const Address& address, Packing packing);
 
   // control.cc

@@ -4,13 +4,14 @@
 #include <cstdint>
 
 #include "jit/kernel/builder.h"
+#include "jit/kernel/legaliser.h"
 #include "jit/kernel/placement.h"
 #include "runtime/log.h"
 
 namespace gyre::kir {
 namespace {
 
-// x86 reaches single lanes only in the low 16 bytes of a register.
+// Single lanes can be reached only in the low 16 bytes of a register.
 constexpr int reachable_bytes = 16;
 
 }  // namespace
@@ -132,7 +133,7 @@ Value Builder::permute(Value vector, absl::Span<const int> sources) {
     if (is_constant(vector)) moved[lane] = bits_of(vector)[source];
     for (int part = 0; part < width / 4; ++part) {
       const uint64_t word = source * width / 4 + part;
-      control[lane * width / 4 + part] = is_x86() ? word : 0x03020100 + 0x04040404 * word;
+      control[lane * width / 4 + part] = legaliser().permute_control(word);
     }
   }
   if (is_identity) return vector;

@@ -1,10 +1,11 @@
-// The builder's loads and stores, and the addresses that each target can encode.
+// The builder's loads and stores.
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
 
 #include "jit/kernel/builder.h"
+#include "jit/kernel/legaliser.h"
 #include "jit/kernel/placement.h"
 #include "runtime/log.h"
 
@@ -16,13 +17,6 @@ constexpr int64_t far_offset = int64_t{1} << 30;
 
 int64_t wrapping_product(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * b); }
 int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
-
-// The part of an offset that an access of `bytes` can encode. Neighbouring accesses are left the same remainder.
-int64_t encodable_offset(bool is_x86, int64_t offset, int bytes) {
-  if (is_x86) return offset == static_cast<int32_t>(offset) ? offset : offset & 0xfffffff;
-  if (offset >= -256 && offset < 256) return offset;
-  return offset & (offset % bytes == 0 ? 4096 * bytes - 1 : 255);
-}
 
 }  // namespace
 
@@ -77,18 +71,10 @@ Value Builder::pointer(const Address& address) {
 Instruction Builder::access(Op op, Type type, const Address& address, Packing packing) {
   rt::ensure(packing == Packing::whole || type.elem == Elem::i32, "kernel IR: only i32 lanes are packed");
   rt::ensure(bytes_of(type) <= target().vector_bytes, "kernel IR: an access is wider than a register");
-  auto [base, offset, index, scale] = simplify_address(address);
   const int bytes = bytes_in_memory(type.elem, packing) * type.lanes;
-  if (index != Value::none) {
-    const bool fits = scale == 1 || (is_x86() ? scale == 2 || scale == 4 || scale == 8 : scale == bytes);
-    // AArch64 takes an index or an offset, and neither beside the stack pointer here.
-    const bool adds = !is_x86() && (offset != 0 || !fits);
-    if (adds || !fits) index = binary(Binary::mul, index, integer(pointer_type, std::exchange(scale, 1)));
-    if (adds) base = binary(Binary::add, base, std::exchange(index, Value::none));
-  }
-  const int64_t near = encodable_offset(is_x86(), offset, bytes);
-  Instruction instruction{.op = op, .type = type, .variant = static_cast<uint8_t>(packing), .number = near};
-  instruction.operands[base_operand] = binary(Binary::add, base, integer(pointer_type, wrapping_sum(offset, -near)));
+  const auto [base, offset, index, scale] = legaliser().address(*this, simplify_address(address), bytes);
+  Instruction instruction{.op = op, .type = type, .variant = static_cast<uint8_t>(packing), .number = offset};
+  instruction.operands[base_operand] = base;
   instruction.operands[index_operand] = index;
   if (index != Value::none) instruction.shift = std::countr_zero(static_cast<uint64_t>(scale));
   return instruction;
@@ -145,21 +131,6 @@ Values Builder::load_columns(Type type, const Address& from, int64_t row_bytes) 
   return rows;
 }
 
-// On x86 indices leave their vector two at a time. That measures faster than a stack slot or a hardware gather.
-Value Builder::lane_as_index(Value indices, int lane) {
-  const Type from = type(indices);
-  const Op made = definition(indices).op;
-  const bool has_scalars = made == Op::constant || made == Op::splat || made == Op::insert || made == Op::join_halves;
-  if (from.lanes == 1 || from.elem == Elem::i64 || has_scalars || !is_x86())
-    return convert(extract(indices, lane), Elem::i64);
-
-  const Value pairs = pure(Op::bitcast, {Elem::i64, static_cast<uint8_t>(std::max(2, from.lanes / 2))}, indices);
-  const Value pair = extract(pairs, lane / 2);
-  const Value low =
-      placement_->pure({.op = Op::convert, .type = pointer_type, .from = {Elem::i32}, .operands = operands_of(pair)});
-  return lane % 2 == 0 ? low : binary(Binary::shift_right, pair, integer(pointer_type, 32));
-}
-
 Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
   const int lanes = type(indices).lanes;
   Address at = simplify_address(from);
@@ -170,12 +141,12 @@ Value Builder::gather(Elem elem, const Address& from, Value indices, Packing pac
     at.offset = wrapping_sum(at.offset, wrapping_product(*integer_of(made.operands[1]), at.scale));
     indices = made.operands[0];
   }
-  if (!is_x86()) at.base = pointer({at.base, std::exchange(at.offset, 0)});
+  if (!target().can.index_and_offset) at.base = pointer({at.base, std::exchange(at.offset, 0)});
 
   // Lane i of the result is at index first + i * step.
   auto assemble = [&](Type whole, int first, int step) {
     auto element = [&](int lane) {
-      at.index = lane_as_index(indices, first + lane * step);
+      at.index = legaliser().lane_as_index(*this, indices, first + lane * step);
       return load({whole.elem}, at, packing);
     };
     if (whole.lanes == 1) return element(0);
@@ -190,7 +161,7 @@ Value Builder::gather(Elem elem, const Address& from, Value indices, Packing pac
     return part == whole ? low : pure(Op::join_halves, whole, low, assemble_part(part.lanes));
   };
   const Type result = {elem, static_cast<uint8_t>(lanes)};
-  const bool may_pair = is_x86() && lanes >= 4 && bytes_of(elem) == 4 && packing == Packing::whole &&
+  const bool may_pair = target().can.pair_gathers && lanes >= 4 && bytes_of(elem) == 4 && packing == Packing::whole &&
                         at.offset > -far_offset && at.offset < far_offset;
   if (!may_pair) return assemble(result, 0, 1);
 

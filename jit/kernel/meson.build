@@ -5,7 +5,7 @@ backend_sources += files(
   'control.cc',
   'fold.cc',
   'lanes.cc',
-  'legalize.cc',
+  'legaliser.cc',
   'memory.cc',
   'placement.cc',
   'print.cc',

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "jit/math/elementwise.h"
+#include "jit/analysis/work.h"
 
 namespace gyre::compiler {
 namespace {
@@ -23,7 +23,11 @@ constexpr int any_phase = -1;
 class PhasePlanner {
  public:
   PhasePlanner(const rt::Graph& graph, const LoopParts& loop, const CompileOptions& options)
-      : graph_(graph), loop_(loop), thresholds_(options.thresholds), vector_bytes_(options.target.vector_bytes) {}
+      : graph_(graph),
+        loop_(loop),
+        thresholds_(options.thresholds),
+        costs_(options.target.costs),
+        vector_bytes_(options.target.vector_bytes) {}
 
   std::vector<Phase> plan() {
     if (loop_.carries > 63 || std::ranges::none_of(nodes(), [&](const Node& node) { return wastes_lanes(node); })) {
@@ -53,15 +57,8 @@ class PhasePlanner {
   const std::vector<Node>& nodes() const { return loop_.body.nodes; }
   int64_t lanes_of(Value value) const { return vector_bytes_ / std::max<int64_t>(size_of(graph_.dtype(value)), 4); }
 
-  double cost_of(const Node& node) const {
-    if (is_integer(graph_.dtype(node.result()))) return 0.25;  // mostly indices, which have units of their own
-    if (node.op == Op::div || node.op == Op::sqrt) return 8;   // these share one slow unit
-    if (rt::info(node.op).kind != rt::OpKind::elementwise) return 1;
-    return elementwise_cost(node.op, graph_.dtype(node.operands.back()), graph_.dtype(node.result()), true);
-  }
-
   bool wastes_lanes(const Node& node) const {
-    return is_float(graph_.dtype(node.result())) && cost_of(node) >= thresholds_.costly_op &&
+    return is_float(graph_.dtype(node.result())) && issue_time(graph_, node, costs_) >= thresholds_.costly_op &&
            2 * graph_.shape(node.result()).elements() <= lanes_of(node.result());
   }
 
@@ -168,7 +165,7 @@ class PhasePlanner {
       if (rt::info(node.op).kind == rt::OpKind::reduction || node.op == Op::matmul) {
         for (const Value operand : node.operands) vectors += vectors_in(operand, trips);
       }
-      total += cost_of(node) * vectors;
+      total += issue_time(graph_, node, costs_) * vectors;
     }
     return total;
   }
@@ -186,6 +183,7 @@ class PhasePlanner {
   const rt::Graph& graph_;
   const LoopParts& loop_;
   const Thresholds& thresholds_;
+  const Costs& costs_;
   int vector_bytes_;
   absl::flat_hash_map<Value, Facts> facts_;
 };

@@ -1,8 +1,15 @@
-// What the ISA-independent parts of the compiler may know about a machine.
+// All that the shared parts of the compiler know about a machine: what it can do and what that costs, never its name.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+
+#include "jit/target/costs.h"
+
+namespace gyre::kir {
+class Legaliser;
+struct BackEnd;
+}  // namespace gyre::kir
 
 namespace gyre::compiler {
 
@@ -11,13 +18,28 @@ enum class Isa : uint8_t { x86_64, aarch64 };
 // The fewest registers of either kind that the allocator can work with.
 inline constexpr int min_registers = 5;
 
+// What one instruction can do.
+struct Capabilities {
+  bool multiply_by_lane = false;       // take one lane of a register as a factor
+  bool multiply_add_integers = false;  // in general registers
+  bool keep_addend = false;            // a vector FMA may negate its addend, and need not overwrite it
+  bool extend_lane = false;            // widen an integer lane on its way to a general register
+  bool index_and_offset = false;       // have both in an address
+  bool pair_gathers = false;           // gather two neighbouring 4-byte elements as one, and part them cheaply
+  int longest_scaled_add = 0;          // the shift in a + (b << shift)
+  bool scale_for_free = false;         // ... which is then no slower than a plain sum
+};
+
 struct Target {
-  Isa isa;
   int vector_bytes;
   int vector_registers;  // that the allocator hands out; tests lower this and the next to starve it
   int general_registers;
-  bool multiplies_by_lane;  // a product can take one lane of a register as its factor, for free
+  Capabilities can;
+  Costs costs;
+  const kir::Legaliser* legaliser;
+  const kir::BackEnd* back_end;
 
+  // Both are in jit/machine/choice.cc.
   static Target of(Isa isa);
   // Empty on a CPU that no back end supports.
   static std::optional<Target> host();

@@ -16,10 +16,8 @@ using Kind = Expr::Kind;
 constexpr uint8_t as_vector = 1;
 constexpr uint8_t for_each_lane = 2;
 
-constexpr double per_inserted_lane = 1.5;
-constexpr double per_gathered_lane = 2.5;
-constexpr double failed_forwarding = 20;
-constexpr int typical_reuse = 4;  // of a load, across a tile
+constexpr int typical_reuse = 4;          // of a load, across a tile
+constexpr int64_t max_row_elements = 16;  // of a result that surely stays in registers
 
 bool is_arg(rt::Op op) { return op == rt::Op::argmin || op == rt::Op::argmax; }
 
@@ -41,15 +39,10 @@ double registers_over(const Nest& nest, AxisSet axes, const Tiling& tiling, int 
   return count;
 }
 
-double accumulation_cost(const Expr& reduction) {
-  if (is_arg(reduction.op)) return 5;
-  return reduction.op == rt::Op::reduce_sum || !is_float(reduction.dtype) ? 1 : 3;
-}
-
 }  // namespace
 
 CostModel::CostModel(const Nest& nest, Emission& emission)
-    : nest_(nest), emission_(emission), forms_(nest.exprs.size()) {
+    : nest_(nest), emission_(emission), costs_(emission.options.target.costs), forms_(nest.exprs.size()) {
   for (const Store& store : nest.stores) {
     mark(store.value, false);
     for (const Term& term : store.index.values) mark(term.id, true);
@@ -87,6 +80,11 @@ int CostModel::lanes_along(int axis) const {
   return emission_.options.target.vector_bytes / static_cast<int>(widest);
 }
 
+double CostModel::accumulation_cost(const Expr& reduction) const {
+  if (is_arg(reduction.op)) return costs_.arg_extreme;
+  return reduction.op == rt::Op::reduce_sum || !is_float(reduction.dtype) ? 1 : costs_.float_extreme;
+}
+
 int CostModel::loop_of(const Expr& expr) const {
   for (size_t loop = 0; loop < nest_.loops.size(); ++loop) {
     if ((set_of(nest_.loops[loop].axes) & expr.axes) != 0) return static_cast<int>(loop);
@@ -97,18 +95,19 @@ int CostModel::loop_of(const Expr& expr) const {
 double CostModel::one_load(const Expr& load, int axis, int lanes) const {
   const Place& place = *load.place;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
-  if (std::ranges::any_of(load.index.values, varies)) return per_gathered_lane * lanes;
+  if (std::ranges::any_of(load.index.values, varies)) return costs_.gathered_lane * lanes;
   const int64_t stride = axis < 0 ? 0 : load.index.stride_of(axis);
   if (place.in_registers() && load.index.values.empty() && loop_of(load) < 0) {
     if (place.find({load.index.constant, stride, lanes}) != nullptr) return 0;
-    if (emission_.invariant_in(place) != nullptr) return 0.5;
+    if (emission_.invariant_in(place) != nullptr) return costs_.hoisted_load;
     if (lanes == 1) return 1;
-    return std::abs(stride) == 1 && load.dtype != boolean ? 3 : 1.5 * lanes;
+    return std::abs(stride) == 1 && load.dtype != boolean ? costs_.shuffled_load : costs_.inserted_lane * lanes;
   }
   if (lanes == 1 || stride == 1) return 1;
   if (place.literal != nullptr && nest_.positions(load.axes) <= max_register_elements) return 1;
-  if (is_worth_packing(nest_, load, axis, {lanes, 1}, emission_)) return 1.1;
-  return is_dense_stride(stride, lanes) ? 2.5 * static_cast<double>(std::abs(stride)) : per_inserted_lane * lanes;
+  if (is_worth_packing(nest_, load, axis, {lanes, 1}, emission_)) return costs_.packed_load;
+  return is_dense_stride(stride, lanes) ? costs_.dense_load * static_cast<double>(std::abs(stride))
+                                        : costs_.inserted_lane * lanes;
 }
 
 double CostModel::one(ExprId id, const Tiling& tiling) const {
@@ -122,9 +121,9 @@ double CostModel::one(ExprId id, const Tiling& tiling) const {
     case Kind::truncate:
       return 1;
     case Kind::position:
-      return lanes > 1 ? 2 : 1;
+      return lanes > 1 ? costs_.vector_position : 1;
     case Kind::apply:
-      if (expr.check != nullptr) return lanes > 1 ? 5 : 1;
+      if (expr.check != nullptr) return lanes > 1 ? costs_.vector_check : 1;
       return elementwise_cost(expr.op, nest_[expr.operands.back()].dtype, expr.dtype, lanes > 1);
     default:
       return 0;
@@ -151,23 +150,23 @@ double CostModel::whole_nest(const Tiling& tiling) const {
       cost += count * (1 + accumulation_cost(expr)) * std::bit_width(static_cast<unsigned>(tiling.axes[axis].lanes));
     }
   }
-  const bool stays_in_registers = nest_.positions(outer) <= 16;
+  const bool stays_in_registers = nest_.positions(outer) <= max_row_elements;
   for (const Store& store : nest_.stores) {
     const AxisSet axes = outer | (store.inner ? set_of(nest_.loops[0].axes) : 0);
     const int axis = vector_axis_among(axes, tiling);
     const bool whole = axis < 0 || std::abs(store.index.stride_of(axis)) == 1;
-    const double each =
-        stays_in_registers && !store.inner ? (whole ? 0.25 : 0.5) : (whole ? 1 : 2.0 * tiling.axes[axis].lanes);
+    const double each = stays_in_registers && !store.inner ? (whole ? costs_.kept_result : costs_.rearranged_result)
+                                                           : (whole ? 1 : costs_.stored_lane * tiling.axes[axis].lanes);
     cost += registers_over(nest_, axes, tiling) * each;
     // A load that spans two recent stores must wait for both to reach the cache.
     const bool overlaps = axis >= 0 && nest_.axes[axis].extent % tiling.axes[axis].lanes != 0;
-    if (store.accumulates && overlaps) cost += registers_over(nest_, axes & ~only(axis), tiling) * failed_forwarding;
+    if (store.accumulates && overlaps)
+      cost += registers_over(nest_, axes & ~only(axis), tiling) * costs_.failed_forwarding;
   }
   return cost;
 }
 
 BodyCost CostModel::body(int loop, const Tiling& tiling) const {
-  constexpr double long_op = 10;
   BodyCost body;
   for (const ExprId id : used_) {
     const Expr& expr = nest_[id];
@@ -190,7 +189,7 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
       return nest_[term.id].axes != 0 && !is_computed_by_lane(nest_, term.id);
     };
     const bool is_gather = std::ranges::any_of(expr.index.values, is_computed);
-    body.has_long_chains |= expr.kind == Kind::load ? is_gather : cost >= long_op;
+    body.has_long_chains |= expr.kind == Kind::load ? is_gather : cost >= costs_.long_chain;
   }
   return body;
 }

@@ -35,10 +35,12 @@ class CostModel {
   void mark(ExprId id, bool by_lane);
   double one(ExprId id, const Tiling& tiling) const;
   double one_load(const Expr& load, int axis, int lanes) const;
+  double accumulation_cost(const Expr& reduction) const;
   int loop_of(const Expr& expr) const;
 
   const Nest& nest_;
   Emission& emission_;
+  const Costs& costs_;
   std::vector<ExprId> used_;
   std::vector<uint8_t> forms_;
 };

@@ -11,9 +11,30 @@
 namespace gyre::compiler {
 namespace {
 
-constexpr int chains_to_hide_latency = 8;  // two FMAs a cycle, of four cycles each
-constexpr double max_tile_cost = 200;      // bounds the code, and so the compile time
-constexpr double max_unrolled_cost = 400;
+// Limits on the code, and so on the compile time, in instructions.
+constexpr double max_tile_cost = 200;
+constexpr double max_unrolled_cost = 2 * max_tile_cost;  // of a small nest that has no loop at all
+constexpr double max_scalar_rows_cost = 4 * max_tile_cost;
+constexpr double max_vector_rows_cost = max_tile_cost / 4;
+constexpr double max_steps_cost = max_tile_cost / 2;  // of a reduction's steps in one trip
+constexpr double epilogue_weight = 0.25;              // what follows a reduction is emitted once, not for each step
+
+// Pieces of one tile overlap in time; beyond a few, more only make more code.
+constexpr int usual_pieces = 4;
+constexpr int few_pieces = 2;         // for a body that is long enough to overlap with itself
+constexpr double long_body = 12;      // instructions
+constexpr int scalar_chain_rows = 6;  // where each row is one long chain of scalar ops
+constexpr int max_whole_pieces = 9;   // an axis this short gets no loop
+constexpr int max_tile_side = 12;
+constexpr int long_row_pieces = 32;    // such a row has chains enough of its own
+constexpr double step_in_flight = 32;  // the instructions of a reduction that run at once
+constexpr int vector_batch = 4, scalar_batch = 8;
+constexpr int busy_temporaries = 3;  // registers, for a step that is more than one FMA
+
+// What breaks ties.
+constexpr double clear_gain = 0.95;
+constexpr double cycles_per_load = 0.1;  // even where the load units keep up
+constexpr double per_tile_shape = 0.02;
 
 int at_most(double limit, int64_t wanted) {
   return static_cast<int>(std::clamp<double>(std::min(limit, static_cast<double>(wanted)), 1, max_pieces));
@@ -26,7 +47,11 @@ int power_of_two_at_most(double limit, int64_t wanted) {
 class Tiler {
  public:
   Tiler(const Nest& nest, Emission& emission)
-      : nest_(nest), options_(emission.options), model_(nest, emission), tiling_{.order = nest.outer, .chains = {}} {}
+      : nest_(nest),
+        options_(emission.options),
+        costs_(options_.target.costs),
+        model_(nest, emission),
+        tiling_{.order = nest.outer, .chains = {}} {}
 
   Tiling run() && {
     tiling_.cost = model_.whole_nest(tiling_);
@@ -45,7 +70,7 @@ class Tiler {
     }
     for (size_t loop = 0; loop < nest_.loops.size(); ++loop) unroll_reduction(static_cast<int>(loop));
     if (hottest_.has_long_chains || (rest_.has_long_chains && nest_.shortcut.assumptions.empty()))
-      tiling_.batch = is_scalar() ? 8 : 4;
+      tiling_.batch = is_scalar() ? scalar_batch : vector_batch;
     return tiling_;
   }
 
@@ -55,6 +80,11 @@ class Tiler {
   }
   bool is_scalar() const {
     return std::ranges::all_of(tiling_.axes, [](AxisTile tile) { return tile.lanes == 1; });
+  }
+
+  // How many copies of a loop's accumulators hide the latency of an FMA.
+  double chains_for(const BodyCost& body) const {
+    return 1.0 * costs_.arithmetic_units * costs_.fma_latency / std::max(body.accumulators, 1);
   }
 
   // Tries each of the axes on top of `base`. Later axes win ties, as they are the denser in memory.
@@ -69,7 +99,7 @@ class Tiler {
         candidate.axes[*axis].lanes = lanes;
         if (outer) candidate.vector_axis = *axis;
         candidate.cost = model_.whole_nest(candidate);
-        if (candidate.cost < 0.95 * tiling_.cost) tiling_ = candidate;
+        if (candidate.cost < clear_gain * tiling_.cost) tiling_ = candidate;
       }
     }
   }
@@ -83,7 +113,6 @@ class Tiler {
   void tile_elementwise() {
     const bool is_small = nest_.positions(set_of(nest_.outer)) <= max_register_elements;
     const double body = std::max(rest_.total(), 1.0);
-    // Pieces of one tile overlap in time; beyond a few, more only make more code.
     double room = is_small && tiling_.cost <= max_unrolled_cost ? max_register_elements : max_tile_cost / body;
     for (const int other : nest_.outer) {
       const int axis = tiling_.vector_axis;
@@ -92,16 +121,19 @@ class Tiler {
       tiling_.axes[other].pieces = power_of_two_at_most(room, pieces_along(other));
       return;
     }
-    const int enough = rest_.has_long_chains || body > 12 ? 2 : 4;
+    const int enough = rest_.has_long_chains || body > long_body ? few_pieces : usual_pieces;
     int registers = 1;
     for (auto axis = nest_.outer.rbegin(); axis != nest_.outer.rend(); ++axis) {
       if (nest_.axes[*axis].ordered) {
-        tiling_.axes[*axis].pieces = power_of_two_at_most(std::min(room, 4.0 / registers), pieces_along(*axis));
+        tiling_.axes[*axis].pieces =
+            power_of_two_at_most(std::min(room, 1.0 * usual_pieces / registers), pieces_along(*axis));
         return;
       }
       const int64_t all = pieces_along(*axis);
-      const bool whole = static_cast<double>(all) <= room && (is_small ? all <= max_pieces + 1 : all * registers <= 9);
-      const int pieces = whole ? static_cast<int>(all) : power_of_two_at_most(std::max(room, 2.0), enough / registers);
+      const bool whole =
+          static_cast<double>(all) <= room && (is_small ? all <= max_pieces + 1 : all * registers <= max_whole_pieces);
+      const int pieces =
+          whole ? static_cast<int>(all) : power_of_two_at_most(std::max<double>(room, few_pieces), enough / registers);
       tiling_.axes[*axis].pieces = pieces;
       if (!whole) return;
       room /= pieces;
@@ -122,8 +154,9 @@ class Tiler {
     const auto one_tile = [&](int64_t across, int64_t down) {
       if (across == 0 || down == 0) return 0.0;
       const auto loads = static_cast<double>(across + down);
-      return std::max({std::max(hottest_.arithmetic, 1.0) * static_cast<double>(across * down) / 2, loads / 2, 4.0}) +
-             loads / 10;
+      const double arithmetic = std::max(hottest_.arithmetic, 1.0) * static_cast<double>(across * down);
+      return std::max({arithmetic / costs_.arithmetic_units, loads / costs_.load_units, 1.0 * costs_.fma_latency}) +
+             loads * cycles_per_load;
     };
     const auto one_band = [&](int64_t down) {
       const int64_t whole_tiles = all_columns / columns;
@@ -131,7 +164,8 @@ class Tiler {
     };
     const int64_t whole_bands = all_rows / rows;
     const int shapes = (all_columns % columns == 0 ? 1 : 2) * (all_rows % rows == 0 ? 1 : 2);
-    return (static_cast<double>(whole_bands) * one_band(rows) + one_band(all_rows % rows)) * (1 + 0.02 * shapes);
+    return (static_cast<double>(whole_bands) * one_band(rows) + one_band(all_rows % rows)) *
+           (1 + per_tile_shape * shapes);
   }
 
   void tile_across_results() {
@@ -139,11 +173,12 @@ class Tiler {
     const std::optional<int> partner = partner_of(axis);
     const int64_t all_columns = pieces_along(axis);
     const int64_t all_rows = partner ? pieces_along(*partner) : 1;
-    const double most = std::max(1.0, max_tile_cost / std::max(hottest_.total() + rest_.total() / 4, 1.0));
-    const int temporaries = hottest_.arithmetic > 1 ? 3 : 1;
+    const double most =
+        std::max(1.0, max_tile_cost / std::max(hottest_.total() + rest_.total() * epilogue_weight, 1.0));
+    const int temporaries = hottest_.arithmetic > 1 ? busy_temporaries : 1;
     double best = std::numeric_limits<double>::max();
-    for (int rows = 1; rows <= at_most(12, all_rows); ++rows) {
-      for (int columns = 1; columns <= at_most(12, all_columns); ++columns) {
+    for (int rows = 1; rows <= at_most(max_tile_side, all_rows); ++rows) {
+      for (int columns = 1; columns <= at_most(max_tile_side, all_columns); ++columns) {
         const int registers = rows * columns * hottest_.accumulators + (rows > 1 ? columns : 1) + temporaries;
         if (rows * columns > 1 && (registers > options_.target.vector_registers || rows * columns > most)) break;
         const double time = time_with(columns, rows, all_columns, all_rows);
@@ -167,10 +202,10 @@ class Tiler {
     if (nest_.outer.empty()) return;
     const int axis = nest_.outer.back();
     const int reduced = nest_.loops.front().axes.back();
-    const int64_t wanted = is_scalar() && hottest_.has_long_chains ? 6 : 4;
-    const bool gains = is_scalar() || pieces_along(reduced) < 32 || model_.is_reused_across(reduced, axis);
-    const double room = is_scalar() ? 4 * max_tile_cost : max_tile_cost / 4;
-    const double most = std::min(room / std::max(hottest_.total(), 1.0), 8.0 / std::max(hottest_.accumulators, 1));
+    const int64_t wanted = is_scalar() && hottest_.has_long_chains ? scalar_chain_rows : usual_pieces;
+    const bool gains = is_scalar() || pieces_along(reduced) < long_row_pieces || model_.is_reused_across(reduced, axis);
+    const double room = is_scalar() ? max_scalar_rows_cost : max_vector_rows_cost;
+    const double most = std::min(room / std::max(hottest_.total(), 1.0), chains_for(hottest_));
     if (gains) tiling_.axes[axis].pieces = at_most(most, std::min(wanted, pieces_along(axis)));
   }
 
@@ -182,18 +217,19 @@ class Tiler {
     const int64_t all = pieces_along(axis);
     const double step = std::max(body.total(), 1.0) * results;
     // A long body hides the latency of its own accumulation.
-    const double useful = body.has_long_chains ? 2 : std::min(8.0, 32 / std::max(body.total(), 1.0));
-    const double spare = static_cast<double>(chains_to_hide_latency) / std::max(body.accumulators, 1);
-    const int chains =
-        power_of_two_at_most(std::min(useful, spare) / results, nest_.loops[loop].axes.size() > 1 ? all : all / 2);
-    const bool whole = all <= 9 && step * static_cast<double>(all) <= max_tile_cost;
-    const int steps = std::max(chains, power_of_two_at_most(max_tile_cost / 2 / step, std::min<int64_t>(all, 4)));
+    const double useful = body.has_long_chains ? few_pieces : step_in_flight / std::max(body.total(), 1.0);
+    const int chains = power_of_two_at_most(std::min(useful, chains_for(body)) / results,
+                                            nest_.loops[loop].axes.size() > 1 ? all : all / 2);
+    const bool whole = all <= max_whole_pieces && step * static_cast<double>(all) <= max_tile_cost;
+    const int steps =
+        std::max(chains, power_of_two_at_most(max_steps_cost / step, std::min<int64_t>(all, usual_pieces)));
     tiling_.axes[axis].pieces = whole ? static_cast<int>(all) : steps;
     tiling_.chains.push_back(chains);
   }
 
   const Nest& nest_;
   const CompileOptions& options_;
+  const Costs& costs_;
   CostModel model_;
   Tiling tiling_;
   BodyCost hottest_;  // of the reduction loops

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "jit/x86/back_end.h"
-
 namespace gyre::kir::x86 {
 namespace {
 
@@ -18,11 +16,7 @@ bool host_has_jump_erratum() {
   return cpu.isVendor("INTEL") && cpu.familyId() == 6 && std::ranges::count(models, cpu.modelId()) > 0;
 }
 
-std::unique_ptr<Emitter> make_emitter(asmjit::CodeHolder& code) { return std::make_unique<X86Emitter>(code); }
-
 }  // namespace
-
-const BackEnd back_end = {asmjit::Arch::kX64, constraints_of, make_emitter};
 
 X86Emitter::X86Emitter(asmjit::CodeHolder& code) : Emitter(32), a_(&code) {
   a_.addEncodingOptions(asmjit::EncodingOptions::kOptimizedAlign | asmjit::EncodingOptions::kOptimizeForSize);
@@ -207,7 +201,7 @@ void X86Emitter::store_bytes(isa::Mem to, Register reg, int bytes) {
   }
 }
 
-void X86Emitter::emit_instruction(const Instruction& instruction, const Step& step) {
+void X86Emitter::emit_instruction(const Instruction& instruction, const MachineStep& step) {
   instruction_ = &instruction;
   step_ = &step;
   switch (instruction.op) {

@@ -44,7 +44,7 @@ class X86Emitter final : public Emitter {
   void emit_success() override;
   void emit_epilogue() override;
   void emit_move(Location to, Location from, Type type) override;
-  void emit_instruction(const Instruction& instruction, const Step& step) override;
+  void emit_instruction(const Instruction& instruction, const MachineStep& step) override;
   void emit_branch(const asmjit::Label& to, bool on_false) override;
   void emit_jump(const asmjit::Label& to) override;
   void emit_detour(const Instruction& instruction, const Detour& detour) override;
@@ -105,7 +105,7 @@ class X86Emitter final : public Emitter {
 
   isa::Assembler a_;
   const Instruction* instruction_ = nullptr;
-  const Step* step_ = nullptr;
+  const MachineStep* step_ = nullptr;
   isa::CondCode condition_ = {};
   bool has_condition_ = false;  // the flags hold a test that is still to be used
 };

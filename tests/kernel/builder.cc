@@ -75,8 +75,7 @@ TEST_CASE("gathers of neighbours share their loads, unless a store comes between
       }
       for (int k = 0; k < 4; ++k) b.store({b.argument(), 160 + 32 * k}, results[k]);
       const Function function = std::move(b).finish();
-      if (host().isa == compiler::Isa::x86_64)
-        CHECK((assembly(function).find("vinsertps") != std::string::npos) == stores_between);
+      if (host().can.pair_gathers) CHECK((assembly(function).find("vinsertps") != std::string::npos) == stores_between);
 
       auto table = memory.table;
       CHECK(generate(function)(&memory) == 0);

@@ -1,0 +1,11 @@
+// AArch64 with NEON, under the standard procedure call convention.
+#pragma once
+
+#include "jit/target/target.h"
+
+namespace gyre::kir::aarch64 {
+
+bool host_has_neon();
+compiler::Target neon_target();
+
+}  // namespace gyre::kir::aarch64

@@ -1,3 +1,0 @@
-backend_sources += files(
-  'target.cc',
-)
