@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 #include <gyre/error.h>
 #include <gyre/host.h>
+#include <gyre/location.h>
 
 #include <forward_list>
 
+#include "runtime/location.h"
 #include "runtime/log.h"
 #include "runtime/threads/parallel.h"
 #include "runtime/threads/stop.h"
@@ -39,6 +41,11 @@ StopScope::~StopScope() {
   State::innermost = state_->outer;
   rt::exchange_stop_flag(state_->outer_flag);
 }
+
+LocationScope::LocationScope(std::string_view file, uint32_t line)
+    : outer_(rt::exchange_scope_place(rt::intern_place(file, line))) {}
+
+LocationScope::~LocationScope() { rt::exchange_scope_place(static_cast<const rt::NamedPlace*>(outer_)); }
 
 void set_num_threads(int count) {
   if (count < 0)

@@ -19,11 +19,10 @@ LoopScope::LoopScope(std::string_view name) : outer_(innermost_loop) {
 
 LoopScope::~LoopScope() { innermost_loop = outer_; }
 
-std::string error_message(std::string_view op, std::string_view problem, std::source_location where,
-                          std::string_view loop) {
+std::string error_message(std::string_view op, std::string_view problem, Location where, std::string_view loop) {
   if (loop.empty()) loop = innermost_loop;
   std::string context = loop.empty() ? "" : fmt::format("in loop '{}'", loop);
-  if (where.line() != 0) context += fmt::format("{}at {}", context.empty() ? "" : ", ", to_string(where));
+  if (where.is_known()) context += fmt::format("{}at {}", context.empty() ? "" : ", ", to_string(where));
   return context.empty() ? fmt::format("{}: {}", op, problem) : fmt::format("{}: {} ({})", op, problem, context);
 }
 

@@ -4,18 +4,18 @@
 #include <gyre/error.h>
 
 #include <cstdint>
-#include <source_location>
 #include <string>
 #include <string_view>
 
 #include "runtime/graph/op.h"
+#include "runtime/location.h"
 
 namespace gyre::rt {
 
 // Where in the user's program something happened.
 struct Site {
   Op op;
-  std::source_location where = {};
+  Location where = {};
   std::string_view loop = {};  // if empty, that of the thread's innermost LoopScope
 };
 
@@ -33,8 +33,7 @@ class LoopScope {
 };
 
 // "op: problem (in loop 'name', at file:line)", less the parts that are unknown.
-std::string error_message(std::string_view op, std::string_view problem, std::source_location where,
-                          std::string_view loop = {});
+std::string error_message(std::string_view op, std::string_view problem, Location where, std::string_view loop = {});
 
 // `index` is as the user gave it, before wrapping.
 [[noreturn]] void throw_index_error(const Site& site, int64_t index, int64_t size, int axis);

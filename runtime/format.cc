@@ -148,10 +148,6 @@ class ArrayPrinter {
 
 std::string to_string(const Array& array) { return array.size() == 0 ? "[]" : ArrayPrinter(array).text(); }
 
-std::string to_string(std::source_location where) {
-  return where.line() == 0 ? "" : fmt::format("{}:{}", where.file_name(), where.line());
-}
-
 size_t count_placeholders(std::string_view text) {
   size_t count = 0;
   for (size_t at = text.find("{}"); at != std::string_view::npos; at = text.find("{}", at + 2)) ++count;

@@ -4,7 +4,6 @@
 #include <gyre/fmt.h>
 
 #include <cstddef>
-#include <source_location>
 #include <string>
 #include <string_view>
 
@@ -14,9 +13,6 @@ namespace gyre::rt {
 
 // As NumPy prints it: aligned columns, and only the edges of more than 1000 elements.
 std::string to_string(const Array& array);
-
-// "file:line", or nothing if the place is unknown.
-std::string to_string(std::source_location where);
 
 // How many "{}" a print op's text holds. Everything else in it is plain text.
 size_t count_placeholders(std::string_view text);

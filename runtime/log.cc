@@ -1,13 +1,12 @@
 #include "runtime/log.h"
 
+#include <fmt/format.h>
 #include <gyre/error.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
-
-#include "runtime/format.h"
 
 namespace gyre::rt {
 namespace {
@@ -48,7 +47,8 @@ void debug_print(std::string_view text) {
 }
 
 void internal_error(std::string_view what, std::source_location where) {
-  throw InternalError(fmt::format("internal error in Gyre at {}: {}; please report it", to_string(where), what));
+  throw InternalError(
+      fmt::format("internal error in Gyre at {}:{}: {}; please report it", where.file_name(), where.line(), what));
 }
 
 }  // namespace gyre::rt

@@ -20,8 +20,7 @@ rt::Value filler(Trace& trace, Spec type) {
 
 }  // namespace
 
-Branching::Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name,
-                     std::source_location where)
+Branching::Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, rt::Location where)
     : trace_(trace), construct_(construct), name_(std::move(name)), where_(where), frame_(trace, kind) {}
 
 Branching::Arm& Branching::arm_at(size_t position) {

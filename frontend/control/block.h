@@ -13,13 +13,13 @@
 
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "frontend/tensor/tree.h"
 #include "frontend/trace/trace.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -37,9 +37,9 @@ struct ExitSignal {
 // The arms of one switch_case node.
 class Branching {
  public:
-  Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, std::source_location where);
+  Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, rt::Location where);
 
-  std::source_location where() const { return where_; }
+  rt::Location where() const { return where_; }
 
   // Records the arm for one value of the selector. An arm that is never recorded is empty.
   void record_arm(size_t position, Callback<void()> body);
@@ -70,7 +70,7 @@ class Branching {
   Trace& trace_;
   std::string_view construct_;
   std::string name_;
-  std::source_location where_;
+  rt::Location where_;
   Frame frame_;
   std::optional<OpenRegion> region_;
   std::vector<Arm> arms_;

@@ -14,7 +14,7 @@ namespace {
 
 // Runs the arm that the selector picks, or records them all. An index out of range picks the last.
 void branch(std::string_view construct, const Tensor& selector, size_t arm_count, Callback<void(size_t)> run_arm,
-            const std::string& name, std::source_location where) {
+            const std::string& name, rt::Location where) {
   if (const std::optional<int64_t> known = known_value(selector)) {
     return run_arm(std::min(static_cast<size_t>(*known), arm_count - 1));
   }
@@ -32,7 +32,7 @@ void run_if_given(const std::function<void()>& body) {
   if (body) body();
 }
 
-void check_in_loop(std::string_view construct, std::source_location where) {
+void check_in_loop(std::string_view construct, rt::Location where) {
   if (this_thread.exit_target.in_loop) return;
   throw TraceError(rt::error_message(construct,
                                      "there is no loop to leave. Call it in the body of while_, for_ or for_each, with "

@@ -12,14 +12,14 @@ namespace gyre {
 namespace frontend {
 namespace {
 
-rt::Values values_of(Trace& trace, Tree tree, std::source_location where) {
+rt::Values values_of(Trace& trace, Tree tree, rt::Location where) {
   rt::Values values;
   for (const Tensor* leaf : leaves_of(tree)) values.push_back(trace.value_of(*leaf, where));
   return values;
 }
 
 void add_node_into(Tree result, Trace& trace, rt::Node node) {
-  const std::source_location where = node.where;
+  const rt::Location where = node.where;
   const rt::Values values = trace.builder().add(std::move(node));
   const Leaves leaves = leaves_of(result);
   for (size_t i = 0; i < leaves.size(); ++i) assign(*leaves[i], trace.content_of(values[i], where));
@@ -33,7 +33,7 @@ struct StateLoop {
   std::optional<Callback<Tensor()>> condition;
   Callback<void(const Tensor& trip)> body;
   const StateLoopOptions& options;
-  std::source_location where;
+  rt::Location where;
 
   void run() const {
     const rt::LoopScope named(options.name);
@@ -90,7 +90,7 @@ struct StateLoop {
 // Calls `step` with `rows` holding one row of each of its tensors, and leaves the stacks in the tree that it gives.
 void sweep_rows(std::string_view construct, Tree carry, Tree rows, std::string_view rows_name, Callback<Tree()> step,
                 const SweepOptions& options) {
-  const std::source_location where = options.where;
+  const rt::Location where = options.where;
   const Tensor count = leading_size(construct, rows, rows_name, where);
   const Tensors whole = tensors_of(rows);
   const Leaves row_leaves = leaves_of(rows);
@@ -140,7 +140,7 @@ void detail::scan(Tree carry, Tree rows, Callback<Tree()> step, const ScanOption
 
 void detail::cond(const Operand& predicate, Callback<Tree(bool)> branch, const NameOption& options) {
   const frontend::ExitScope no_exits;
-  const std::source_location where = predicate.where();
+  const rt::Location where = predicate.where();
   const Tensor selector = frontend::as_predicate("cond", predicate);
   if (const std::optional<int64_t> known = frontend::known_value(selector)) {
     branch(*known != 0);

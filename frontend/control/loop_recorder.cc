@@ -4,7 +4,7 @@
 
 namespace gyre::frontend {
 
-LoopRecorder::LoopRecorder(Trace& trace, rt::Loop attributes, std::source_location where)
+LoopRecorder::LoopRecorder(Trace& trace, rt::Loop attributes, rt::Location where)
     : trace_(trace),
       attributes_(std::move(attributes)),
       where_(where),

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <source_location>
 #include <string>
 #include <vector>
 
 #include "frontend/trace/rewrite.h"
 #include "frontend/trace/trace.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -15,7 +15,7 @@ namespace gyre::frontend {
 // on the body's parameters; it gets its own at the end, when all the carries are known.
 class LoopRecorder {
  public:
-  LoopRecorder(Trace& trace, rt::Loop attributes, std::source_location where);
+  LoopRecorder(Trace& trace, rt::Loop attributes, rt::Location where);
 
   // The trip, an i64 scalar.
   Tensor index() { return trace_.tensor_of(parameters_.front(), where_); }
@@ -39,7 +39,7 @@ class LoopRecorder {
 
   Trace& trace_;
   rt::Loop attributes_;
-  std::source_location where_;
+  rt::Location where_;
   OpenRegion region_;
   rt::Values parameters_;
   rt::Values initial_;

@@ -4,19 +4,19 @@
 #include <gyre/imperative.h>
 
 #include <optional>
-#include <source_location>
 #include <string_view>
 #include <vector>
 
 #include "frontend/control/loop_recorder.h"
 #include "frontend/tensor/tree.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
 struct LoopSite {
   std::string_view construct;
   const LoopOptions& options;
-  std::source_location where;
+  rt::Location where;
 };
 
 // Applies the options to a loop whose trips run on the host.

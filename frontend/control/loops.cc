@@ -77,7 +77,7 @@ void unroll(Trace& trace, const LoopSite& site, int64_t limit, Callback<bool()> 
 // A condition region gives nothing but its verdict. So a condition that leaves tensors behind becomes the start of
 // the body instead, followed by a break.
 void record_condition(Trace& trace, LoopRecorder& loop, const Frame& frame, Callback<Tensor()> condition,
-                      std::source_location where) {
+                      rt::Location where) {
   const int64_t assignments = frame.assignments();
   const rt::Value holds = trace.value_of(evaluate_condition(condition), where);
   if (frame.assignments() == assignments && !frame.has_survivors()) return loop.end_condition(holds);

@@ -58,14 +58,13 @@ std::optional<int64_t> known_value(const Tensor& scalar) {
   return rt::to_integer(to_array(scalar));
 }
 
-Tensor trip_limit(std::string_view construct, const Tensor& count, const Tensor& max_iterations,
-                  std::source_location where) {
+Tensor trip_limit(std::string_view construct, const Tensor& count, const Tensor& max_iterations, rt::Location where) {
   if (read(max_iterations) == Content()) return count.is_defined() ? count : Tensor(INT64_MAX);
   const Tensor most = as_integer(construct, "max_iterations", {max_iterations, where});
   return count.is_defined() ? apply(rt::Op::min, {count, most}, {}, where) : most;
 }
 
-Tensor leading_size(std::string_view construct, Tree rows, std::string_view root, std::source_location where) {
+Tensor leading_size(std::string_view construct, Tree rows, std::string_view root, rt::Location where) {
   const auto fail = [&](std::string_view problem) { throw ShapeError(rt::error_message(construct, problem, where)); };
   const auto path = [&](size_t i) { return path_of_tensor(outline_of(rows, root, where), i); };
   const Leaves leaves = leaves_of(rows);
@@ -90,7 +89,7 @@ Tensor leading_size(std::string_view construct, Tree rows, std::string_view root
   return size;
 }
 
-Tensor row_of(const Tensor& rows, const Tensor& index, std::source_location where) {
+Tensor row_of(const Tensor& rows, const Tensor& index, rt::Location where) {
   return apply(rt::Op::gather, {rows, index}, rt::Indexing{}, where);
 }
 

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <source_location>
 #include <string_view>
 
 #include "frontend/tensor/tree.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -22,14 +22,13 @@ Tensor as_integer(std::string_view construct, std::string_view role, const Opera
 std::optional<int64_t> known_value(const Tensor& scalar);
 
 // The most trips that a loop may make: the least of its own count and its max_iterations, of those that are defined.
-Tensor trip_limit(std::string_view construct, const Tensor& count, const Tensor& max_iterations,
-                  std::source_location where);
+Tensor trip_limit(std::string_view construct, const Tensor& count, const Tensor& max_iterations, rt::Location where);
 
 // The size that the first axes of a tree's tensors share.
-Tensor leading_size(std::string_view construct, Tree rows, std::string_view root, std::source_location where);
+Tensor leading_size(std::string_view construct, Tree rows, std::string_view root, rt::Location where);
 
 // Row `index` of a tensor.
-Tensor row_of(const Tensor& rows, const Tensor& index, std::source_location where);
+Tensor row_of(const Tensor& rows, const Tensor& index, rt::Location where);
 
 // Python's range(start, stop, step).
 class IntegerRange {
@@ -48,7 +47,7 @@ class IntegerRange {
   bool starts_at_zero_;
   DType dtype_;
   Tensor count_;
-  std::source_location where_;
+  rt::Location where_;
 };
 
 }  // namespace gyre::frontend

@@ -5,17 +5,17 @@
 
 #include <gyre/callback.h>
 
-#include <source_location>
 #include <string_view>
 
 #include "frontend/tensor/tree.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
 struct SealedBody {
   std::string_view construct;
   bool repeats;
-  std::source_location where;
+  rt::Location where;
 };
 
 // Runs the body. In a trace, a tensor that had a value before and that the body assigns is undefined afterwards, unless

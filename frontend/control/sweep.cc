@@ -18,7 +18,7 @@ const Tensor* only_trip_of(const SweepOptions& options, size_t row) {
 }
 
 Swept record_sweep(Trace& trace, const Tensor& count, Tensors carries, SweepStep step, const SweepOptions& options) {
-  const std::source_location where = options.where;
+  const rt::Location where = options.where;
   const rt::Value limit = trace.value_of(count, where);
   LoopRecorder loop(trace, {options.name, options.reverse}, where);
   for (Tensor& carry : carries) carry = loop.add_carry(carry, carry.spec());

@@ -3,10 +3,10 @@
 
 #include <gyre/callback.h>
 
-#include <source_location>
 #include <string>
 
 #include "frontend/tensor/tree.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -20,7 +20,7 @@ struct SweepOptions {
   bool reverse = false;
   // Empty, or one for each row. Where it is defined, only the row of that trip is wanted, and there is such a trip.
   Tensors only_trip = {};
-  std::source_location where;
+  rt::Location where;
 };
 
 // Takes the trip's index and the carries. It must refuse to change the type of a carry or of a row.

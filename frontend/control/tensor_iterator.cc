@@ -237,7 +237,7 @@ class TensorIterator::Runner {
   }
 
   const TensorIterator& ports_;
-  std::source_location where_;
+  rt::Location where_;
   Tensor count_;
   std::string count_port_;   // that gave the count
   Tensors first_positions_;  // for each sliced input

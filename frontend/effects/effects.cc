@@ -24,7 +24,7 @@ Tensor as_stored(std::string_view function, const Spec& type, const Operand& ope
 
 // Records an op on the list if this thread is tracing, and gives its result if it has one.
 std::optional<Tensor> record_list_op(rt::Op op, const std::shared_ptr<ListState>& list,
-                                     std::initializer_list<Input> operands, std::source_location where) {
+                                     std::initializer_list<Input> operands, rt::Location where) {
   Trace* trace = this_thread.trace;
   if (list->trace_id != 0 && (trace == nullptr || trace->id() != list->trace_id)) {
     throw TraceError(rt::error_message(
@@ -145,7 +145,7 @@ Tensor TensorArray::stack(std::source_location where) const {
 }
 
 void check(const Operand& condition, std::string_view message) {
-  const std::source_location where = condition.where();
+  const rt::Location where = condition.where();
   Tensor holds = frontend::to_tensor(condition);
   if (holds.dtype() == boolean && holds.rank() > 0) {
     holds = frontend::apply(rt::Op::reduce_min, {holds}, rt::Reduction{(1U << holds.rank()) - 1}, where);

@@ -58,8 +58,8 @@ EagerScope::~EagerScope() { --frontend::this_thread.eager_scopes; }
 
 FunctionBase::FunctionBase(FunctionOptions options, std::source_location where) {
   if (options.name.empty()) {
-    const std::string_view path = where.file_name();
-    options.name = fmt::format("jit@{}:{}", path.substr(path.rfind('/') + 1), where.line());
+    const std::string place = rt::to_string(rt::Location(where));
+    options.name = "jit@" + place.substr(place.rfind('/') + 1);
   }
   dispatcher_ = std::make_shared<frontend::Dispatcher>(std::move(options));
 }

@@ -88,7 +88,7 @@ Sizes& Sizes::add(const Tensor& like, int first, int last) {
   return *this;
 }
 
-Tensor Sizes::apply_to(rt::Op op, const Tensor& x, std::source_location where) const {
+Tensor Sizes::apply_to(rt::Op op, const Tensor& x, rt::Location where) const {
   if (lenders_.empty()) {
     const bool unchanged = x.shape().is_known() && std::ranges::equal(x.shape(), extents_, {}, {}, &rt::Extent::size);
     return unchanged ? x : apply(op, {x}, rt::NewType{x.dtype(), extents_}, where);
@@ -98,7 +98,7 @@ Tensor Sizes::apply_to(rt::Op op, const Tensor& x, std::source_location where) c
   return apply(op, operands, rt::NewType{x.dtype(), extents_}, where);
 }
 
-Tensor insert_axes(const Tensor& x, uint32_t mask, std::source_location where) {
+Tensor insert_axes(const Tensor& x, uint32_t mask, rt::Location where) {
   if (mask == 0) return x;
   Sizes sizes;
   for (int axis = 0, next = 0; axis < x.rank() + std::popcount(mask); ++axis) {
@@ -107,7 +107,7 @@ Tensor insert_axes(const Tensor& x, uint32_t mask, std::source_location where) {
   return sizes.reshape(x, where);
 }
 
-Tensor remove_axes(const Tensor& x, uint32_t mask, std::source_location where) {
+Tensor remove_axes(const Tensor& x, uint32_t mask, rt::Location where) {
   if (mask == 0) return x;
   Sizes sizes;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -116,13 +116,13 @@ Tensor remove_axes(const Tensor& x, uint32_t mask, std::source_location where) {
   return sizes.reshape(x, where);
 }
 
-Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, std::source_location where) {
+Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, rt::Location where) {
   rt::Window window{rt::PerAxis<rt::Range>(x.rank())};
   window.ranges[axis] = range;
   return apply(rt::Op::slice, {x}, window, where);
 }
 
-Tensor positions_along(const Tensor& x, int axis, int trailing, std::source_location where) {
+Tensor positions_along(const Tensor& x, int axis, int trailing, rt::Location where) {
   const int64_t size = x.shape()[axis];
   const Tensor positions = arange_like({x, where}, axis, size != any_dim && holds(i32, size) ? i32 : i64);
   return insert_axes(positions, ((1U << trailing) - 1) << 1, where);

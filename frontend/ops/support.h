@@ -7,19 +7,19 @@
 
 #include <initializer_list>
 #include <optional>
-#include <source_location>
 #include <string_view>
 
 #include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
 // One call of a public op. Errors name it, and all that it is composed of is put down to the caller's line.
 struct OpCall {
   std::string_view name;
-  std::source_location where;
+  rt::Location where;
 
   Operand operator()(const Tensor& tensor) const { return {tensor, where}; }
 
@@ -63,24 +63,24 @@ class Sizes {
   Sizes& add(const Tensor& like, int axis);
   Sizes& add(const Tensor& like, int first, int last);
 
-  Tensor reshape(const Tensor& x, std::source_location where) const { return apply_to(rt::Op::reshape, x, where); }
-  Tensor broadcast(const Tensor& x, std::source_location where) const { return apply_to(rt::Op::broadcast, x, where); }
+  Tensor reshape(const Tensor& x, rt::Location where) const { return apply_to(rt::Op::reshape, x, where); }
+  Tensor broadcast(const Tensor& x, rt::Location where) const { return apply_to(rt::Op::broadcast, x, where); }
 
  private:
-  Tensor apply_to(rt::Op op, const Tensor& x, std::source_location where) const;
+  Tensor apply_to(rt::Op op, const Tensor& x, rt::Location where) const;
 
   rt::PerAxis<rt::Extent> extents_;
   absl::InlinedVector<Tensor, 2> lenders_;
 };
 
 // Adds axes of size 1 where the result has the mask's bits, or drops the masked axes, which have size 1.
-Tensor insert_axes(const Tensor& x, uint32_t mask, std::source_location where);
-Tensor remove_axes(const Tensor& x, uint32_t mask, std::source_location where);
+Tensor insert_axes(const Tensor& x, uint32_t mask, rt::Location where);
+Tensor remove_axes(const Tensor& x, uint32_t mask, rt::Location where);
 
-Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, std::source_location where);
+Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, rt::Location where);
 
 // The positions along an axis, followed by `trailing` axes of size 1. They are i32 unless the axis may need i64.
-Tensor positions_along(const Tensor& x, int axis, int trailing, std::source_location where);
+Tensor positions_along(const Tensor& x, int axis, int trailing, rt::Location where);
 
 }  // namespace gyre::frontend
 

@@ -13,7 +13,7 @@ class LentArrays {
     for (rt::Array& array : arrays_) array.release();
   }
 
-  void add(const Tensor& tensor, std::source_location where) {
+  void add(const Tensor& tensor, rt::Location where) {
     rt::Array::Header* header = detail::Access::header(tensor);
     if (header == nullptr) throw_unusable(detail::Access::get(tensor), where);
     arrays_.emplace_back() = rt::Array::adopt(header);
@@ -26,7 +26,7 @@ class LentArrays {
 };
 
 template <class Operands>
-Tensor apply_to(rt::Op op, const Operands& operands, const rt::Attributes& attributes, std::source_location where) {
+Tensor apply_to(rt::Op op, const Operands& operands, const rt::Attributes& attributes, rt::Location where) {
   if (Trace* trace = this_thread.trace) {
     rt::Values values;
     for (const Input operand : operands) values.push_back(trace->value_of(*operand.tensor, where));
@@ -50,13 +50,11 @@ rt::Array scalar_of(const detail::Number& number, DType dtype) {
 
 }  // namespace
 
-Tensor apply(rt::Op op, std::initializer_list<Input> operands, const rt::Attributes& attributes,
-             std::source_location where) {
+Tensor apply(rt::Op op, std::initializer_list<Input> operands, const rt::Attributes& attributes, rt::Location where) {
   return apply_to(op, operands, attributes, where);
 }
 
-Tensor apply(rt::Op op, absl::Span<const Tensor> operands, const rt::Attributes& attributes,
-             std::source_location where) {
+Tensor apply(rt::Op op, absl::Span<const Tensor> operands, const rt::Attributes& attributes, rt::Location where) {
   return apply_to(op, operands, attributes, where);
 }
 

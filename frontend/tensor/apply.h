@@ -5,10 +5,10 @@
 #include <gyre/tensor.h>
 
 #include <initializer_list>
-#include <source_location>
 
 #include "runtime/graph/attributes.h"
 #include "runtime/graph/op.h"
+#include "runtime/location.h"
 #include "runtime/memory/array.h"
 
 namespace gyre::frontend {
@@ -21,9 +21,9 @@ struct Input {
 
 // The op is neither control flow nor an effect. In a trace, a small result of concrete operands is concrete.
 Tensor apply(rt::Op op, std::initializer_list<Input> operands, const rt::Attributes& attributes = {},
-             std::source_location where = {});
+             rt::Location where = rt::Location::of_scope());
 Tensor apply(rt::Op op, absl::Span<const Tensor> operands, const rt::Attributes& attributes = {},
-             std::source_location where = {});
+             rt::Location where = rt::Location::of_scope());
 
 // Whether this thread is recording.
 bool is_tracing();
@@ -32,7 +32,7 @@ bool is_tracing();
 Tensor from_array(rt::Array array);
 
 // The tensor's elements. Throws TraceError if it has none.
-rt::Array to_array(const Tensor& tensor, std::source_location where = {});
+rt::Array to_array(const Tensor& tensor, rt::Location where = rt::Location::of_scope());
 
 // A scalar of the given dtype, converted as by a cast.
 Tensor from_number(const detail::Number& number, DType dtype);

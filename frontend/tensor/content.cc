@@ -21,7 +21,7 @@ void Content::drop(void* bits) noexcept {
 
 bool Content::is_defined() const { return is_concrete() || (bits_ != nullptr && symbol()->why_undefined.empty()); }
 
-const Spec& Content::type(std::source_location where) const {
+const Spec& Content::type(rt::Location where) const {
   if (is_concrete()) return header()->type;
   if (is_defined()) return symbol()->type;
   const std::string_view reason =
@@ -31,13 +31,13 @@ const Spec& Content::type(std::source_location where) const {
 
 std::string made_at(const Content& content) {
   const Symbol* symbol = content.symbol();
-  if (symbol == nullptr || symbol->where.line() == 0) return "";
+  if (symbol == nullptr || !symbol->where.is_known()) return "";
   return fmt::format(", made at {},", rt::to_string(symbol->where));
 }
 
 std::string variable_holding(const Content& content) {
   const Symbol* symbol = content.symbol();
-  if (symbol == nullptr || symbol->where.line() == 0) return "a variable";
+  if (symbol == nullptr || !symbol->where.is_known()) return "a variable";
   return fmt::format("the variable that is given the value from {}", rt::to_string(symbol->where));
 }
 

@@ -7,11 +7,11 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <utility>
 
 #include "runtime/graph/graph.h"
+#include "runtime/location.h"
 #include "runtime/memory/array.h"
 
 namespace gyre::frontend {
@@ -47,7 +47,7 @@ class Content {
   // Only of concrete content.
   rt::Array array() const { return share(header()); }
   // Throws TraceError unless it is defined.
-  const Spec& type(std::source_location where = {}) const;
+  const Spec& type(rt::Location where = {}) const;
 
   bool operator==(const Content&) const = default;
 
@@ -81,12 +81,12 @@ struct Symbol {
   Spec type;
   rt::Value value = rt::Value::none;
   Scope scope;
-  std::source_location where;  // that made it
-  std::string why_undefined;   // if not empty, the symbol has neither type nor value
+  rt::Location where;         // that made it
+  std::string why_undefined;  // if not empty, the symbol has neither type nor value
 
   // Of a stand-in (trace/watcher.h): what its tensor held before the loop, and where the host read those elements.
   Content stands_for;
-  std::optional<std::source_location> host_read;
+  std::optional<rt::Location> host_read;
 };
 
 struct Content::Counted {

@@ -16,7 +16,7 @@ namespace {
 
 // The source's axes in a new arrangement, where `unit_axis` adds one of size 1. Those left out have size 1.
 constexpr int unit_axis = -1;
-Tensor with_axes(const Tensor& source, const rt::PerAxis<int>& axes, std::source_location where) {
+Tensor with_axes(const Tensor& source, const rt::PerAxis<int>& axes, rt::Location where) {
   rt::NewType type{source.dtype()};
   for (const int axis : axes) {
     const int64_t size = axis == unit_axis ? 1 : source.shape()[axis];
@@ -26,7 +26,7 @@ Tensor with_axes(const Tensor& source, const rt::PerAxis<int>& axes, std::source
 }
 
 // Adds axes of size 1 at the end, which moves the others forward in a broadcast.
-Tensor with_trailing_axes(const Tensor& source, int count, std::source_location where) {
+Tensor with_trailing_axes(const Tensor& source, int count, rt::Location where) {
   if (count == 0 || source.rank() == 0) return source;
   rt::PerAxis<int> axes;
   for (int axis = 0; axis < source.rank() + count; ++axis) axes.push_back(axis < source.rank() ? axis : unit_axis);
@@ -230,7 +230,7 @@ class Subscript {
   }
 
   Tensor base_;
-  std::source_location where_;
+  rt::Location where_;
   rt::PerAxis<AxisPick> picks_;
   rt::PerAxis<int> origins_;  // for each axis of the base, the indexed tensor's or unit_axis
   bool has_coordinates_ = false;

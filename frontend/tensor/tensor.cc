@@ -61,7 +61,7 @@ void assign(Tensor& tensor, Content content) {
   detail::Access::exchange(tensor, std::move(content));
 }
 
-rt::Array to_array(const Tensor& tensor, std::source_location where) {
+rt::Array to_array(const Tensor& tensor, rt::Location where) {
   Content content = read(tensor);
   const Trace* trace = this_thread.trace;
   while (!content.is_concrete()) {

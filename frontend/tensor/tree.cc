@@ -105,7 +105,7 @@ void refill(Tree tree, absl::Span<const Tensor> tensors) {
   for (size_t i = 0; i < leaves.size(); ++i) *leaves[i] = tensors[i];
 }
 
-Outline outline_of(Tree tree, std::string_view root, std::source_location where) {
+Outline outline_of(Tree tree, std::string_view root, rt::Location where) {
   Outline outline;
   const auto on_tensor = [&](const Tensor& tensor, const Path* path) {
     try {
@@ -149,7 +149,7 @@ void Mismatches::add(const Spec& expected, const Spec& got, const std::string& w
 }
 
 void Mismatches::raise(std::string_view construct, std::string_view problem, std::string_view remedy,
-                       std::source_location where) const {
+                       rt::Location where) const {
   if (lines_.empty()) return;
   const std::string message =
       rt::error_message(construct, fmt::format("{}: {}. {}", problem, absl::StrJoin(lines_, "; "), remedy), where);

@@ -7,10 +7,11 @@
 
 #include <cstdint>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -41,7 +42,7 @@ struct Part {
 using Outline = std::vector<Part>;
 
 // Paths start with `root`. An undefined tensor is a TraceError that gives its path.
-Outline outline_of(Tree tree, std::string_view root, std::source_location where = {});
+Outline outline_of(Tree tree, std::string_view root, rt::Location where = {});
 
 std::string path_of_tensor(const Outline& outline, size_t position);
 
@@ -57,8 +58,7 @@ class Mismatches {
   }
   void add(const Spec& expected, const Spec& got, const std::string& what);
   // Throws ShapeError if a shape differs, else DTypeError if a dtype does.
-  void raise(std::string_view construct, std::string_view problem, std::string_view remedy,
-             std::source_location where) const;
+  void raise(std::string_view construct, std::string_view problem, std::string_view remedy, rt::Location where) const;
 
   static bool fits(const Spec& expected, const Spec& got);
 
@@ -76,7 +76,7 @@ class Mold {
     std::string_view root;
     std::string_view problem;
     std::string_view remedy;
-    std::source_location where;
+    rt::Location where;
   };
 
   Mold(Tree tree, const Wording& wording);

@@ -35,18 +35,18 @@ bool Trace::can_use(const Content& content) const {
   return depth < scopes_.size() && scopes_[depth] == symbol->scope.id;
 }
 
-rt::Value Trace::value_of(const Content& content, std::source_location where) {
+rt::Value Trace::value_of(const Content& content, rt::Location where) {
   if (!can_use(content)) throw_unusable(content, where);
   return unchecked_value_of(content);
 }
 
-rt::Value Trace::value_of(const Tensor& tensor, std::source_location where) { return value_of(read(tensor), where); }
+rt::Value Trace::value_of(const Tensor& tensor, rt::Location where) { return value_of(read(tensor), where); }
 
 rt::Value Trace::unchecked_value_of(const Content& content) {
   return content.is_concrete() ? constant(content.array()) : content.symbol()->value;
 }
 
-Content Trace::content_of(rt::Value value, std::source_location where) {
+Content Trace::content_of(rt::Value value, rt::Location where) {
   if (const rt::Array* array = builder_.constant_of(value)) {
     note_made(*array);
     return Content(*array);
@@ -54,9 +54,7 @@ Content Trace::content_of(rt::Value value, std::source_location where) {
   return Content(Symbol{.type = builder_.type(value), .value = value, .scope = scope(), .where = where});
 }
 
-Tensor Trace::tensor_of(rt::Value value, std::source_location where) {
-  return detail::Access::make(content_of(value, where));
-}
+Tensor Trace::tensor_of(rt::Value value, rt::Location where) { return detail::Access::make(content_of(value, where)); }
 
 // Constants go to the outermost region, where they serve every region, even one that has closed.
 rt::Value Trace::add_constant(rt::Array array) {
@@ -91,7 +89,7 @@ rt::Value Trace::fresh_value(const Spec& type) {
 }
 
 Content Trace::stand_in(Content original, const Spec& type, Scope scope) {
-  const std::source_location where = original.is_concrete() ? std::source_location() : original.symbol()->where;
+  const rt::Location where = original.is_concrete() ? rt::Location() : original.symbol()->where;
   return Content(Symbol{
       .type = type, .value = fresh_value(type), .scope = scope, .where = where, .stands_for = std::move(original)});
 }
@@ -148,7 +146,7 @@ rt::Region OpenRegion::close(rt::Values results) {
   return trace_.builder_.close_region(std::move(results));
 }
 
-void throw_unusable(const Content& content, std::source_location where) {
+void throw_unusable(const Content& content, rt::Location where) {
   const Spec& type = content.type(where);
   if (content.symbol()->scope.id == 0) {
     throw TraceError(rt::error_message(

@@ -4,7 +4,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
-#include <source_location>
 #include <string>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include "frontend/thread_state.h"
 #include "frontend/trace/watcher.h"
 #include "runtime/graph/builder.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -43,14 +43,14 @@ class Trace {
   // Whether the content is concrete, or a value that the innermost open region can see.
   bool can_use(const Content& content) const;
   // Throws TraceError unless can_use(content).
-  rt::Value value_of(const Content& content, std::source_location where);
-  rt::Value value_of(const Tensor& tensor, std::source_location where);
+  rt::Value value_of(const Content& content, rt::Location where);
+  rt::Value value_of(const Tensor& tensor, rt::Location where);
   // For content whose region may have closed since can_use() passed it.
   rt::Value unchecked_value_of(const Content& content);
 
   // A value of the innermost open region. A constant comes back concrete.
-  Content content_of(rt::Value value, std::source_location where);
-  Tensor tensor_of(rt::Value value, std::source_location where);
+  Content content_of(rt::Value value, rt::Location where);
+  Tensor tensor_of(rt::Value value, rt::Location where);
 
   // Always the same two constants, so that they can be compared as values.
   rt::Value truth(bool which);
@@ -124,6 +124,6 @@ Content read(const Tensor& tensor);
 void assign(Tensor& tensor, Content content);
 
 // Explains why content that is not concrete cannot be used here.
-[[noreturn]] void throw_unusable(const Content& content, std::source_location where);
+[[noreturn]] void throw_unusable(const Content& content, rt::Location where);
 
 }  // namespace gyre::frontend

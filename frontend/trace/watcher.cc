@@ -46,7 +46,7 @@ Binding& Frame::bind(const Tensor& tensor) {
   return bindings_.back();
 }
 
-void Frame::check_replacements(std::string_view construct, std::source_location where, int64_t excused) const {
+void Frame::check_replacements(std::string_view construct, rt::Location where, int64_t excused) const {
   trace_.watcher().check_complete();
   if (losses_ <= excused || !has_survivors()) return;
   throw TraceError(rt::error_message(construct,

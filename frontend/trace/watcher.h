@@ -19,11 +19,11 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
-#include <source_location>
 #include <string_view>
 #include <vector>
 
 #include "frontend/tensor/content.h"
+#include "runtime/location.h"
 
 namespace gyre::frontend {
 
@@ -69,7 +69,7 @@ class Frame {
   bool has_survivors() const;
   // Throws TraceError if the body has put new tensors in the place of old ones, which is not an assignment and so
   // cannot be followed. `excused` old ones are accounted for.
-  void check_replacements(std::string_view construct, std::source_location where, int64_t excused = 0) const;
+  void check_replacements(std::string_view construct, rt::Location where, int64_t excused = 0) const;
 
  private:
   friend class Watcher;

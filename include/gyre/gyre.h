@@ -10,6 +10,7 @@
 #include <gyre/functional.h>
 #include <gyre/host.h>
 #include <gyre/imperative.h>
+#include <gyre/location.h>
 #include <gyre/npy.h>
 #include <gyre/ops.h>
 #include <gyre/shape.h>

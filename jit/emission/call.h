@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <source_location>
 #include <string>
 #include <vector>
 
 #include "jit/emission/buffers.h"
 #include "jit/kernel/builder.h"
 #include "runtime/graph/graph.h"
+#include "runtime/location.h"
 #include "runtime/threads/stop.h"
 
 namespace gyre::compiler {
@@ -28,7 +28,7 @@ struct FaultSite {
   enum class Kind : uint8_t { index, list_index, zero_division, check, cancelled, list_full, print };
   Kind kind;
   rt::Op op;
-  std::source_location where;
+  rt::Location where;
   std::string loop;
   std::string message = {};  // of a check
   int64_t size = 0;          // that an index must be below; or the slot of its list

@@ -18,7 +18,8 @@ int64_t signed_value(DType dtype, uint64_t bits) {
 }
 
 bool is_same(const Expr& a, const Expr& b) {
-  const bool same_check = a.check == b.check || (a.op == b.op && a.check->attributes == b.check->attributes);
+  const bool same_check =
+      a.check == b.check || (a.op == b.op && rt::compute_alike(a.check->attributes, b.check->attributes));
   return a.kind == b.kind && a.dtype == b.dtype && a.op == b.op && a.operands == b.operands && a.index == b.index &&
          a.place == b.place && a.bits == b.bits && a.loop == b.loop && same_check;
 }

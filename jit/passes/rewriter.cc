@@ -43,7 +43,7 @@ Values Rewriter::copy(const Node& node) {
 }
 
 Values Rewriter::inline_region(const Region& region, ValueSpan arguments) {
-  const std::source_location outer = where_;
+  const rt::Location outer = where_;
   for (size_t i = 0; i < arguments.size(); ++i) mapping_[region.parameters[i]] = arguments[i];
   for (const Node& node : region.nodes) {
     where_ = node.where;

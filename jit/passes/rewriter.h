@@ -3,10 +3,9 @@
 
 #include <absl/functional/function_ref.h>
 
-#include <source_location>
-
 #include "jit/analysis/queries.h"
 #include "runtime/graph/builder.h"
+#include "runtime/location.h"
 
 namespace gyre::compiler {
 
@@ -53,7 +52,7 @@ class Rewriter {
 
  private:
   ValueMap<rt::Value> mapping_;
-  std::source_location where_;
+  rt::Location where_;
 };
 
 // The box that covers all of a shape.

@@ -24,7 +24,8 @@ struct Recipe {
   Values operands;
 
   bool operator==(const Recipe& other) const {
-    return node->op == other.node->op && operands == other.operands && node->attributes == other.node->attributes;
+    return node->op == other.node->op && operands == other.operands &&
+           rt::compute_alike(node->attributes, other.node->attributes);
   }
 
   template <class H>

@@ -151,8 +151,8 @@ class Saver {
         return write_switch(node, operands[0]);
       case Op::check:
       case Op::print:
-        refuse<Unsupported>("save: ONNX cannot express {} ({}, at {}:{})", node.op == Op::check ? "check" : "print",
-                            quoted_text(node.get<rt::Label>().text), node.where.file_name(), node.where.line());
+        refuse<Unsupported>("save: ONNX cannot express {} ({}, at {})", node.op == Op::check ? "check" : "print",
+                            quoted_text(node.get<rt::Label>().text), to_string(node.where));
       default:
         if (std::holds_alternative<rt::Slot>(node.attributes)) return write_access(node, operands);
         return {spell_movement(out_, {graph_, node, operands})};
@@ -162,8 +162,8 @@ class Saver {
   Names write_access(const rt::Node& node, const Names& operands) {
     const Cell cell = cell_of(node);
     if (node.op != Op::list_clear && !cells.contains(cell)) {
-      refuse<Unsupported>("save: ONNX cannot express a captured TensorArray (at {}:{}); create it in the function",
-                          node.where.file_name(), node.where.line());
+      refuse<Unsupported>("save: ONNX cannot express a captured TensorArray (at {}); create it in the function",
+                          to_string(node.where));
     }
     const auto as_row = [&](const Name& x) { return out_.op("Unsqueeze", {x, out_.integers({0})}); };
     Name& value = cells[cell];

@@ -37,4 +37,12 @@ Run Range::resolve(int64_t size) const {
   return {first, count, count == 1 ? 1 : step};  // a step that is never taken must not overflow a stride
 }
 
+bool compute_alike(const Attributes& a, const Attributes& b) {
+  if (a.index() != b.index()) return false;
+  if (const auto* check = std::get_if<IndexCheck>(&a)) {
+    return check->size == std::get<IndexCheck>(b).size && check->axis == std::get<IndexCheck>(b).axis;
+  }
+  return std::holds_alternative<Origin>(a) || a == b;
+}
+
 }  // namespace gyre::rt

@@ -129,8 +129,7 @@ struct Slot {
 struct Origin {
   Op op = Op::gather;
   std::string loop;
-  // Equal checks are shared, whoever asked for them.
-  bool operator==(const Origin& /*other*/) const { return true; }
+  bool operator==(const Origin&) const = default;
 };
 
 struct IndexCheck {
@@ -149,5 +148,9 @@ struct Assembly {
 
 using Attributes = std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing,
                                 Reduction, Loop, Label, Slot, Origin, IndexCheck, Assembly>;
+
+// Whether one op on the same operands gives the same result under both. An Origin only words an error, so equal checks
+// are shared whoever asked for them.
+bool compute_alike(const Attributes& a, const Attributes& b);
 
 }  // namespace gyre::rt

@@ -53,7 +53,7 @@ Value GraphBuilder::parameter(Type type) {
 
 Value GraphBuilder::constant(Array array) { return add(Op::constant, {}, Literal{std::move(array)}); }
 
-Value GraphBuilder::add(Op op, ValueSpan operands, Attributes attributes, std::source_location where) {
+Value GraphBuilder::add(Op op, ValueSpan operands, Attributes attributes, Location where) {
   const Values results = add(Node{op, Values(operands.begin(), operands.end()), std::move(attributes), where});
   return results.empty() ? Value::none : results.front();
 }

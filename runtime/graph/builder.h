@@ -33,7 +33,7 @@ class GraphBuilder {
   Value constant(Array array);
 
   // Adds a node with one result. Small results of constant operands are folded, unless computing them faults.
-  Value add(Op op, ValueSpan operands, Attributes attributes = {}, std::source_location where = {});
+  Value add(Op op, ValueSpan operands, Attributes attributes = {}, Location where = {});
 
   // Adds any node, folding it likewise, and gives it fresh results. Sizes that are known replace their Extents.
   Values add(Node node);

@@ -144,7 +144,7 @@ Types effect_results(const Rule& rule, const Graph& graph) {
 
 }  // namespace
 
-int64_t mapped_length(TypeSpan operands, std::source_location where) {
+int64_t mapped_length(TypeSpan operands, Location where) {
   const Attributes none;
   const Rule rule{Op::map, operands, none, where};
   int64_t length = any_dim;

@@ -6,12 +6,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <source_location>
 #include <string>
 #include <vector>
 
 #include "runtime/graph/attributes.h"
 #include "runtime/graph/op.h"
+#include "runtime/location.h"
 
 namespace gyre::rt {
 
@@ -39,7 +39,7 @@ struct Node {
   Op op;
   Values operands;
   Attributes attributes;
-  std::source_location where;  // in the user's program; line 0 if unknown
+  Location where;  // in the user's program
   std::vector<Region> regions;
   Values results;
 

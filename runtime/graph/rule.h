@@ -3,11 +3,10 @@
 
 #include <gyre/error.h>
 
-#include <source_location>
-
 #include "runtime/faults.h"
 #include "runtime/format.h"
 #include "runtime/graph/type_rules.h"
+#include "runtime/location.h"
 
 namespace gyre::rt {
 
@@ -16,7 +15,7 @@ struct Rule {
   Op op;
   TypeSpan operands;
   const Attributes& attributes;
-  std::source_location where;
+  Location where;
 
   const Shape& shape(size_t operand) const { return operands[operand]->shape; }
   DType dtype(size_t operand) const { return operands[operand]->dtype; }

@@ -341,7 +341,7 @@ void Rule::require_size_limit(const Type& result) const {
   if (!within_size_limit(result)) fail<LimitError>("{} is past the limit of {} bytes", result, max_array_bytes);
 }
 
-Type result_type(Op op, TypeSpan operands, const Attributes& attributes, std::source_location where) {
+Type result_type(Op op, TypeSpan operands, const Attributes& attributes, Location where) {
   const Rule rule{op, operands, attributes, where};
   rule.require_operand_count();
   Type result = apply_rule(rule);

@@ -6,9 +6,9 @@
 #include <absl/types/span.h>
 
 #include <optional>
-#include <source_location>
 
 #include "runtime/graph/graph.h"
+#include "runtime/location.h"
 
 namespace gyre::rt {
 
@@ -16,14 +16,14 @@ using TypeSpan = absl::Span<const Type* const>;
 using Types = absl::InlinedVector<Type, 2>;
 
 // The result of an op that is neither control flow nor an effect.
-Type result_type(Op op, TypeSpan operands, const Attributes& attributes, std::source_location where = {});
+Type result_type(Op op, TypeSpan operands, const Attributes& attributes, Location where = {});
 
 // The results of any node whose operands and regions are typed in `graph`. A loop's stacks have a known length only
 // if its limit is a constant, which is then passed as `first_operand`.
 Types result_types(const Graph& graph, const Node& node, const Array* first_operand);
 
 // The size that the first axes of a map's operands share.
-int64_t mapped_length(TypeSpan operands, std::source_location where);
+int64_t mapped_length(TypeSpan operands, Location where);
 
 // NumPy's broadcasting, or nothing if the shapes cannot broadcast whatever their unknown sizes are.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);

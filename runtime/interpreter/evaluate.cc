@@ -6,7 +6,7 @@
 namespace gyre::rt {
 namespace {
 
-Type checked_type(Op op, ArraySpan operands, const Attributes& attributes, std::source_location where) {
+Type checked_type(Op op, ArraySpan operands, const Attributes& attributes, Location where) {
   absl::InlinedVector<const Type*, 8> types;
   for (const Array& operand : operands) types.push_back(&operand.type());
   return result_type(op, types, attributes, where);
@@ -26,7 +26,7 @@ Array update(const Site& site, Array& base, ArraySpan operands, const Attributes
 
 }  // namespace
 
-Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, std::source_location where) {
+Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location where) {
   const Type result = checked_type(op, operands, attributes, where);
   const Site site{op, where};
   switch (op) {
@@ -76,7 +76,7 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, std::sou
   }
 }
 
-Array evaluate_in_place(Op op, absl::Span<Array> operands, const Attributes& attributes, std::source_location where) {
+Array evaluate_in_place(Op op, absl::Span<Array> operands, const Attributes& attributes, Location where) {
   if (!updates_base(op)) return evaluate(op, operands, attributes, where);
   checked_type(op, operands, attributes, where);
   return update({op, where}, operands[0], operands, attributes);

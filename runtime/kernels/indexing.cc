@@ -115,7 +115,7 @@ void scatter(const Site& site, Array& base, const Array& updates, ArraySpan indi
   });
 }
 
-Array check_index(ArraySpan operands, const IndexCheck& check, const Spec& result, std::source_location where) {
+Array check_index(ArraySpan operands, const IndexCheck& check, const Spec& result, Location where) {
   const Site site{check.origin.op, where, check.origin.loop};
   const Array indices = cast(broadcast(operands[0], result.shape), i64);
   const Array active = broadcast(operands.size() > 1 ? operands[1] : Array::scalar(true), result.shape);

@@ -21,7 +21,7 @@ Array concatenate(ArraySpan parts, int axis, const Spec& result);
 Array assemble(ArraySpan parts, const Assembly& assembly, const Spec& result);
 
 Array gather(const Site& site, const Array& data, ArraySpan indices, Indexing indexing, const Spec& result);
-Array check_index(ArraySpan operands, const IndexCheck& check, const Spec& result, std::source_location where);
+Array check_index(ArraySpan operands, const IndexCheck& check, const Spec& result, Location where);
 
 // These two write into `base`, which they first make unique. If they throw, its elements are unchanged.
 void update_slice(Array& base, const Array& update, const Window& window);

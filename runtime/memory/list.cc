@@ -26,17 +26,17 @@ bool grow(List* list) noexcept {
   return false;
 }
 
-void list_push(List& list, const Array& element, std::source_location where) {
+void list_push(List& list, const Array& element, Location where) {
   if (list.size == list.capacity && !grow(&list)) throw_list_out_of_memory({Op::list_push, where});
   std::memcpy(list.data + list.size++ * list.element_bytes, element.data(), element.bytes());
 }
 
-Array list_read(const List& list, const Spec& element, int64_t index, std::source_location where) {
+Array list_read(const List& list, const Spec& element, int64_t index, Location where) {
   const int64_t position = checked_index({Op::list_read, where}, index, list.size, 0);
   return Array::copy_of(list.data + position * list.element_bytes, element);
 }
 
-void list_write(List& list, int64_t index, const Array& element, std::source_location where) {
+void list_write(List& list, int64_t index, const Array& element, Location where) {
   const int64_t position = checked_index({Op::list_write, where}, index, list.size, 0);
   std::memcpy(list.data + position * list.element_bytes, element.data(), element.bytes());
 }

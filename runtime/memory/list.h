@@ -29,9 +29,9 @@ static_assert(std::is_standard_layout_v<List>);
 bool grow(List* list) noexcept;
 
 // The list ops. The caller has checked the element's type; indices wrap once and raise IndexError.
-void list_push(List& list, const Array& element, std::source_location where = {});
-Array list_read(const List& list, const Spec& element, int64_t index, std::source_location where = {});
-void list_write(List& list, int64_t index, const Array& element, std::source_location where = {});
+void list_push(List& list, const Array& element, Location where = {});
+Array list_read(const List& list, const Spec& element, int64_t index, Location where = {});
+void list_write(List& list, int64_t index, const Array& element, Location where = {});
 Array list_stack(const List& list, const Spec& element);
 
 }  // namespace gyre::rt

@@ -16,7 +16,7 @@ const StopFlag* stop_flag() noexcept { return thread_stop_flag; }
 
 const StopFlag* exchange_stop_flag(const StopFlag* flag) noexcept { return std::exchange(thread_stop_flag, flag); }
 
-void poll_stop(std::source_location where) {
+void poll_stop(Location where) {
   if (thread_stop_flag->load(std::memory_order_relaxed) != 0) throw_cancelled({Op::while_loop, where});
 }
 

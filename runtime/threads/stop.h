@@ -3,7 +3,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <source_location>
+
+#include "runtime/location.h"
 
 namespace gyre::rt {
 
@@ -18,6 +19,6 @@ const StopFlag* stop_flag() noexcept;
 const StopFlag* exchange_stop_flag(const StopFlag* flag) noexcept;
 
 // Throws Cancelled if this thread's flag is set.
-void poll_stop(std::source_location where = {});
+void poll_stop(Location where = {});
 
 }  // namespace gyre::rt

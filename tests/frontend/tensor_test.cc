@@ -159,3 +159,15 @@ TEST_CASE("sizes may be of any integer type, and a vector needs no shape") {
   CHECK(text_of(tensor<double>({7})) == "f64[1]: 7");
   CHECK(text_of(tensor({4, 5})) == "i32[2]: 4 5");
 }
+
+TEST_CASE("a LocationScope says where ops come from") {
+  const Unary pick = [](const Tensor& i) {
+    const LocationScope line(std::string("filter") + ".py", 12);
+    const Tensor shifted = i + 1;
+    const LocationScope node("node 'pick'");
+    return ints({1, 2})[shifted];
+  };
+  check_error_everywhere<IndexError>("(at node 'pick')", pick, Tensor(5));
+  check_error_everywhere<DTypeError>("(at filter.py:12)", pick, astype(Tensor(5), u8));
+  CHECK_ERROR(IndexError, "tensor_test.cc:", ints({1, 2})[5]);
+}

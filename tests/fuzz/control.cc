@@ -224,7 +224,7 @@ void Generator::guarded_fault() {
       divides ? with_number(Op::not_equal, key, 0)
               : emit(Op::bit_and, {with_number(Op::less, key, static_cast<double>(size)),
                                    emit(Op::less_equal, {number(dtype(x), static_cast<double>(-size)), key})});
-  const auto risk = [&](std::source_location where = {}) {
+  const auto risk = [&](rt::Location where = {}) {
     return Values{divides ? emit(random_.one_of({Op::floor_div, Op::mod}), {x, key}, {}, where)
                           : emit(Op::gather, {x, key}, rt::Indexing{}, where)};
   };
@@ -232,7 +232,7 @@ void Generator::guarded_fault() {
   if (random_.percent(60)) {
     const bool leaks = faulty_ && random_.percent(50);
     const Value guard = leaks ? emit(Op::bit_or, {safe, condition()}) : safe;
-    const std::source_location where = leaks ? std::source_location::current() : std::source_location();
+    const rt::Location where = leaks ? std::source_location::current() : std::source_location();
     const Values results =
         add_control(Op::switch_case, {guard}, rt::Label{},
                     {region(1, [&] { return Values{fallback}; }), region(1, [&] { return risk(where); })});

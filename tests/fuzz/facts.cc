@@ -25,7 +25,7 @@ Facts& Generator::facts(Value value) {
   return program_.facts[index_of(value)];
 }
 
-rt::Value Generator::emit(Op op, rt::ValueSpan operands, const rt::Attributes& attributes, std::source_location where) {
+rt::Value Generator::emit(Op op, rt::ValueSpan operands, const rt::Attributes& attributes, rt::Location where) {
   const Value result = builder_.add(op, operands, attributes, where);
   if (result == Value::none) return result;
   Facts known = infer(op, operands, result);

@@ -52,7 +52,7 @@ class Generator {
   Shape shape(Value value) const { return type(value).shape; }
   DType dtype(Value value) const { return type(value).dtype; }
   Facts& facts(Value value);
-  Value emit(Op op, rt::ValueSpan operands, const rt::Attributes& attributes = {}, std::source_location where = {});
+  Value emit(Op op, rt::ValueSpan operands, const rt::Attributes& attributes = {}, rt::Location where = {});
   Value with_number(Op op, Value x, double y) { return emit(op, {x, number(dtype(x), y)}); }
   Facts infer(Op op, rt::ValueSpan operands, Value result);
   Value cast(Value x, DType to);

@@ -39,7 +39,7 @@ bool is_required(const rt::Graph& graph, const Outcome& expected) {
   mark_surely_used(graph, graph.body, used);
   bool is_marked = false, all_used = true;
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.where.line() == 0 || node.results.empty()) return;
+    if (!node.where.is_known() || node.results.empty()) return;
     is_marked |= expected.error.find(rt::to_string(node.where)) != std::string::npos;
     all_used &= used[index_of(node.result())] && graph.shape(node.result()).elements() != 0;
   });
