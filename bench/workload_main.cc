@@ -15,6 +15,7 @@ constexpr std::string_view usage = R"(Usage: workload MODE [NAME or SUITE]...   
   --loop    the same for 5 s, for a profiler
   --check   compare the compiled result with the eager one
   --graph   print the graph
+  --explain print what became of each loop and kernel
   --asm     print the assembly
   --neon    print the assembly for AArch64
   --list    print the suites and names
@@ -61,6 +62,7 @@ std::function<void(const Workload&)> action_of(std::string_view mode) {
   if (mode == "--loop") return [](const Workload& w) { print_times(w, 5); };
   if (mode == "--check") return check_result;
   if (mode == "--graph") return [=](const Workload& w) { fmt::print("{}\n", compiled(w).graph().to_string()); };
+  if (mode == "--explain") return [=](const Workload& w) { fmt::print("{}\n", compiled(w).explain()); };
   if (mode == "--asm") return [=](const Workload& w) { fmt::print("{}\n", compiled(w).assembly()); };
   if (mode == "--neon")
     return [=](const Workload& w) { fmt::print("{}\n", compiled(w).assembly(gyre::Architecture::aarch64)); };

@@ -23,6 +23,7 @@ struct ShowOptions {
   bool graph = false;
   bool dot = false;
   bool assembly = false;
+  bool explanation = false;
 };
 
 // The tolerances are those of ONNX's own test runner.

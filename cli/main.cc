@@ -72,6 +72,7 @@ void parse_and_run(int argc, char** argv) {
   command->add_flag("--graph", showing.graph, "Print the traced program instead");
   command->add_flag("--dot", showing.dot, "Print it as Graphviz source instead");
   command->add_flag("--asm", showing.assembly, "Print its machine code instead");
+  command->add_flag("--explain", showing.explanation, "Print what became of each loop and kernel instead");
   command->callback([&] { show(model, showing); });
 
   TestOptions testing;

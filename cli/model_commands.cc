@@ -132,12 +132,13 @@ void bench(const ModelOptions& given, bool as_json) {
 
 void show(const ModelOptions& given, const ShowOptions& options) {
   const onnx::Model model = onnx::load(given.path);
-  if (!options.graph && !options.dot && !options.assembly) return print_interface(model);
+  if (!options.graph && !options.dot && !options.assembly && !options.explanation) return print_interface(model);
   with_all_inputs(model, given, [&](const Tensors& inputs) {
     const auto function = model.concrete(inputs);
     if (options.graph) fmt::print("{}", function.graph().to_string());
     if (options.dot) fmt::print("{}", function.graph().to_dot());
     if (options.assembly) fmt::print("{}", function.assembly());
+    if (options.explanation) fmt::print("{}", function.explain());
   });
 }
 

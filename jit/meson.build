@@ -17,6 +17,7 @@ math_dep = declare_dependency(link_with: math_lib, dependencies: backend_dep)
 
 # Graph to kernel IR.
 compiler_sources = []
+subdir('report')
 subdir('analysis')
 subdir('passes')
 subdir('schedule')

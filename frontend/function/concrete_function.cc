@@ -2,10 +2,27 @@
 
 #include "frontend/function/program.h"
 #include "frontend/tensor/apply.h"
+#include "jit/driver/compile.h"
 #include "runtime/faults.h"
 #include "runtime/graph/print.h"
 
 namespace gyre {
+namespace {
+
+compiler::Target target_to_describe(const frontend::Program& program, std::optional<Architecture> architecture) {
+  const auto refusal = [&](std::string_view problem) {
+    return ValueError(rt::error_message(program.graph().name, problem, {}));
+  };
+  if (program.executable() == nullptr) throw refusal("there is no code until every input's shape is known");
+  if (architecture) {
+    return compiler::Target::of(*architecture == Architecture::x86_64 ? compiler::Isa::x86_64 : compiler::Isa::aarch64);
+  }
+  const std::optional<compiler::Target> host = compiler::Target::host();
+  if (!host) throw refusal("no back end supports this CPU; name an Architecture");
+  return *host;
+}
+
+}  // namespace
 
 std::string GraphView::to_string() const { return rt::to_string(*graph_); }
 
@@ -37,15 +54,13 @@ bool ConcreteFunctionBase::is_native() const {
 }
 
 std::string ConcreteFunctionBase::assembly(std::optional<Architecture> architecture) const {
-  const auto fail = [&](std::string_view problem) { throw ValueError(rt::error_message(name(), problem, {})); };
-  if (program_->executable() == nullptr) fail("there is no code until every input's shape is known");
-  std::optional<compiler::Target> target = compiler::Target::host();
-  if (architecture) {
-    target =
-        compiler::Target::of(*architecture == Architecture::x86_64 ? compiler::Isa::x86_64 : compiler::Isa::aarch64);
-  }
-  if (!target) fail("no back end supports this CPU; name an Architecture");
-  return program_->executable()->assembly(*target);
+  const compiler::Target target = target_to_describe(*program_, architecture);
+  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::assembly(graph, {target}); });
+}
+
+std::string ConcreteFunctionBase::explain(std::optional<Architecture> architecture) const {
+  const compiler::Target target = target_to_describe(*program_, architecture);
+  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::explain(graph, {target}); });
 }
 
 std::chrono::nanoseconds ConcreteFunctionBase::compile_time() const { return program_->build_time(); }

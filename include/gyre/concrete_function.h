@@ -81,6 +81,9 @@ class GYRE_API ConcreteFunctionBase {
   bool is_native() const;
   /// The instructions for this machine, or for the one given. Every input's shape must be known.
   std::string assembly(std::optional<Architecture> architecture = std::nullopt) const;
+  /// What became of each loop and kernel, by source line: whether it runs in vectors or why not, what is fused and
+  /// threaded, which checks are kept and which bytes are copied. Every input's shape must be known.
+  std::string explain(std::optional<Architecture> architecture = std::nullopt) const;
   /// How long tracing and compiling took.
   std::chrono::nanoseconds compile_time() const;
 

@@ -10,6 +10,7 @@
 #include "jit/driver/native_code_parts.h"
 #include "jit/passes/passes.h"
 #include "jit/program/lower.h"
+#include "jit/report/remarks.h"
 #include "runtime/graph/print.h"
 #include "runtime/graph/verify.h"
 #include "runtime/log.h"
@@ -74,6 +75,13 @@ std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions
 
 std::string assembly(const rt::Graph& graph, const CompileOptions& options) {
   return kir::assembly(to_kernel_ir(graph, options).function);
+}
+
+std::string explain(const rt::Graph& graph, CompileOptions options) {
+  Remarks remarks;
+  options.remarks = &remarks;
+  to_kernel_ir(graph, options);
+  return remarks.to_string();
 }
 
 }  // namespace gyre::compiler

@@ -16,4 +16,7 @@ std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions
 // The instructions that compile() emits, for any target.
 std::string assembly(const rt::Graph& graph, const CompileOptions& options);
 
+// What compile() decides about each loop and kernel, by source line.
+std::string explain(const rt::Graph& graph, CompileOptions options);
+
 }  // namespace gyre::compiler

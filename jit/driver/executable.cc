@@ -70,9 +70,9 @@ rt::Arrays Executable::run(rt::ArraySpan inputs, const rt::State& state) const {
   return outputs;
 }
 
-std::string Executable::assembly(const Target& target) const {
-  if (rt::has_known_shapes(graph_)) return compiler::assembly(graph_, {target});
-  return stages_ ? stages_->assembly(target) : Stages(graph_).assembly(target);
+std::string Executable::describe(absl::FunctionRef<std::string(const rt::Graph&)> text_of) const {
+  if (rt::has_known_shapes(graph_)) return text_of(graph_);
+  return stages_ ? stages_->describe(text_of) : Stages(graph_).describe(text_of);
 }
 
 }  // namespace gyre::compiler

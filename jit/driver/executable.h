@@ -1,6 +1,7 @@
 // A traced graph, made ready to run on inputs of given types.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/types/span.h>
 
 #include <memory>
@@ -40,8 +41,9 @@ class Executable {
   // Works in every case. The inputs have the types given to the constructor.
   rt::Arrays run(rt::ArraySpan inputs, const rt::State& state = {}) const;
 
-  // The instructions for a target. Of a staged program, those of the stages whose shapes are known ahead.
-  std::string assembly(const Target& target) const;
+  // Joins a text, such as the assembly, about each graph that is compiled: of a staged program, about the stages whose
+  // shapes are known ahead.
+  std::string describe(absl::FunctionRef<std::string(const rt::Graph&)> text_of) const;
 
  private:
   rt::Graph graph_;

@@ -222,12 +222,12 @@ rt::Arrays Stages::run(rt::ArraySpan inputs, const rt::State& state) const {
   return rt::interpret(graph_, plan_, inputs, state);
 }
 
-std::string Stages::assembly(const Target& target) const {
+std::string Stages::describe(absl::FunctionRef<std::string(const rt::Graph&)> text_of) const {
   std::string text;
   for (size_t i = 1; i <= stages_.size(); ++i) {
     const Executable* code = stages_[stages_.size() - i]->foreseen();
     text += fmt::format("; stage {} of {}\n{}", i, stages_.size(),
-                        code != nullptr ? code->assembly(target) : "; compiled when it is reached\n");
+                        code != nullptr ? code->describe(text_of) : "; compiled when it is reached\n");
   }
   return text;
 }

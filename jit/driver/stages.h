@@ -4,6 +4,8 @@
 // nodes is a stage: a graph of its own, compiled for the shapes that reach it.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -30,7 +32,7 @@ class Stages {
   rt::Arrays run(rt::ArraySpan inputs, const rt::State& state) const;
 
   // Of the stages whose shapes are known ahead.
-  std::string assembly(const Target& target) const;
+  std::string describe(absl::FunctionRef<std::string(const rt::Graph&)> text_of) const;
 
   // False once a stage has had to run uncompiled.
   bool is_native() const;

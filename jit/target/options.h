@@ -39,10 +39,13 @@ struct Thresholds {
   bool operator==(const Thresholds&) const = default;
 };
 
+class Remarks;
+
 struct CompileOptions {
   Target target;
   std::bitset<static_cast<size_t>(Optimization::count)> disabled = {};
   Thresholds thresholds = {};
+  Remarks* remarks = nullptr;  // collects the decisions, for explain()
 
   bool enables(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
 };
