@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'affine.cc',
   'domain.cc',
   'intervals.cc',
   'queries.cc',

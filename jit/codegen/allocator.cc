@@ -13,7 +13,7 @@ std::vector<Constraints> constraints_of_all(const Routine& routine, ConstraintsO
   std::vector<Constraints> all(routine.code.size());
   for (size_t i = 0; i < all.size(); ++i) {
     const Instruction& instruction = routine.code[i];
-    if (instruction.op == Op::constant || instruction.op >= Op::begin_loop) continue;
+    if (instruction.op == Op::constant || is_control(instruction.op) || is_join(instruction.op)) continue;
     all[i] = constraints_of(instruction, routine.code.data());
     if (instruction.folded >= 0) all[i].memory = all[i].pooled = 0;
   }

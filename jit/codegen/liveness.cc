@@ -192,7 +192,7 @@ void Liveness::find_destinies(absl::Span<const Constraints> constraints) {
     if (destiny == Value::none) continue;
     if (instruction.op == Op::phi) offer(instruction.operands[1], destiny);
     Value heir = instruction.op == Op::phi || instruction.op == Op::carry ? instruction.operands[0] : Value::none;
-    for (int i = 0, best = 0; i < base_operand && instruction.op < Op::carry; ++i) {
+    for (int i = 0, best = 0; i < base_operand && !is_join(instruction.op); ++i) {
       if (!can_pass_on(position, i)) continue;
       const Value operand = instruction.operands[i];
       const int merit = operand == destiny                                         ? 3

@@ -63,7 +63,6 @@ enum class Op : uint8_t {
   pack,  // truncates the lanes to Packing `variant`, and moves them to the low bytes
   load,  // `variant` is a Packing
 
-  // Stay even if nothing uses them.
   store,
   prefetch,
   fail_if,     // (mask, payload, status); without the last, the status is `number`
@@ -113,8 +112,17 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
-constexpr bool has_effect(Op op) { return op >= Op::store && op <= Op::end_if; }
-constexpr bool is_control(Op op) { return op >= Op::begin_loop && op <= Op::end_if; }
+constexpr bool is_control(Op op) {
+  return op == Op::begin_loop || op == Op::exit_if || op == Op::end_loop || op == Op::begin_if ||
+         op == Op::begin_else || op == Op::end_if;
+}
+// Whether it stays even if nothing uses it.
+constexpr bool has_effect(Op op) {
+  return op == Op::store || op == Op::prefetch || op == Op::fail_if || op == Op::wrap_index || op == Op::call ||
+         is_control(op);
+}
+// Whether it stands for a value that depends on the way that control came.
+constexpr bool is_join(Op op) { return op == Op::carry || op == Op::phi; }
 constexpr bool has_result(const Instruction& instruction) {
   const Op op = instruction.op;
   return has_effect(op) ? op == Op::wrap_index || op == Op::call : !instruction.to_flags;

@@ -145,8 +145,7 @@ class NestBuilder {
     }
   }
 
-  // Lazy data, such as a broadcast, may have no use for a coordinate, whose check must still be made. A select between
-  // equal arms evaluates the check and then folds away.
+  // Lazy data, such as a broadcast, may have no use for a coordinate, whose check must still be made.
   ExprId gather(const Node& node, const Coordinates& at) {
     const Coordinates from = indexed(node, 1, at, nullptr);
     ExprId value = element(node.operands[0], from);
@@ -155,10 +154,7 @@ class NestBuilder {
     find_checks(value, seen, [](ExprId) {});
     for (const Index& index : from) {
       for (const Term& term : index.values) {
-        find_checks(term.id, seen, [&](ExprId check) {
-          const ExprId always = formulas_.apply(Op::equal, boolean, {check, check});
-          value = formulas_.apply(Op::select, nest_[value].dtype, {always, value, value});
-        });
+        find_checks(term.id, seen, [&](ExprId check) { value = formulas_.checked(value, check); });
       }
     }
     return value;

@@ -57,6 +57,11 @@ ExprId Formulas::apply(Op op, DType dtype, absl::InlinedVector<ExprId, 3> operan
       {.kind = Kind::apply, .dtype = dtype, .op = op, .operands = std::move(operands), .check = check, .axes = axes});
 }
 
+ExprId Formulas::checked(ExprId value, ExprId check) {
+  const AxisSet axes = nest_[value].axes | nest_[check].axes;
+  return intern({.kind = Kind::checked, .dtype = nest_[value].dtype, .operands = {value, check}, .axes = axes});
+}
+
 ExprId Formulas::load(Place& place, Index index) {
   const AxisSet axes = nest_.axes_of(index);
   return intern({.kind = Kind::load, .dtype = place.dtype, .index = std::move(index), .place = &place, .axes = axes});
@@ -92,34 +97,24 @@ ExprId Formulas::value_of(const Index& index, DType dtype) {
   return sum;
 }
 
-// Interval analysis has shown that the expression does not overflow, so its terms may be regrouped.
-Index Formulas::index_of(ExprId id) const { return linear_form(id).value_or(Index{0, {}, {{id, 1}}}); }
+// The passes have shown that the expression does not overflow, so its terms may be regrouped.
+Index Formulas::index_of(ExprId id) const { return linear_form(id).value_or(Index::of(id)); }
 
 // Terms that vary with an axis in no regular way stay together: only their sum is known not to be negative.
-std::optional<Index> Formulas::linear_form(ExprId id, int budget) const {
+std::optional<Index> Formulas::linear_form(ExprId id) const {
   const Expr& expr = nest_[id];
   if (!is_index_dtype(expr.dtype)) return std::nullopt;
-  if (expr.kind == Kind::constant) return Index{signed_value(expr.dtype, expr.bits), {}, {}};
+  if (expr.kind == Kind::constant) return Index::number(signed_value(expr.dtype, expr.bits));
   if (expr.kind == Kind::position) return expr.index;
-  std::optional<Index> whole;
-  if (expr.axes == 0) whole = Index{0, {}, {{id, 1}}};
-  if (expr.kind != Kind::apply || budget == 0) return whole;
-  // A widening cast may hide an overflow in its operand, but a bare position has none.
-  if (expr.op == Op::cast && nest_[expr.operands[0]].kind == Kind::position) return linear_form(expr.operands[0], 0);
-  if (expr.op != Op::add && expr.op != Op::sub && expr.op != Op::mul) return whole;
-
-  std::optional<Index> left = linear_form(expr.operands[0], budget - 1);
-  std::optional<Index> right = linear_form(expr.operands[1], budget - 1);
-  if (!left || !right) return whole;
-  if (expr.op != Op::mul) {
-    left->add(*right, expr.op == Op::add ? 1 : -1);
-    return left;
+  std::optional<Index> form;
+  if (expr.kind == Kind::apply && may_be_linear(expr.op)) {
+    if (const auto known = linear_forms_.find(id); known != linear_forms_.end()) return known->second;
+    const std::optional<Index> first = linear_form(expr.operands.front()), last = linear_form(expr.operands.back());
+    if (first && last) form = linear_result(expr.op, *first, *last, [&](int axis) { return nest_.axes[axis].extent; });
   }
-  if (left->is_constant()) std::swap(left, right);
-  if (!right->is_constant()) return whole;
-  Index product;
-  product.add(*left, right->constant);
-  return product;
+  if (!form && expr.axes == 0) form = Index::of(id);
+  if (expr.kind == Kind::apply) linear_forms_.emplace(id, form);
+  return form;
 }
 
 std::optional<ExprId> Formulas::regular_element(const rt::Array& literal, const Index& flat, const Coordinates* at) {
@@ -130,21 +125,10 @@ std::optional<ExprId> Formulas::regular_element(const rt::Array& literal, const 
   int64_t same = 1;
   while (same < literal.size() && register_bits(literal, same) == first) ++same;
   if (same == literal.size()) return constant(dtype, first);
-  if (!is_index_dtype(dtype) || at == nullptr) return std::nullopt;
-
-  // Along each axis in turn, from the last: every element is a fixed step past the one before.
-  const auto element = [&](int64_t i) { return static_cast<uint64_t>(signed_value(dtype, register_bits(literal, i))); };
-  const Shape& shape = literal.shape();
-  Index linear{signed_value(dtype, first), {}, {}};
-  int64_t stride = 1;
-  for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) {
-    if (shape[axis] == 1) continue;
-    const uint64_t step = element(stride) - element(0);
-    for (int64_t i = stride; i < stride * shape[axis]; ++i) {
-      if (element(i) - element(i - stride) != step) return std::nullopt;
-    }
-    linear.add((*at)[axis], static_cast<int64_t>(step));
-  }
+  const std::optional<Index> own = at == nullptr ? std::nullopt : linear_literal(literal);
+  if (!own) return std::nullopt;
+  Index linear = Index::number(own->constant);
+  for (const auto [axis, step] : own->axes) linear.add((*at)[axis], step);
   if (!linear.values.empty()) return std::nullopt;
   return value_of(linear, dtype);
 }

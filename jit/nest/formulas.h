@@ -12,8 +12,6 @@ namespace gyre::compiler {
 // An element's position along each axis of its tensor.
 using Coordinates = absl::InlinedVector<Index, 3>;
 
-inline bool is_index_dtype(DType dtype) { return dtype == i32 || dtype == i64; }
-
 // The row-major position of an element.
 Index flatten(const Coordinates& at, const Shape& shape);
 
@@ -24,6 +22,7 @@ class Formulas {
   ExprId constant(DType dtype, uint64_t bits);
   ExprId integer(DType dtype, int64_t number);
   ExprId apply(rt::Op op, DType dtype, absl::InlinedVector<ExprId, 3> operands, const rt::Node* check = nullptr);
+  ExprId checked(ExprId value, ExprId check);
   ExprId load(Place& place, Index index);
   ExprId truncate_in_range(ExprId real);
   ExprId reduce(rt::Op op, DType dtype, ExprId term, int loop);
@@ -32,8 +31,8 @@ class Formulas {
   ExprId value_of(const Index& index, DType dtype);
   // An integer that is known to be a position in a tensor, as an index.
   Index index_of(ExprId id) const;
-  // An integer as a linear function of the position and of scalars, looking through at most `budget` ops.
-  std::optional<Index> linear_form(ExprId id, int budget = 6) const;
+  // An integer as a linear function of the position and of scalars.
+  std::optional<Index> linear_form(ExprId id) const;
   std::optional<int64_t> integer_of(ExprId id) const;
 
   // An element of a constant that needs no memory: one that is uniform, or a linear function of the coordinates.
@@ -44,6 +43,7 @@ class Formulas {
 
   Nest& nest_;
   absl::flat_hash_map<size_t, ExprId> by_hash_;
+  mutable absl::flat_hash_map<ExprId, std::optional<Index>> linear_forms_;  // found when first wanted
 };
 
 }  // namespace gyre::compiler

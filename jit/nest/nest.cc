@@ -9,24 +9,11 @@
 namespace gyre::compiler {
 namespace {
 
-// Unsigned, because an index expression that is never in range may wrap.
-int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) + static_cast<uint64_t>(c));
-}
-
-template <class Terms>
-void add_terms(Terms& terms, const Terms& others, int64_t factor) {
-  for (const auto [id, stride] : others) {
-    auto* at = std::ranges::lower_bound(terms, id, {}, &Term::id);
-    if (at == terms.end() || at->id != id) at = terms.insert(at, {id, 0});
-    at->stride = wrapping_multiply_add(stride, factor, at->stride);
-    if (at->stride == 0) terms.erase(at);
-  }
-}
-
 bool can_merge(const Nest& nest, int major, int minor) {
   const auto walks_as_one = [&](const Index& index) {
-    return index.stride_of(major) == wrapping_multiply_add(index.stride_of(minor), nest.axes[minor].extent, 0);
+    // Unsigned, because an index that is never in range may wrap.
+    return static_cast<uint64_t>(index.stride_of(major)) ==
+           static_cast<uint64_t>(index.stride_of(minor)) * static_cast<uint64_t>(nest.axes[minor].extent);
   };
   // Registers hold rows, which a merged axis would cut elsewhere.
   const auto allows = [&](const Expr& expr) {
@@ -55,17 +42,6 @@ void merge_within(Nest& nest, AxisList& axes) {
 }
 
 }  // namespace
-
-int64_t Index::stride_of(int axis) const {
-  const auto* found = std::ranges::find(axes, axis, &Term::id);
-  return found == axes.end() ? 0 : found->stride;
-}
-
-void Index::add(const Index& other, int64_t factor) {
-  constant = wrapping_multiply_add(other.constant, factor, constant);
-  add_terms(axes, other.axes, factor);
-  add_terms(values, other.values, factor);
-}
 
 int Nest::add_axis(int64_t extent) {
   rt::ensure(axes.size() < max_axes, "a kernel has too many axes");

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "jit/analysis/affine.h"
 #include "jit/emission/place.h"
 #include "runtime/graph/graph.h"
 
@@ -17,25 +18,6 @@ inline AxisSet only(int axis) { return AxisSet{1} << axis; }
 
 using ExprId = int;
 inline constexpr ExprId no_expr = -1;
-
-struct Term {
-  int id;
-  int64_t stride;
-  bool operator==(const Term&) const = default;
-};
-
-// constant + sum(stride * position along an axis) + sum(stride * integer expression)
-struct Index {
-  int64_t constant = 0;
-  absl::InlinedVector<Term, 3> axes;    // by axis
-  absl::InlinedVector<Term, 2> values;  // by expression
-
-  static Index along(int axis) { return {0, {{axis, 1}}, {}}; }
-  bool is_constant() const { return axes.empty() && values.empty(); }
-  int64_t stride_of(int axis) const;
-  void add(const Index& other, int64_t factor);
-  bool operator==(const Index&) const = default;
-};
 
 // That an integer, or what a float truncates to, lies in [low, high].
 struct Assumption {
@@ -57,6 +39,7 @@ struct Expr {
     position,  // the value of an index that has only axes
     load,      // place[index]
     apply,     // an elementwise op or a check of the operands
+    checked,   // operands[0], for which the check operands[1] must be made though its result has no use
     truncate,  // operands[0] as an i32, which an assumption has put in range
     reduce,    // op over operands[0] in a loop, starting from operands[1] if there is one
   };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "jit/analysis/affine.h"
 #include "jit/math/elementwise.h"
 #include "jit/schedule/schedule.h"
 
@@ -30,7 +31,7 @@ struct Formula {
   bool reads = false;          // some stored value
   bool pinned = false;         // may not wait until after an effect or a control node
   bool checks_window = false;  // has a linear index that needs checking
-  bool affine = false;         // an integer that is a linear function of its position
+  bool affine = false;         // a ramp of integers, made of nothing stored but scalars
 };
 
 struct Usage {
@@ -51,6 +52,7 @@ class StorageChooser {
       : graph_(graph),
         fuses_(options.enables(Optimization::fusion)),
         schedule_(schedule),
+        affine_(AffineValues::of(graph)),
         usage_(graph),
         formulas_(graph) {}
 
@@ -275,16 +277,10 @@ class StorageChooser {
   }
 
   bool is_affine(const Node& node) const {
-    const DType dtype = graph_.dtype(node.result());
-    if (dtype != i32 && dtype != i64) return false;
-    if (node.op == Op::iota) return true;
-    if (node.op == Op::constant) return elements(node.result()) > 1;  // may be a folded iota, and is cheap if not
-    const auto affine = [&](Value operand) { return formulas_[operand].affine; };
-    const auto scalar = [&](Value operand) { return elements(operand) == 1; };
-    if (std::ranges::none_of(node.operands, affine)) return false;
-    if (node.op == Op::mul) return std::ranges::any_of(node.operands, scalar);
-    const bool linear = is_view(node.op) || node.op == Op::cast || node.op == Op::add || node.op == Op::sub;
-    return linear && std::ranges::all_of(node.operands, [&](Value each) { return affine(each) || scalar(each); });
+    const auto stays_linear = [&](Value operand) { return !is_stored(operand) || elements(operand) == 1; };
+    return affine_.is_ramp(node.result()) && std::ranges::all_of(node.operands, [&](Value operand) {
+             return affine_.is_ramp(operand) ? formulas_[operand].affine : stays_linear(operand);
+           });
   }
 
   int own_cost(const Node& node) const {
@@ -301,6 +297,7 @@ class StorageChooser {
   const rt::Graph& graph_;
   bool fuses_;
   Schedule& schedule_;
+  AffineValues affine_;
   ValueMap<Usage> usage_;
   ValueMap<Formula> formulas_;
   int position_ = 0;  // of the current node, in program order

@@ -160,6 +160,10 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
     for (const Point point : points) values.push_back(builder_.extract(evaluate(id, Point{point.pieces}), point.lane));
   } else if (expr.kind == Expr::Kind::reduce) {
     emit_reduction_loop(expr.loop);
+  } else if (expr.kind == Expr::Kind::checked) {
+    evaluate(expr.operands[1], points);
+    for (const kir::Value value : operand(expr.operands[0], points))
+      values.push_back(conform(builder_, value, expr.dtype, lanes_in(expr.axes)));
   } else if (expr.kind == Expr::Kind::truncate) {
     for (const kir::Value real : evaluate(expr.operands[0], points))
       values.push_back(builder_.convert(real, kir::Elem::i32));
