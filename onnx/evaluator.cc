@@ -37,7 +37,7 @@ std::optional<Values> fold(const Call& call) {
   int64_t room = 0;
   for (const Value& input : call.inputs) {
     if (input.tensor.is_traced()) return std::nullopt;
-    if (input.tensor.is_defined()) room += input.tensor.size();
+    if (input.tensor.is_defined()) room += input.tensor.partial_shape().elements();
   }
   if (call.inputs.empty()) return std::nullopt;
   room = std::max(room, max_shape_elements);
@@ -46,7 +46,7 @@ std::optional<Values> fold(const Call& call) {
   const std::optional<std::string> failure = failure_of([&] {
     bridge::outside_trace([&] {
       bridge::rehearse({}, [&](const Tensors&) {
-        for (const Value& output : perform(call)) room -= output.tensor.size();
+        for (const Value& output : perform(call)) room -= output.tensor.partial_shape().elements();
       });
       if (room >= 0) results = tensors_of(perform(call));
     });
@@ -58,7 +58,7 @@ std::optional<Values> fold(const Call& call) {
 }
 
 bool could_be_shape(const Tensor& x) {
-  return x.is_defined() && x.dtype() == i64 && x.shape().is_known() && x.size() <= max_shape_elements;
+  return x.is_defined() && x.dtype() == i64 && x.partial_shape().is_known() && x.size() <= max_shape_elements;
 }
 
 // Finds where an operator that only moves elements puts each, by running it on their numbers.
@@ -72,7 +72,7 @@ std::optional<std::vector<Term>> moved_terms(const Call& call) {
     Integers numbers(call[i].size());
     std::iota(numbers.begin(), numbers.end(), std::ssize(pool));
     std::ranges::copy(terms_of(call.value(i)), std::back_inserter(pool));
-    numbered.inputs[i] = {tensor(call[i].shape(), numbers)};
+    numbered.inputs[i] = {tensor(call[i].partial_shape(), numbers)};
   }
   const std::optional<Values> moved = fold(numbered);
   if (!moved) return std::nullopt;

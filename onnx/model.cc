@@ -25,7 +25,7 @@ size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype()); }
 
 // Whether an input is small enough to join the cache key, and could sensibly decide a shape.
 bool may_be_fixed(const Tensor& x, size_t position) {
-  return position < std::bit_width(from_data) - 1U && x.shape().is_known() &&
+  return position < std::bit_width(from_data) - 1U && x.partial_shape().is_known() &&
          x.size() <= (is_float(x.dtype()) ? 1 : max_shape_elements);
 }
 
@@ -138,7 +138,7 @@ class Model::State {
         values.push_back({x, may_be_fixed(x, i) ? Sources{1} << i : from_data});
         continue;
       }
-      values.push_back({copy_from(std::exchange(next, next + bytes_of(x)), x.shape(), x.dtype())});
+      values.push_back({copy_from(std::exchange(next, next + bytes_of(x)), x.partial_shape(), x.dtype())});
       if (!guarded) continue;
       check(widened(x) == widened(values.back().tensor),
             fmt::format("input {} decides a shape, and must keep the value that the function was compiled for",

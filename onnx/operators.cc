@@ -18,7 +18,7 @@ Tensors Call::tensors(size_t first, size_t last) const {
 
 Tensor Call::scalar(size_t i) const {
   const Tensor& x = (*this)[i];
-  if (x.shape().elements() != 1 && x.shape().elements() != any_dim)
+  if (x.partial_shape().elements() != 1 && x.partial_shape().elements() != any_dim)
     refuse<ShapeError>("input {} is {}, and must have one element", i, x.spec());
   return reshape(x, {});
 }

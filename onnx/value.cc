@@ -21,7 +21,7 @@ Value with_terms(const Tensor& traced, Sources sources, std::vector<Term> terms)
   if (!std::ranges::all_of(terms, &Term::is_known)) return {traced, sources, std::move(terms)};
   Integers elements(terms.size());
   std::ranges::transform(terms, elements.begin(), &Term::offset);
-  return {tensor(traced.shape(), elements)};
+  return {tensor(traced.partial_shape(), elements)};
 }
 
 Integers to_integers(const Tensor& concrete) {
@@ -60,7 +60,7 @@ std::optional<Shape> common_shape(Shape a, const Shape& b) {
 }
 
 Size size_along(const Tensor& x, int axis) {
-  if (const int64_t size = x.shape()[axis]; size != any_dim) return {size};
+  if (const int64_t size = x.partial_shape()[axis]; size != any_dim) return {size};
   return {.owner = x, .axis = axis < 0 ? axis + x.rank() : axis};
 }
 
@@ -71,7 +71,7 @@ Sizes sizes_of(const Tensor& x) {
 }
 
 Size size_across(const Tensor& x, int first, int last) {
-  if (const int64_t size = x.shape().slice(first, last).elements(); size != any_dim) return {size};
+  if (const int64_t size = x.partial_shape().slice(first, last).elements(); size != any_dim) return {size};
   if (last == first + 1) return size_along(x, first);
   // Only the shape of this tensor is used, so it is never computed.
   const Sizes sizes = sizes_of(x);

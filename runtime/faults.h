@@ -32,6 +32,9 @@ class LoopScope {
   std::string_view outer_;
 };
 
+// Who last asked this thread for a shape with an unknown size, and so is named if that size is read.
+inline constinit thread_local Location last_shape_reader;
+
 // "op: problem (in loop 'name', at file:line)", less the parts that are unknown.
 std::string error_message(std::string_view op, std::string_view problem, Location where, std::string_view loop = {});
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "runtime/faults.h"
 #include "runtime/format.h"
 
 namespace gyre {
@@ -16,9 +17,17 @@ void detail::throw_no_such_axis(int64_t axis, int rank) {
   throw ShapeError(fmt::format("axis {} does not exist in a shape of rank {}", axis, rank));
 }
 
+void detail::throw_unknown_size() {
+  throw TraceError(rt::error_message(
+      "shape",
+      "this size is not known until the compiled function runs. Take it as a tensor with dim(x, axis), or use "
+      "the _like ops; partial_shape() tells which sizes are unknown",
+      rt::last_shape_reader));
+}
+
 int64_t Shape::elements() const {
-  if (std::ranges::find(*this, 0) != end()) return 0;
-  if (!is_known()) return any_dim;
+  if (std::find(sizes_.data(), end(), 0) != end()) return 0;
+  if (std::ranges::find(*this, any_dim) != end()) return any_dim;
   int64_t product = 1;
   for (const int64_t size : *this) {
     if (__builtin_mul_overflow(product, size, &product)) {
@@ -39,7 +48,7 @@ std::string to_string(DType dtype) {
 
 std::string to_string(const Shape& shape) {
   std::string text = "[";
-  for (const int64_t size : shape) {
+  for (const int64_t size : shape.guarded(false)) {
     if (text.size() > 1) text += ", ";
     text += size == any_dim ? "?" : std::to_string(size);
   }

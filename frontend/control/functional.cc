@@ -176,7 +176,7 @@ void detail::vmap(Tree rows, Callback<Tree()> body, const NameOption& options, s
   rt::Node node{rt::Op::map, frontend::values_of(*trace, rows, where), rt::Label{options.name}, where};
   frontend::OpenRegion region(*trace);
   for (Tensor* leaf : frontend::leaves_of(rows)) {
-    *leaf = trace->tensor_of(trace->builder().parameter({leaf->shape().slice(1), leaf->dtype()}), where);
+    *leaf = trace->tensor_of(trace->builder().parameter({leaf->partial_shape().slice(1), leaf->dtype()}), where);
   }
   std::optional<Tree> result;
   frontend::run_sealed({"vmap", true, where}, [&] { result = body(); });

@@ -18,10 +18,10 @@ namespace {
 Tensor as_scalar(std::string_view construct, std::string_view role, const Operand& operand, DType dtype) {
   Tensor tensor = to_tensor(operand, dtype);
   if (tensor.rank() == 0) return tensor;
-  if (const int64_t size = tensor.shape().elements(); size != 1 && size != any_dim) {
+  if (const int64_t size = tensor.partial_shape().elements(); size != 1 && size != any_dim) {
     throw ShapeError(rt::error_message(construct,
                                        fmt::format("{} must have one element, but has shape {}; reduce it{}", role,
-                                                   tensor.shape(), dtype == boolean ? " with all or any" : ""),
+                                                   tensor.partial_shape(), dtype == boolean ? " with all or any" : ""),
                                        operand.where()));
   }
   return apply(rt::Op::reshape, {tensor}, rt::NewType::of(dtype, {}), operand.where());
@@ -73,16 +73,16 @@ Tensor leading_size(std::string_view construct, Tree rows, std::string_view root
   size_t best = 0;  // the first whose size is known, if any is
   for (size_t i = 0; i < leaves.size(); ++i) {
     if (leaves[i]->rank() == 0) fail(fmt::format("{} is a scalar, which has no rows; capture it instead", path(i)));
-    const int64_t size = leaves[i]->shape()[0];
-    if (leaves[best]->shape()[0] == any_dim && size != any_dim) best = i;
-    if (size != any_dim && size != leaves[best]->shape()[0]) {
+    const int64_t size = leaves[i]->partial_shape()[0];
+    if (leaves[best]->partial_shape()[0] == any_dim && size != any_dim) best = i;
+    if (size != any_dim && size != leaves[best]->partial_shape()[0]) {
       fail(fmt::format("the first axes must be equal, but {} is {} and {} is {}", path(best), leaves[best]->spec(),
                        path(i), leaves[i]->spec()));
     }
   }
   Tensor size = dim({*leaves[best], where}, 0);
   for (size_t i = 0; i < leaves.size(); ++i) {
-    if (i == best || leaves[i]->shape()[0] != any_dim) continue;
+    if (i == best || leaves[i]->partial_shape()[0] != any_dim) continue;
     check({apply(rt::Op::equal, {size, dim({*leaves[i], where}, 0)}), where},
           fmt::format("{}: the first axes of {} and {} must be equal", construct, path(best), path(i)));
   }

@@ -26,7 +26,7 @@ Swept record_sweep(Trace& trace, const Tensor& count, Tensors carries, SweepStep
   const Swept next = step(index, carries);
 
   // A row that is wanted from one trip is a carry rather than a stack, if its shape is known before the loop.
-  const auto is_carried = [&](size_t i) { return only_trip_of(options, i) && next.rows[i].shape().is_known(); };
+  const auto is_carried = [&](size_t i) { return only_trip_of(options, i) && next.rows[i].partial_shape().is_known(); };
   rt::Values results;
   for (const Tensor& carry : next.carries) results.push_back(trace.value_of(carry, where));
   for (size_t i = 0; i < next.rows.size(); ++i) {
@@ -62,7 +62,7 @@ Tensors empty_stacks(const Tensors& carries, SweepStep step) {
   Tensors stacks = step(unknown({{}, i64}), parameters).rows;
   for (Tensor& stack : stacks) {
     Shape shape = {0};
-    for (const int64_t size : stack.shape()) shape.push_back(std::max<int64_t>(size, 0));
+    for (const int64_t size : stack.partial_shape()) shape.push_back(std::max<int64_t>(size, 0));
     stack = from_array(rt::Array::allocate({shape, stack.dtype()}));
   }
   return stacks;

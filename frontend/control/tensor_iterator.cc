@@ -215,7 +215,7 @@ class TensorIterator::Runner {
 
   // Folds a stack's first axis into the axis of its parts.
   Tensor join(const Tensor& stack, const Slicing& slicing) const {
-    const Spec part{stack.shape().slice(1), stack.dtype()};
+    const Spec part{stack.partial_shape().slice(1), stack.dtype()};
     const int axis = axis_of(slicing, part);
     if (part.shape[axis] != slicing.part_size) {
       fail<ShapeError>(fmt::format("a concatenated result is {}, whose axis {} must have the part_size, {}", part, axis,
@@ -232,7 +232,8 @@ class TensorIterator::Runner {
       if (i != axis + 1) joined.extents.push_back({.operand = 0, .axis = i});
     }
     if (slicing.part_size > 1)
-      joined.extents[axis] = {stack.shape()[0] == any_dim ? any_dim : stack.shape()[0] * slicing.part_size};
+      joined.extents[axis] = {stack.partial_shape()[0] == any_dim ? any_dim
+                                                                  : stack.partial_shape()[0] * slicing.part_size};
     return frontend::apply(rt::Op::reshape, {parts}, joined, where_);
   }
 

@@ -63,7 +63,7 @@ Variable::Variable(const Operand& initial, std::string name) : state_(std::make_
   const rt::Value traced = trace->value_of(value, initial.where());
   if (frontend::read(value).symbol()->scope.depth != 0)
     fail("its initial value is computed in a loop or branch; create it before");
-  if (!value.shape().is_known()) fail(fmt::format("its shape must be known, and is {}", value.shape()));
+  if (!value.partial_shape().is_known()) fail(fmt::format("its shape must be known, and is {}", value.partial_shape()));
   trace->new_variables().push_back({state_, traced});
 }
 

@@ -46,7 +46,7 @@ Tensor dim(const Operand& tensor, int axis) {
   if (axis < -whole.rank() || axis >= whole.rank()) {
     throw ShapeError(rt::error_message("dim", fmt::format("a {} has no axis {}", whole.spec(), axis), tensor.where()));
   }
-  if (whole.shape()[axis] != any_dim) return whole.shape()[axis];
+  if (whole.partial_shape()[axis] != any_dim) return whole.partial_shape()[axis];
   return frontend::apply(rt::Op::dim, {whole}, rt::Axis{axis < 0 ? axis + whole.rank() : axis}, tensor.where());
 }
 

@@ -34,17 +34,18 @@ class Convolution {
   }
 
   Tensor compute() const {
-    const bool is_depthwise = filters_.shape()[0] == options_.groups && filters_.shape()[1] == 1 && options_.groups > 1;
+    const bool is_depthwise =
+        filters_.partial_shape()[0] == options_.groups && filters_.partial_shape()[1] == 1 && options_.groups > 1;
     return is_depthwise && taps().elements() <= max_unrolled_taps ? tap_by_tap() : as_product();
   }
 
  private:
-  Shape taps() const { return filters_.shape().slice(2); }
+  Shape taps() const { return filters_.partial_shape().slice(2); }
   // From a window's first tap to its last.
   int64_t reach(int axis) const { return Shape{taps()[axis] - 1, options_.dilations[axis]}.elements(); }
 
   void check_shapes() const {
-    const Shape &x = x_.shape(), &filters = filters_.shape();
+    const Shape &x = x_.partial_shape(), &filters = filters_.partial_shape();
     if (axes_ < 1 || axes_ > max_spatial_axes || filters.rank() != x.rank()) {
       call_.fail<ShapeError>("input {} and filters {} must both have two axes, then one to three spatial ones", x,
                              filters);
@@ -76,9 +77,9 @@ class Convolution {
     for (const int64_t width : {before, after}) {
       if (width < 0 || width > max_step) call_.fail<ValueError>("a padding of {} is not from 0 to {}", width, max_step);
     }
-    if (const int64_t size = x_.shape()[2 + axis]; size != any_dim && size + before + after <= reach(axis)) {
-      call_.fail<ShapeError>("filters {} do not fit inside input {} along axis {}; add padding", filters_.shape(),
-                             x_.shape(), 2 + axis);
+    if (const int64_t size = x_.partial_shape()[2 + axis]; size != any_dim && size + before + after <= reach(axis)) {
+      call_.fail<ShapeError>("filters {} do not fit inside input {} along axis {}; add padding",
+                             filters_.partial_shape(), x_.partial_shape(), 2 + axis);
     }
   }
 
@@ -98,7 +99,7 @@ class Convolution {
 
   Tensor tap_by_tap() const {
     // The longer of the channels and the rows goes last, where vectors run.
-    const bool channels_last = x_.shape()[-1] != any_dim && options_.groups >= x_.shape()[-1];
+    const bool channels_last = x_.partial_shape()[-1] != any_dim && options_.groups >= x_.partial_shape()[-1];
     const int first_axis = channels_last ? 1 : 2;
     const Tensor x = padded(channels_last ? moveaxis(x_, 1, -1) : x_, first_axis);
     const Tensor weights = reshape(filters_, {options_.groups, -1});
@@ -134,7 +135,7 @@ class Convolution {
   // [groups, taps * channels, filters], with the last two counted within a group.
   Tensor filter_matrices() const {
     const auto lay_out = [&] {
-      const Shape& shape = filters_.shape();
+      const Shape& shape = filters_.partial_shape();
       const Tensor grouped = reshape(filters_, {options_.groups, shape[0] / options_.groups, shape[1], -1});
       return reshape(transpose(grouped, {0, 3, 2, 1}), {options_.groups, -1, shape[0] / options_.groups});
     };
@@ -145,7 +146,7 @@ class Convolution {
   }
 
   Tensor as_product() const {
-    const int64_t groups = options_.groups, channels = filters_.shape()[1], count = taps().elements();
+    const int64_t groups = options_.groups, channels = filters_.partial_shape()[1], count = taps().elements();
     const Tensor all = windows(), matrices = filter_matrices();
     Tensor product;
     if (groups == 1) {

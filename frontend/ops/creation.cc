@@ -22,7 +22,7 @@ Tensor counting(int64_t count, DType dtype, const OpCall& call) {
 detail::Number range_bound(const Operand& bound, const OpCall& call) {
   const Tensor* tensor = bound.tensor();
   if (tensor == nullptr) return bound.number();
-  if (tensor->rank() != 0) call.fail<ShapeError>("a bound has shape {}; give a scalar", tensor->shape());
+  if (tensor->rank() != 0) call.fail<ShapeError>("a bound has shape {}; give a scalar", tensor->partial_shape());
   if (!is_float(tensor->dtype())) return detail::Number::of(to_tensor(bound, i64).item<int64_t>(call.where));
   return {.dtype = tensor->dtype(), .real = to_tensor(bound, f64).item<double>(call.where)};
 }

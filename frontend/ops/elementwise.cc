@@ -42,7 +42,9 @@ Tensor rounded(Op op, const Operand& x) { return is_float(x.dtype()) ? unary(op,
 
 }  // namespace
 
-Tensor astype(const Operand& x, DType dtype) { return to_tensor(x, dtype); }
+Tensor astype(const Operand& x, DType dtype) {
+  return x.tensor() != nullptr ? to_tensor(x, dtype) : frontend::from_number(x.number(), dtype);
+}
 
 Tensor operator+(const Operand& a, const Operand& b) { return binary(Op::add, a, b, numeric); }
 Tensor operator-(const Operand& a, const Operand& b) { return binary(Op::sub, a, b, numeric); }

@@ -43,11 +43,11 @@ Lookup lookup_along(std::string_view name, const Operand& x, const Operand& indi
   const OpCall& call = lookup.call;
   const Tensor &data = lookup.data, index = as_indices(indices, call);
   const int rank = data.rank(), along = call.axis(axis, rank);
-  Shape others = data.shape();
+  Shape others = data.partial_shape();
   others[along] = 1;
-  if (index.rank() != rank || !rt::broadcast_shapes(others, index.shape())) {
-    call.fail<ShapeError>("data {} and indices {} must have one rank, and broadcast except along axis {}", data.shape(),
-                          index.shape(), along);
+  if (index.rank() != rank || !rt::broadcast_shapes(others, index.partial_shape())) {
+    call.fail<ShapeError>("data {} and indices {} must have one rank, and broadcast except along axis {}",
+                          data.partial_shape(), index.partial_shape(), along);
   }
   for (int each = 0; each < rank; ++each) {
     lookup.coordinates.push_back(each == along ? index
@@ -76,7 +76,7 @@ Lookup lookup_tuples(std::string_view name, const Operand& data, const Operand& 
   Lookup lookup{{name, data.where()}, to_tensor(data), options.out_of_range};
   const OpCall& call = lookup.call;
   Tensor tuples = as_indices(indices, call);
-  check_tuple_shapes(lookup.data.shape(), tuples.shape(), options.batch_dims, call);
+  check_tuple_shapes(lookup.data.partial_shape(), tuples.partial_shape(), options.batch_dims, call);
   const int last = tuples.rank() - 1;
   for (int axis = 0; axis < options.batch_dims; ++axis) {
     // If the batch sizes are unknown, this reshape fails once they turn out to differ, where indexing would broadcast.
@@ -84,7 +84,7 @@ Lookup lookup_tuples(std::string_view name, const Operand& data, const Operand& 
         Sizes().add(tuples, 0, axis).add(lookup.data, axis).add(tuples, axis + 1, last + 1).reshape(tuples, call.where);
     lookup.coordinates.push_back(frontend::positions_along(lookup.data, axis, last - 1 - axis, call.where));
   }
-  const int64_t count = tuples.shape()[last];
+  const int64_t count = tuples.partial_shape()[last];
   for (int64_t i = 0; i < count; ++i) {
     const Tensor column = count == 1 ? tuples : frontend::slice_axis(tuples, last, {i, i + 1}, call.where);
     lookup.coordinates.push_back(frontend::remove_axes(column, 1U << last, call.where));

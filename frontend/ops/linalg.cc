@@ -34,7 +34,7 @@ Tensor eliminate(const Tensor& a, const Tensor& b, const OpCall& call) {
 Tensor square_matrix(const Operand& a, DType dtype, const OpCall& call) {
   if (!is_arithmetic(dtype)) call.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
   Tensor matrix = to_tensor(a, fractional(dtype));
-  const Shape& shape = matrix.shape();
+  const Shape& shape = matrix.partial_shape();
   if (shape.rank() != 2 || !rt::compatible({shape[0]}, {shape[1]})) {
     call.fail<ShapeError>("shape {} is not a square matrix; for a batch, use vmap", shape);
   }
@@ -51,8 +51,9 @@ Tensor norm(const Operand& x, const Axes& axes, bool keep_dims) {
 Tensor solve(const Operand& a, const Operand& b) {
   const OpCall call{"solve", a.where()};
   const Tensor left = square_matrix(a, call.promote(a, b), call), right = to_tensor(b, left.dtype());
-  if (right.rank() < 1 || right.rank() > 2 || !rt::compatible({left.shape()[0]}, {right.shape()[0]})) {
-    call.fail<ShapeError>("shape {} is not a vector or a matrix with the rows of {}", right.shape(), left.shape());
+  if (right.rank() < 1 || right.rank() > 2 || !rt::compatible({left.partial_shape()[0]}, {right.partial_shape()[0]})) {
+    call.fail<ShapeError>("shape {} is not a vector or a matrix with the rows of {}", right.partial_shape(),
+                          left.partial_shape());
   }
   if (right.rank() == 2) return eliminate(left, right, call);
   return squeeze(eliminate(left, expand_dims(right, 1), call), 1);

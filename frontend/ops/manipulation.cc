@@ -25,14 +25,14 @@ Tensor stretched(const Tensor& x, int axis, int64_t count, bool whole, const OpC
                             .add(count)
                             .add(x, copy_axis, x.rank())
                             .broadcast(frontend::insert_axes(x, 1U << copy_axis, call.where), call.where);
-  const int64_t size = Shape{x.shape()[axis], count}.elements();
+  const int64_t size = Shape{x.partial_shape()[axis], count}.elements();
   return Sizes().add(x, 0, axis).add(size).add(x, axis + 1, x.rank()).reshape(copies, call.where);
 }
 
 Tensor triangle(const Operand& operand, int64_t diagonal, bool lower) {
   const OpCall call{lower ? "tril" : "triu", operand.where()};
   const Tensor x = to_tensor(operand);
-  if (x.rank() < 2) call.fail<ShapeError>("shape {} has fewer than two axes", x.shape());
+  if (x.rank() < 2) call.fail<ShapeError>("shape {} has fewer than two axes", x.partial_shape());
   const Tensor above = frontend::positions_along(x, x.rank() - 1, 0, call.where) -
                        frontend::positions_along(x, x.rank() - 2, 1, call.where);
   return where(call(lower ? above <= diagonal : above >= diagonal), x, false);
@@ -63,14 +63,15 @@ Tensor squeeze(const Operand& x, const Axes& axes) {
   const Tensor tensor = to_tensor(x);
   uint32_t mask = 0;
   for (const int axis : call.axes(axes, tensor.rank())) {
-    const int64_t size = tensor.shape()[axis];
+    const int64_t size = tensor.partial_shape()[axis];
     if (axes.is_all() && size == any_dim) {
-      call.fail<ShapeError>("which sizes of {} are 1 is not known while tracing; name the axes", tensor.shape());
+      call.fail<ShapeError>("which sizes of {} are 1 is not known while tracing; name the axes",
+                            tensor.partial_shape());
     }
     if (size == 1 || size == any_dim) {
       mask |= 1U << axis;
     } else if (!axes.is_all()) {
-      call.fail<ShapeError>("axis {} of shape {} does not have size 1", axis, tensor.shape());
+      call.fail<ShapeError>("axis {} of shape {} does not have size 1", axis, tensor.partial_shape());
     }
   }
   return frontend::remove_axes(tensor, mask, call.where);
@@ -120,7 +121,7 @@ Tensor roll(const Operand& x, const Operand& shift, int axis) {
   const OpCall call{"roll", x.where()};
   const Tensor tensor = to_tensor(x);
   const int along = call.axis(axis, tensor.rank());
-  const int64_t size = tensor.shape()[along];
+  const int64_t size = tensor.partial_shape()[along];
   const Tensor places = frontend::as_integer("roll", "the shift", shift);
   if (size == any_dim || places.is_traced()) {
     const Tensor length = maximum(apply(Op::dim, {tensor}, rt::Axis{along}, call.where), 1);
@@ -150,8 +151,9 @@ Tensor stack(const std::vector<Tensor>& parts, int axis, std::source_location wh
   std::vector<Tensor> layers;
   layers.reserve(parts.size());
   for (const Tensor& part : parts) {
-    if (!rt::compatible(part.shape(), parts[0].shape())) {
-      call.fail<ShapeError>("shapes {} and {} differ; broadcast or pad them to one", parts[0].shape(), part.shape());
+    if (!rt::compatible(part.partial_shape(), parts[0].partial_shape())) {
+      call.fail<ShapeError>("shapes {} and {} differ; broadcast or pad them to one", parts[0].partial_shape(),
+                            part.partial_shape());
     }
     layers.push_back(frontend::insert_axes(part, 1U << along, where));
   }
@@ -162,13 +164,13 @@ std::vector<Tensor> split(const Operand& x, int64_t count, int axis) {
   const OpCall call{"split", x.where()};
   const Tensor tensor = to_tensor(x);
   const int along = call.axis(axis, tensor.rank());
-  const int64_t size = tensor.shape()[along];
+  const int64_t size = tensor.partial_shape()[along];
   if (count <= 0) call.fail<ValueError>("a count of {} is not positive", count);
   if (static_cast<size_t>(count) > rt::max_graph_values)
     call.fail<LimitError>("{} parts are too many; use reshape", count);
   if (size != any_dim && size % count != 0) {
-    call.fail<ShapeError>("axis {} of shape {} does not make {} equal parts; use split_at", along, tensor.shape(),
-                          count);
+    call.fail<ShapeError>("axis {} of shape {} does not make {} equal parts; use split_at", along,
+                          tensor.partial_shape(), count);
   }
   std::vector<Tensor> parts;
   parts.reserve(count);
@@ -237,9 +239,10 @@ Tensor triu(const Operand& x, int64_t diagonal) { return triangle(x, diagonal, f
 Tensor diagonal(const Operand& x) {
   const OpCall call{"diagonal", x.where()};
   const Tensor tensor = to_tensor(x);
-  if (tensor.rank() < 2) call.fail<ShapeError>("shape {} has fewer than two axes; use diag", tensor.shape());
-  const int64_t size = std::min(tensor.shape()[-2], tensor.shape()[-1]);
-  if (size == any_dim) call.fail<ShapeError>("the last two sizes of {} must be known while tracing", tensor.shape());
+  if (tensor.rank() < 2) call.fail<ShapeError>("shape {} has fewer than two axes; use diag", tensor.partial_shape());
+  const int64_t size = std::min(tensor.partial_shape()[-2], tensor.partial_shape()[-1]);
+  if (size == any_dim)
+    call.fail<ShapeError>("the last two sizes of {} must be known while tracing", tensor.partial_shape());
   const Tensor positions = arange(size);
   return tensor(ellipsis, positions, positions);
 }
@@ -247,7 +250,7 @@ Tensor diagonal(const Operand& x) {
 Tensor diag(const Operand& x) {
   const OpCall call{"diag", x.where()};
   const Tensor vector = to_tensor(x);
-  if (vector.rank() != 1) call.fail<ShapeError>("shape {} is not a vector; use diagonal", vector.shape());
+  if (vector.rank() != 1) call.fail<ShapeError>("shape {} is not a vector; use diagonal", vector.partial_shape());
   const Tensor rows = frontend::positions_along(vector, 0, 1, call.where);
   return where(rows == frontend::positions_along(vector, 0, 0, call.where), vector, false);
 }

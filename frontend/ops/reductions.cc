@@ -34,7 +34,7 @@ struct Reducer {
 
   // What to subtract so that exp cannot overflow.
   Tensor peak() const {
-    return x.shape().elements() == 0 ? reduce(Op::reduce_sum, true) : reduce(Op::reduce_max, true);
+    return x.partial_shape().elements() == 0 ? reduce(Op::reduce_sum, true) : reduce(Op::reduce_max, true);
   }
 };
 
@@ -122,13 +122,14 @@ Tensor matmul(const Operand& a, const Operand& b) {
   const DType dtype = numeric(call.promote(a, b));
   const Tensor left = to_tensor(a, dtype), right = to_tensor(b, dtype);
   if (left.rank() == 0 || right.rank() == 0) {
-    call.fail<ShapeError>("shapes {} and {} include a scalar; use * to scale", left.shape(), right.shape());
+    call.fail<ShapeError>("shapes {} and {} include a scalar; use * to scale", left.partial_shape(),
+                          right.partial_shape());
   }
   const bool is_row = left.rank() == 1, is_column = right.rank() == 1;
-  const int64_t columns = left.shape()[-1], rows = right.shape()[is_column ? 0 : -2];
+  const int64_t columns = left.partial_shape()[-1], rows = right.partial_shape()[is_column ? 0 : -2];
   if (!rt::compatible({columns}, {rows})) {
-    call.fail<ShapeError>("shapes {} and {} do not fit: {} columns against {} rows", left.shape(), right.shape(),
-                          columns, rows);
+    call.fail<ShapeError>("shapes {} and {} do not fit: {} columns against {} rows", left.partial_shape(),
+                          right.partial_shape(), columns, rows);
   }
   const Tensor product = apply(Op::matmul,
                                {frontend::insert_axes(left, is_row ? 0b01 : 0, call.where),

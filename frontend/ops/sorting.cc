@@ -34,7 +34,7 @@ Tensor sorts_before(const Tensor& a, const Tensor& b) {
 
 // Odd-even transposition, unrolled. Only neighbours are exchanged, which keeps it stable, and there is no gather.
 Sorted sort_by_exchanges(const Tensor& lines, int axis, const OpCall& call) {
-  const int64_t length = lines.shape()[axis];
+  const int64_t length = lines.partial_shape()[axis];
   std::vector<Tensor> keys = split(call(lines), length, axis), order;
   order.reserve(keys.size());
   for (const Tensor& key : keys) order.push_back(full_like(key, order.size(), i32));
@@ -83,8 +83,8 @@ template <class T>
 Tensor order_on_host(const Tensor& keys) {
   const Tensor wide = astype(keys, dtype_of<T>);
   const T* values = wide.data<T>().data();
-  rt::Array order = rt::Array::allocate({keys.shape(), i64});
-  for (int64_t start = 0, length = keys.shape()[-1]; start < order.size(); start += length) {
+  rt::Array order = rt::Array::allocate({keys.partial_shape(), i64});
+  for (int64_t start = 0, length = keys.partial_shape()[-1]; start < order.size(); start += length) {
     int64_t* line = order.mutable_data<int64_t>() + start;
     std::iota(line, line + length, 0);
     std::stable_sort(line, line + length, [key = values + start](int64_t a, int64_t b) {
@@ -96,7 +96,7 @@ Tensor order_on_host(const Tensor& keys) {
 
 Sorted sort_keys(const Tensor& keys, int axis, const OpCall& call) {
   if (frontend::is_tracing()) {
-    const int64_t length = keys.shape()[axis];
+    const int64_t length = keys.partial_shape()[axis];
     return length > 0 && length <= max_unrolled_length ? sort_by_exchanges(keys, axis, call)
                                                        : sort_by_network(keys, axis, call);
   }
@@ -149,12 +149,12 @@ TopK top_k(const Operand& x, int64_t k, int axis) {
   const OpCall call{"top_k", x.where()};
   const Tensor keys = as_keys(x, x.dtype(), call);
   const int along = call.axis(axis, keys.rank());
-  const int64_t length = keys.shape()[along];
+  const int64_t length = keys.partial_shape()[along];
   if (k < 0) call.fail<ValueError>("a k of {} is negative", k);
   if (length == any_dim) {
     check(call(dim(keys, along) >= k), fmt::format("top_k: axis {} has fewer than {} elements", along, k));
   } else if (length < k) {
-    call.fail<ShapeError>("axis {} of shape {} has fewer than {} elements", along, keys.shape(), k);
+    call.fail<ShapeError>("axis {} of shape {} has fewer than {} elements", along, keys.partial_shape(), k);
   }
   const bool selects = k > 0 && k <= max_selected;
   const Tensor indices = selects ? select_largest(keys, k, along, call) : sort_largest(keys, k, along, call);
@@ -165,7 +165,8 @@ Tensor searchsorted(const Operand& sorted, const Operand& values, bool right) {
   const OpCall call{"searchsorted", sorted.where()};
   const DType dtype = call.promote(sorted, values);
   const Tensor table = as_keys(sorted, dtype, call), wanted = as_keys(values, dtype, call);
-  if (table.rank() != 1) call.fail<ShapeError>("shape {} is not a vector; for a batch, use vmap", table.shape());
+  if (table.rank() != 1)
+    call.fail<ShapeError>("shape {} is not a vector; for a batch, use vmap", table.partial_shape());
   // Each answer lies in [low, low + length], and every search halves its range in step.
   struct Search {
     Tensor low, length;

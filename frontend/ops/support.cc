@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 namespace gyre {
@@ -63,7 +64,19 @@ bool holds(DType dtype, int64_t value) {
   return value >= low && value < low + values;
 }
 
+bool holds(DType dtype, const detail::Number& number) {
+  if (dtype == boolean || dtype == f64 || dtype == number.dtype) return true;
+  if (is_float(dtype)) {
+    // The least magnitudes that round to infinity.
+    const double limit = dtype == f32 ? 0x1.ffffffp127 : (dtype == bf16 ? 0x1.ffp127 : 0x1.ffep15);
+    return std::abs(number.real) < limit || !std::isfinite(number.real);
+  }
+  if (!is_float(number.dtype)) return holds(dtype, number.integer);
+  return number.real >= -0x1p63 && number.real < 0x1p63 && holds(dtype, static_cast<int64_t>(number.real));
+}
+
 std::optional<DType> dtype_beside(DType tensor, const detail::Number& number) {
+  if (tensor == f32 && !holds(f32, number)) return f64;
   if (is_float(tensor) || number.dtype == boolean) return tensor;
   if (is_float(number.dtype)) return is_arithmetic(tensor) ? std::optional(number.dtype) : std::nullopt;
   if (tensor == boolean) return number.dtype == i64 ? i64 : i32;
@@ -77,7 +90,7 @@ Sizes& Sizes::add(int64_t size) {
 }
 
 Sizes& Sizes::add(const Tensor& like, int axis) {
-  if (const int64_t size = like.shape()[axis]; size != any_dim) return add(size);
+  if (const int64_t size = like.partial_shape()[axis]; size != any_dim) return add(size);
   lenders_.push_back(like);
   extents_.push_back({.operand = static_cast<int>(lenders_.size()), .axis = axis});
   return *this;
@@ -90,7 +103,8 @@ Sizes& Sizes::add(const Tensor& like, int first, int last) {
 
 Tensor Sizes::apply_to(rt::Op op, const Tensor& x, rt::Location where) const {
   if (lenders_.empty()) {
-    const bool unchanged = x.shape().is_known() && std::ranges::equal(x.shape(), extents_, {}, {}, &rt::Extent::size);
+    const bool unchanged =
+        x.partial_shape().is_known() && std::ranges::equal(x.partial_shape(), extents_, {}, {}, &rt::Extent::size);
     return unchanged ? x : apply(op, {x}, rt::NewType{x.dtype(), extents_}, where);
   }
   absl::InlinedVector<Tensor, 4> operands = {x};
@@ -123,7 +137,7 @@ Tensor slice_axis(const Tensor& x, int axis, const rt::Range& range, rt::Locatio
 }
 
 Tensor positions_along(const Tensor& x, int axis, int trailing, rt::Location where) {
-  const int64_t size = x.shape()[axis];
+  const int64_t size = x.partial_shape()[axis];
   const Tensor positions = arange_like({x, where}, axis, size != any_dim && holds(i32, size) ? i32 : i64);
   return insert_axes(positions, ((1U << trailing) - 1) << 1, where);
 }

@@ -47,6 +47,8 @@ inline DType fractional(DType dtype) { return is_arithmetic(dtype) && !is_float(
 
 // Whether an integer dtype holds the value.
 bool holds(DType dtype, int64_t value);
+// Whether the number is within the dtype's range, once it is rounded or truncated.
+bool holds(DType dtype, const detail::Number& number);
 
 // The dtype that a number takes beside a tensor, unless the tensor's is for storage and cannot hold it.
 std::optional<DType> dtype_beside(DType tensor, const detail::Number& number);

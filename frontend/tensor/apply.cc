@@ -1,5 +1,8 @@
 #include "frontend/tensor/apply.h"
 
+#include <gyre/ops.h>
+
+#include "frontend/ops/support.h"
 #include "frontend/trace/trace.h"
 #include "runtime/interpreter/evaluate.h"
 
@@ -48,6 +51,14 @@ rt::Array scalar_of(const detail::Number& number, DType dtype) {
   return dtype == wide.dtype() ? wide : rt::evaluate(rt::Op::cast, {wide}, rt::NewType{dtype});
 }
 
+[[noreturn]] void throw_unfit(const Operand& operand, DType dtype) {
+  throw ValueError(
+      rt::error_message("number",
+                        fmt::format("{} does not fit {}; use a wider dtype, or convert the number with astype",
+                                    to_string(to_tensor(operand)), dtype),
+                        operand.where()));
+}
+
 }  // namespace
 
 Tensor apply(rt::Op op, std::initializer_list<Input> operands, const rt::Attributes& attributes, rt::Location where) {
@@ -71,7 +82,10 @@ Tensor to_tensor(const Operand& operand) { return to_tensor(operand, operand.dty
 
 Tensor to_tensor(const Operand& operand, DType dtype) {
   const Tensor* tensor = operand.tensor();
-  if (tensor == nullptr) return from_number(operand.number(), dtype);
+  if (tensor == nullptr) {
+    if (!holds(dtype, operand.number())) throw_unfit(operand, dtype);
+    return from_number(operand.number(), dtype);
+  }
   return tensor->dtype() == dtype ? *tensor : apply(rt::Op::cast, {*tensor}, rt::NewType{dtype}, operand.where());
 }
 

@@ -40,7 +40,7 @@ Tensor from_number(const detail::Number& number, DType dtype);
 // The operand as it is: a number becomes a scalar of its own dtype.
 Tensor to_tensor(const Operand& operand);
 
-// The operand in the given dtype, converted as by a cast.
+// The operand in the given dtype, converted as by a cast. A number outside the dtype's range is a ValueError.
 Tensor to_tensor(const Operand& operand, DType dtype);
 
 }  // namespace gyre::frontend

@@ -7,7 +7,10 @@
 
 namespace gyre::frontend {
 
-Content::Content(Symbol symbol) : bits_(reinterpret_cast<char*>(new Counted{1, std::move(symbol)}) + 1) {}
+Content::Content(Symbol symbol) : bits_(reinterpret_cast<char*>(new Counted{1, std::move(symbol)}) + 1) {
+  Symbol& kept = *this->symbol();
+  kept.guarded_shape = kept.type.shape.guarded(!kept.type.shape.is_known());
+}
 
 Content Content::undefined(std::string reason) { return Content(Symbol{.why_undefined = std::move(reason)}); }
 

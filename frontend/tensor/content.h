@@ -87,6 +87,8 @@ struct Symbol {
   // Of a stand-in (trace/watcher.h): what its tensor held before the loop, and where the host read those elements.
   Content stands_for;
   std::optional<rt::Location> host_read;
+
+  Shape guarded_shape;  // what Tensor::shape() refers to
 };
 
 struct Content::Counted {

@@ -19,7 +19,7 @@ constexpr int unit_axis = -1;
 Tensor with_axes(const Tensor& source, const rt::PerAxis<int>& axes, rt::Location where) {
   rt::NewType type{source.dtype()};
   for (const int axis : axes) {
-    const int64_t size = axis == unit_axis ? 1 : source.shape()[axis];
+    const int64_t size = axis == unit_axis ? 1 : source.partial_shape()[axis];
     type.extents.push_back(size == any_dim ? rt::Extent{.operand = 0, .axis = axis} : rt::Extent{size});
   }
   return apply(rt::Op::reshape, {source}, type, where);
@@ -122,7 +122,7 @@ class Subscript {
   void resolve_positions() {
     for (int axis = 0; axis < rank() && is_tracing(); ++axis) {
       const std::optional<int64_t>& position = picks_[axis].position;
-      const int64_t size = base_.shape()[axis];
+      const int64_t size = base_.partial_shape()[axis];
       has_coordinates_ |= position && (size == any_dim || *position < -size || *position >= size);
     }
     for (int axis = 0; axis < rank(); ++axis) {
@@ -132,7 +132,7 @@ class Subscript {
         pick.coordinate = to_tensor(*pick.position, std::in_range<int32_t>(*pick.position) ? i32 : i64);
       } else {
         const int64_t at =
-            rt::checked_index({rt::Op::slice, where_}, *pick.position, base_.shape()[axis], origins_[axis]);
+            rt::checked_index({rt::Op::slice, where_}, *pick.position, base_.partial_shape()[axis], origins_[axis]);
         pick.range = {at, at + 1};
       }
     }
@@ -176,9 +176,9 @@ class Subscript {
     for (int axis = rank() - 1; axis >= 0 && left > 0; --axis) {
       axes.insert(axes.begin(), picks_[axis].position ? unit_axis : --left);
     }
-    if (update.shape().slice(0, left).elements() != 1) {
-      fail<ShapeError>(
-          fmt::format("an update of shape {} does not fit a part of shape {}", update.shape(), get().shape()));
+    if (update.partial_shape().slice(0, left).elements() != 1) {
+      fail<ShapeError>(fmt::format("an update of shape {} does not fit a part of shape {}", update.partial_shape(),
+                                   get().partial_shape()));
     }
     return left == 0 ? keep_axes(update, axes) : with_axes(update, axes, where_);
   }
@@ -195,10 +195,19 @@ class Subscript {
   }
 
   Tensor positions_of_range(int axis) const {
-    const int64_t size = base_.shape()[axis];
+    const int64_t size = base_.partial_shape()[axis];
     const rt::NewType type{size != any_dim && std::in_range<int32_t>(size) ? i32 : i64, {{.operand = 0, .axis = axis}}};
     const Tensor all = apply(rt::Op::iota, {base_}, type, where_);
     return apply(rt::Op::slice, {all}, rt::Window{{picks_[axis].range}}, where_);
+  }
+
+  // As in NumPy, an update may have more axes than the part if those have size 1.
+  Tensor without_leading_units(const Tensor& update, int part_rank) const {
+    const int extra = update.rank() - part_rank;
+    if (extra <= 0 || update.partial_shape().slice(0, extra).elements() != 1) return update;
+    rt::PerAxis<int> axes;
+    for (int axis = extra; axis < update.rank(); ++axis) axes.push_back(axis);
+    return with_axes(update, axes, where_);
   }
 
   // Ranges become coordinates as well, so that the scatter touches nothing but the part. Each gets an axis of its own
@@ -226,6 +235,7 @@ class Subscript {
         operands.push_back(with_trailing_axes(positions_of_range(axis), later, where_));
       }
     }
+    operands[1] = without_leading_units(update, rank() - (last + 1 - first) + coordinate_rank + ranges_in(first));
     return apply(op, operands, rt::Indexing{first}, where_);
   }
 

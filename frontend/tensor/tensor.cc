@@ -117,7 +117,7 @@ Tensor& Tensor::operator=(Tensor&& other) & noexcept {
 
 void Tensor::assign(const detail::Number& number) {
   const DType kept = is_defined() ? frontend::dtype_beside(dtype(), number).value_or(number.dtype) : number.dtype;
-  *this = frontend::from_number(number, kept);
+  *this = frontend::from_number(number, frontend::holds(kept, number) ? kept : number.dtype);
 }
 
 Tensor::~Tensor() {
@@ -132,6 +132,12 @@ bool Tensor::is_traced() const noexcept { return is_defined() && !frontend::read
 const Spec& Tensor::spec() const {
   const rt::Array::Header* header = detail::Access::header(*this);
   return header != nullptr ? header->type : detail::Access::get(*this).type();
+}
+
+const Shape& Tensor::shape(std::source_location where) const {
+  if (const Shape& sizes = partial_shape(); sizes.is_known()) return sizes;
+  rt::last_shape_reader = where;
+  return detail::Access::get(*this).symbol()->guarded_shape;
 }
 
 const void* Tensor::elements(std::optional<DType> dtype, std::source_location where) const {

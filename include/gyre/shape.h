@@ -25,6 +25,7 @@ inline constexpr int64_t any_dim = -1;
 namespace detail {
 [[noreturn]] GYRE_API void throw_rank_limit();
 [[noreturn]] GYRE_API void throw_no_such_axis(int64_t axis, int rank);
+[[noreturn]] GYRE_API void throw_unknown_size();
 
 // An integer of any type, so that `{values.size(), 3}` is not a narrowing conversion. One too large for int64_t
 // becomes the largest, which no tensor can have, rather than a negative size.
@@ -59,20 +60,30 @@ class GYRE_API Shape {
   constexpr int rank() const { return rank_; }
 
   /// The size of an axis. A negative axis counts from the end, and one that does not exist is a ShapeError.
-  constexpr int64_t operator[](int64_t axis) const { return sizes_[position(axis)]; }
+  constexpr int64_t operator[](int64_t axis) const { return sizes_[readable(position(axis))]; }
   /// The size of an axis, to change.
-  constexpr int64_t& operator[](int64_t axis) { return sizes_[position(axis)]; }
+  constexpr int64_t& operator[](int64_t axis) { return sizes_[readable(position(axis))]; }
 
   /// The first size.
-  constexpr const int64_t* begin() const { return sizes_.data(); }
+  constexpr const int64_t* begin() const {
+    if (is_guarded_ && !is_known()) detail::throw_unknown_size();
+    return sizes_.data();
+  }
   /// Past the last size.
   constexpr const int64_t* end() const { return sizes_.data() + rank_; }
 
   /// Whether no size is `any_dim`.
   constexpr bool is_known() const {
     bool known = true;
-    for (const int64_t size : *this) known &= size != any_dim;
+    for (int axis = 0; axis < rank_; ++axis) known &= sizes_[static_cast<size_t>(axis)] != any_dim;
     return known;
+  }
+
+  /// The same shape, but that reading one of its unknown sizes throws TraceError, or no longer does.
+  constexpr Shape guarded(bool is_guarded = true) const {
+    Shape shape = *this;
+    shape.is_guarded_ = is_guarded;
+    return shape;
   }
 
   /// The product of the sizes: 0 if one is 0, else `any_dim` if one is unknown. Throws LimitError on overflow.
@@ -84,7 +95,8 @@ class GYRE_API Shape {
   /// The axes from `first` up to `last`.
   constexpr Shape slice(int first, int last) const {
     Shape part;
-    for (int axis = first; axis < last; ++axis) part.push_back((*this)[axis]);
+    for (int axis = first; axis < last; ++axis) part.push_back(sizes_[position(axis)]);
+    part.is_guarded_ = is_guarded_ && !part.is_known();
     return part;
   }
   /// The axes from `first` on.
@@ -106,7 +118,7 @@ class GYRE_API Shape {
   constexpr bool operator==(const Shape& other) const {
     if (rank_ != other.rank_) return false;
     for (size_t axis = 0; axis < static_cast<size_t>(rank_); ++axis) {
-      if (sizes_[axis] != other.sizes_[axis]) return false;
+      if (sizes_[readable(axis)] != other.sizes_[other.readable(axis)]) return false;
     }
     return true;
   }
@@ -117,8 +129,14 @@ class GYRE_API Shape {
     return static_cast<size_t>(axis < 0 ? axis + rank_ : axis);
   }
 
+  constexpr size_t readable(size_t at) const {
+    if (is_guarded_ && sizes_[at] == any_dim) detail::throw_unknown_size();
+    return at;
+  }
+
   std::array<int64_t, max_rank> sizes_{};
   int rank_ = 0;
+  bool is_guarded_ = false;
 };
 
 /// The type of a tensor.

@@ -94,14 +94,16 @@ class GYRE_API Tensor {
 
   /// The shape and the dtype. The reference lasts until the tensor is assigned to or destroyed.
   const Spec& spec() const;
-  /// The size of each axis. In a trace a size may be `any_dim`.
-  const Shape& shape() const { return spec().shape; }
+  /// The size of each axis. Reading one that is not known while tracing is a TraceError: `dim` gives it as a tensor.
+  const Shape& shape(std::source_location where = std::source_location::current()) const;
+  /// The same with `any_dim` for each unknown size, as `spec()` has it.
+  const Shape& partial_shape() const { return spec().shape; }
   /// The type of the elements.
   DType dtype() const { return spec().dtype; }
   /// The number of axes.
-  int rank() const { return shape().rank(); }
-  /// The number of elements, or `any_dim` if that is not known while tracing.
-  int64_t size() const { return shape().elements(); }
+  int rank() const { return partial_shape().rank(); }
+  /// The number of elements. It is a TraceError if that is not known while tracing.
+  int64_t size(std::source_location where = std::source_location::current()) const { return shape(where).elements(); }
 
   /// The only element. `T` must match the dtype, and the tensor must be concrete.
   template <Element T>

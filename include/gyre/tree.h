@@ -1,6 +1,7 @@
 // Trees: the arguments, results and loop states that Gyre can take apart. A tree is a Tensor, a host value (a number,
 // an enum, a string, a pointer, or a class that is nothing but its bits), or a tuple, pair, optional, variant, map,
 // container or plain struct of trees. A plain struct has up to 16 public fields, and no base, array or reference.
+// The arguments of a jitted function may hold no pointer but to text or to a function.
 #pragma once
 
 #include <gyre/tensor.h>
@@ -54,6 +55,11 @@ inline constexpr bool holds_reference = false;
 template <class... Items, template <class...> class Template>
 inline constexpr bool holds_reference<Template<Items...>> = (std::is_reference_v<Items> || ...);
 
+template <class T>
+inline constexpr bool refers_to_an_object =
+    std::is_pointer_v<T> ? !std::is_function_v<std::remove_pointer_t<T>>
+                         : is_instance<T, std::reference_wrapper> || requires(const T& handle) { handle.operator->(); };
+
 struct AnyField {
   template <class T>
   operator T&&() const&&;
@@ -98,15 +104,15 @@ void visit_fields(const T& object, Visit visit) {
   // clang-format on
 }
 
-template <class T>
+template <bool IsArgument, class T>
 void walk(const T& tree, TreeVisitor& visitor, const Path* path);
 
-template <class... Children>
+template <bool IsArgument, class... Children>
 void walk_children([[maybe_unused]] TreeVisitor& visitor, [[maybe_unused]] Path path, const Children&... children) {
-  ((walk(children, visitor, &path), ++path.position), ...);
+  ((walk<IsArgument>(children, visitor, &path), ++path.position), ...);
 }
 
-template <class T>
+template <bool IsArgument, class T>
 void walk_container(const T& container, TreeVisitor& visitor, const Path* parent) {
   using Item = std::iter_value_t<decltype(std::begin(container))>;
   static_assert(!std::is_class_v<Item> || !std::is_trivially_copyable_v<T> || std::is_trivially_copyable_v<Item>,
@@ -121,10 +127,10 @@ void walk_container(const T& container, TreeVisitor& visitor, const Path* parent
         path = {parent, Path::Step::named, path.position, item.first};
       }
       const Path key{&path, Path::Step::named, 0, "key"};
-      walk(item.first, visitor, &key);
-      walk(item.second, visitor, &path);
+      walk<IsArgument>(item.first, visitor, &key);
+      walk<IsArgument>(item.second, visitor, &path);
     } else {
-      walk(item, visitor, &path);
+      walk<IsArgument>(item, visitor, &path);
     }
     ++path.position;
   }
@@ -153,7 +159,7 @@ HostValue host_value(const T& value) {
   }
 }
 
-template <class T>
+template <bool IsArgument, class T>
 void walk(const T& tree, TreeVisitor& visitor, const Path* path) {
   if constexpr (std::is_same_v<T, Tensor>) {
     visitor.tensor(tree, path);
@@ -161,19 +167,27 @@ void walk(const T& tree, TreeVisitor& visitor, const Path* path) {
     visitor.host(host_value(tree), path);
   } else if constexpr (is_instance<T, std::optional>) {
     visitor.host({HostValue::Kind::length, tree.has_value()}, path);
-    if (tree) walk_children(visitor, {path, Path::Step::element, 0}, *tree);
+    if (tree) walk_children<IsArgument>(visitor, {path, Path::Step::element, 0}, *tree);
   } else if constexpr (is_instance<T, std::variant>) {
     visitor.host({HostValue::Kind::natural, tree.index()}, path);
-    std::visit([&](const auto& held) { walk_children(visitor, {path, Path::Step::element, tree.index()}, held); },
-               tree);
+    std::visit(
+        [&](const auto& held) { walk_children<IsArgument>(visitor, {path, Path::Step::element, tree.index()}, held); },
+        tree);
   } else if constexpr (is_instance<T, std::tuple> || is_instance<T, std::pair>) {
     static_assert(!holds_reference<T>, "gyre: a tree must own its tensors; use std::tuple instead of std::tie");
-    std::apply([&](const auto&... items) { walk_children(visitor, {path, Path::Step::element, 0}, items...); }, tree);
+    std::apply(
+        [&](const auto&... items) { walk_children<IsArgument>(visitor, {path, Path::Step::element, 0}, items...); },
+        tree);
   } else if constexpr (requires { std::begin(tree) != std::end(tree); }) {
-    walk_container(tree, visitor, path);
+    walk_container<IsArgument>(tree, visitor, path);
   } else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>) {
-    visit_fields(tree, [&](const auto&... fields) { walk_children(visitor, {path, Path::Step::field, 0}, fields...); });
+    visit_fields(tree, [&](const auto&... fields) {
+      walk_children<IsArgument>(visitor, {path, Path::Step::field, 0}, fields...);
+    });
   } else {
+    static_assert(!IsArgument || !refers_to_an_object<T>,
+                  "gyre: the cache cannot see what changes behind a pointer; pass the object itself, by value or by "
+                  "const reference");
     visitor.host(host_value(tree), path);
   }
 }
@@ -184,17 +198,19 @@ class Tree {
   template <class T>
     requires(!std::is_same_v<T, Tree>)
   explicit Tree(const T& object)
-      : Tree(&object,
-             [](const void* root, TreeVisitor& visitor) { walk(*static_cast<const T*>(root), visitor, nullptr); }) {}
+      : Tree(&object, [](const void* root, TreeVisitor& visitor) {
+          walk<false>(*static_cast<const T*>(root), visitor, nullptr);
+        }) {}
 
   // A call's arguments, which are not copied.
   template <class... Args>
   static Tree of_arguments(const std::tuple<const Args&...>& arguments) {
-    return {&arguments, [](const void* root, TreeVisitor& visitor) {
-              std::apply(
-                  [&](const Args&... args) { walk_children(visitor, {nullptr, Path::Step::element, 0}, args...); },
-                  *static_cast<const std::tuple<const Args&...>*>(root));
-            }};
+    return {
+        &arguments, [](const void* root, TreeVisitor& visitor) {
+          std::apply(
+              [&](const Args&... args) { walk_children<true>(visitor, {nullptr, Path::Step::element, 0}, args...); },
+              *static_cast<const std::tuple<const Args&...>*>(root));
+        }};
   }
 
   void accept(TreeVisitor& visitor) const { walk_(root_, visitor); }

@@ -47,7 +47,8 @@ class TracedIf {
       Tensors tensors = tensors_of(results);
       // PyTorch writes `a and b` as an If, of which one side may give a scalar and the other a vector of one.
       for (size_t i = 0; i < std::min(tensors.size(), call_.node.outputs.size()); ++i) {
-        if (call_.node.is_only_tested[i] && tensors[i].shape().elements() == 1) tensors[i] = reshape(tensors[i], {});
+        if (call_.node.is_only_tested[i] && tensors[i].partial_shape().elements() == 1)
+          tensors[i] = reshape(tensors[i], {});
       }
       types_[which] = specs_of(tensors);
       if (common_) return loosened(tensors);

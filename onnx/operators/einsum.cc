@@ -45,7 +45,7 @@ struct Labelled {
     for (int second = x.rank() - 1; second > 0; --second) {
       const int first = axis_of(labels[second]);
       if (first == second) continue;
-      if (x.shape()[first] != x.shape()[second])
+      if (x.partial_shape()[first] != x.partial_shape()[second])
         refuse<ShapeError>("{} has no diagonal along axes {} and {}", x.spec(), first, second);
       std::vector<Index> indices(first, Slice{});
       indices.insert(indices.end(), 2, arange_like(x, first));
@@ -81,7 +81,7 @@ Tensor as_matrices(const Labelled& operand, const Labels& batch, const Labels& r
 Labelled contract(Labelled a, Labelled b, const Labels& needed) {
   // A size of 1 broadcasts, so that operand does not depend on the label.
   for (const char label : labels_where(a.labels, [&](char each) { return has_label(b.labels, each); })) {
-    const int64_t in_a = a.x.shape()[a.axis_of(label)], in_b = b.x.shape()[b.axis_of(label)];
+    const int64_t in_a = a.x.partial_shape()[a.axis_of(label)], in_b = b.x.partial_shape()[b.axis_of(label)];
     if (in_a == in_b || in_a == any_dim || in_b == any_dim) continue;
     if (in_a != 1 && in_b != 1)
       refuse<ShapeError>("{} and {} disagree on the size of '{}'", a.x.spec(), b.x.spec(), label);

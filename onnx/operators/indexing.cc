@@ -15,7 +15,7 @@ Value slice_bounds(const Call& call, std::string_view attribute, size_t input) {
   }
   call.settle(input);
   const Tensor& bounds = call[input];
-  if (bounds.shape().elements() == any_dim || bounds.size() > max_rank || !is_integer(bounds.dtype())) {
+  if (bounds.partial_shape().elements() == any_dim || bounds.size() > max_rank || !is_integer(bounds.dtype())) {
     refuse("its {} are {}, and must be one integer for each axis", attribute, bounds.spec());
   }
   return call.value(input);
@@ -31,7 +31,7 @@ bool is_sliding_window(const Term& start, const Term& end, int64_t size) {
 }
 
 Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value& ends, int64_t i, int64_t step) {
-  const int64_t size = x.shape()[axis];
+  const int64_t size = x.partial_shape()[axis];
   const Term start = terms_of(starts)[i], end = terms_of(ends)[i];
   // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
   const bool may_differ = size == any_dim && step < 0 && start.offset < -1;

@@ -94,7 +94,7 @@ Axes spatial_axes(const Tensor& x) {
 }
 
 Tensor per_channel(const Tensor& values, const Tensor& x) {
-  if (values.rank() != 1 || (x.rank() > 1 && !Shape{x.shape()[1]}.accepts(values.shape()))) {
+  if (values.rank() != 1 || (x.rank() > 1 && !Shape{x.partial_shape()[1]}.accepts(values.partial_shape()))) {
     refuse<ShapeError>("{} does not have one value for each channel of {}", values.spec(), x.spec());
   }
   return precompute(values, [&] { return expand_dims(values, axes_from(1, std::max(x.rank() - 1, 1))); });

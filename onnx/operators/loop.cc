@@ -127,7 +127,7 @@ class Loop {
       can_end_ = result.goes_on.is_traced() || !result.goes_on;
       rows_ = specs_of(result.rows);
       for (size_t i = 0; i < carries_.size(); ++i) {
-        const std::optional<Shape> shape = common_shape(carries_[i].shape, result.carries[i].shape());
+        const std::optional<Shape> shape = common_shape(carries_[i].shape, result.carries[i].partial_shape());
         changes_rank_ |= !shape || carries_[i].dtype != result.carries[i].dtype();
         carries_[i].shape = shape.value_or(Shape());
       }

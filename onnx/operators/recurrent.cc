@@ -115,7 +115,7 @@ class Recurrence {
         kind_(std::move(kind)),
         direction_(call.get<std::string>("direction", "forward")),
         directions_(direction_ == "bidirectional" ? 2 : 1),
-        hidden_(call.get<int64_t>("hidden_size", call[state_weights].shape()[-1])),
+        hidden_(call.get<int64_t>("hidden_size", call[state_weights].partial_shape()[-1])),
         is_batch_first_(call.flag("layout")),
         x_(is_batch_first_ ? swapaxes(call[sequence], 0, 1) : call[sequence]) {
     if (directions_ == 1 && direction_ != "forward" && direction_ != "reverse")
@@ -143,13 +143,13 @@ class Recurrence {
     if (hidden_ < 1 || hidden_ > INT32_MAX) refuse("its hidden size is {}", hidden_);
     const auto expect = [&](size_t input, const Shape& shape) {
       const Spec wanted{shape, input == lengths ? i32 : x_.dtype()};
-      if (!call_.has(input) || (call_[input].dtype() == wanted.dtype &&
-                                (shape.accepts(call_[input].shape()) || call_[input].shape().accepts(shape))))
+      if (!call_.has(input) || (call_[input].dtype() == wanted.dtype && (shape.accepts(call_[input].partial_shape()) ||
+                                                                         call_[input].partial_shape().accepts(shape))))
         return;
       refuse<ShapeError>("input {} is {}, and must be {}", input, call_[input].spec(), wanted);
     };
-    const int64_t batch = x_.shape()[1], width = kind_.gates * hidden_;
-    expect(input_weights, {directions_, width, x_.shape()[2]});
+    const int64_t batch = x_.partial_shape()[1], width = kind_.gates * hidden_;
+    expect(input_weights, {directions_, width, x_.partial_shape()[2]});
     expect(state_weights, {directions_, width, hidden_});
     expect(biases, {directions_, 2 * width});
     expect(lengths, {batch});

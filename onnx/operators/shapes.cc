@@ -14,7 +14,7 @@ Sizes listed_sizes(const Call& call, size_t input) {
   const Tensor& list = call[input];
   if (list.dtype() != i64 || list.rank() > 1)
     refuse("input {} is {}, and a shape is a vector of i64", input, list.spec());
-  if (list.shape().elements() == any_dim)
+  if (list.partial_shape().elements() == any_dim)
     refuse<Unsupported>("the rank of its result depends on data; run the model eagerly");
   if (list.size() > max_rank) refuse<Unsupported>("its result has {} axes, and Gyre allows {}", list.size(), max_rank);
   call.settle(input);
@@ -76,21 +76,21 @@ Outputs run_shape(const Call& call) {
     return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank()));
   };
   const int first = bound("start", 0), last = bound("end", x.rank());
-  if (const Shape part = x.shape().slice(first, last); part.is_known()) {
+  if (const Shape part = x.partial_shape().slice(first, last); part.is_known()) {
     return tensor({part.rank()}, Integers(part.begin(), part.end()));
   }
   Tensors sizes;
   std::vector<Term> terms;
   for (int axis = first; axis < last; ++axis) {
     sizes.push_back(dim(x, axis));
-    terms.push_back(sizes.back().is_traced() ? Term::of({size_along(x, axis)}) : Term{x.shape()[axis]});
+    terms.push_back(sizes.back().is_traced() ? Term::of({size_along(x, axis)}) : Term{x.partial_shape()[axis]});
   }
   return Values{{stack(sizes), from_data, std::move(terms)}};
 }
 
 Outputs run_size(const Call& call) {
   const Tensor& x = call[0];
-  return x.shape().elements() != any_dim ? Tensor(x.size()) : dim(flatten(x), 0);
+  return x.partial_shape().elements() != any_dim ? Tensor(x.size()) : dim(flatten(x), 0);
 }
 
 Outputs run_reshape(const Call& call) {
@@ -139,7 +139,8 @@ Outputs run_expand(const Call& call) {
   const Tensor& x = call[0];
   const Tensor frame = filled(true, call, 1);
   const Tensor expanded = where(frame, x, x);
-  return expanded.is_traced() && expanded.shape().is_known() ? broadcast_to(x, expanded.shape()) : expanded;
+  return expanded.is_traced() && expanded.partial_shape().is_known() ? broadcast_to(x, expanded.partial_shape())
+                                                                     : expanded;
 }
 
 Outputs run_tile(const Call& call) {

@@ -72,7 +72,7 @@ std::vector<Window> padded_windows(const Call& call, const Shape& taps) {
   const AutoPad mode = auto_pad(call);
   if (mode == AutoPad::none) return windows;
   for (Window& window : windows) {
-    const int64_t size = call[0].shape()[window.axis];
+    const int64_t size = call[0].partial_shape()[window.axis];
     if (size == any_dim && window.stride != 1)
       refuse<Unsupported>("'auto_pad' with a stride needs sizes that are known while tracing");
     const int64_t spare = std::max<int64_t>(size - 1, 0) % window.stride;
@@ -83,7 +83,7 @@ std::vector<Window> padded_windows(const Call& call, const Shape& taps) {
 
 Shape filter_taps(const Call& call) {
   require_one_dtype(call.tensors(0, 2));
-  const Shape taps = call[1].shape().slice(2);
+  const Shape taps = call[1].partial_shape().slice(2);
   if (call.has("kernel_shape") && Shape(call.get<Integers>("kernel_shape")) != taps) {
     refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", call[1].spec());
   }
@@ -127,7 +127,7 @@ std::vector<Window> transposed_windows(const Call& call) {
   for (size_t i = 0; i < windows.size(); ++i) {
     Window& window = windows[i];
     if (call.has("output_shape")) {
-      const int64_t size = call[0].shape()[window.axis];
+      const int64_t size = call[0].partial_shape()[window.axis];
       if (size == any_dim) refuse<Unsupported>("'output_shape' needs sizes that are known while tracing");
       const int64_t whole = Shape{size, window.stride}.elements() - window.stride + window.span() + extra[i];
       window.share_padding(whole - wanted[i], mode == AutoPad::more_after);
@@ -145,7 +145,7 @@ Outputs run_conv_transpose(const Call& call) {
   const std::vector<Window> windows = transposed_windows(call);
   const auto taps_of_a_phase = [](const Window& window) { return (window.span() - 1) / window.stride + 1; };
   ConvOptions options{.groups = call.get<int64_t>("group", 1)};
-  const Shape& shape = call[1].shape();
+  const Shape& shape = call[1].partial_shape();
   if (!shape.is_known() || shape[0] == 0 || options.groups < 1 || shape[0] % options.groups != 0)
     refuse<ShapeError>("filters {} do not make {} equal groups", shape, options.groups);
   const Tensor filters = precompute(call[1], [&] {
@@ -225,22 +225,22 @@ Outputs run_average_pool(const Call& call) {
 // A convolution with the windowed Fourier basis. The parts of a complex number are channels.
 Outputs run_stft(const Call& call) {
   const Tensor signal = call[0].rank() == 2 ? expand_dims(call[0], 2) : call[0];  // PyTorch leaves that axis out
-  if (signal.rank() != 3 || (signal.shape()[2] != 1 && signal.shape()[2] != 2))
+  if (signal.rank() != 3 || (signal.partial_shape()[2] != 1 && signal.partial_shape()[2] != 2))
     refuse<ShapeError>("its signal is {}, and must be [batch, samples, 1 or 2]", signal.spec());
   if (!call.has(2) && !call.has(3)) refuse("it has neither a window nor a frame length");
   const Integers steps = call.known(1), lengths = call.has(3) ? call.known(3) : Integers{call[2].size()};
   if (steps.size() != 1 || lengths.size() != 1) refuse("its frame step and length must each be one number");
   const int64_t length = lengths[0], bins = call.flag("onesided", true) ? length / 2 + 1 : length;
-  if (length < 1 || length > max_extent || (signal.shape()[1] != any_dim && length > signal.shape()[1]))
+  if (length < 1 || length > max_extent || (signal.partial_shape()[1] != any_dim && length > signal.partial_shape()[1]))
     refuse<ShapeError>("a frame of {} samples does not fit {}", length, signal.spec());
   const Tensor window = call.has(2) ? call[2] : Tensor(1);
-  if (call.has(2) && window.shape() != Shape{length})
+  if (call.has(2) && window.partial_shape() != Shape{length})
     refuse<ShapeError>("its window is {}, and its frames have {} samples", window.spec(), length);
 
   const Tensor basis = precompute(length, [&] {
     // Angles are counted in quarters of 2 pi / length, so that the sines are entries of the same table.
     const Tensor cosines = astype(cos(arange(4 * length, f64) * (std::numbers::pi / 2 / length)), signal.dtype());
-    const Tensor quarter_turns = expand_dims(arange(2, i64), 1) - arange(signal.shape()[2], i64);
+    const Tensor quarter_turns = expand_dims(arange(2, i64), 1) - arange(signal.partial_shape()[2], i64);
     const Tensor angles =
         expand_dims(outer(4 * arange(bins, i64), arange(length, i64)), {1, 2}) + expand_dims(quarter_turns * length, 2);
     return merge_axes(take(cosines, angles % (4 * length)), 0);

@@ -5,4 +5,5 @@ test_sources = files(
   'imperative_test.cc',
   'nests_test.cc',
   'tensor_test.cc',
+  'unseen_test.cc',
 )
