@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "onnx/document.h"
-#include "runtime/memory/array.h"
 
 namespace gyre::onnx {
 namespace {
@@ -56,14 +55,13 @@ class Decoder {
     const std::optional<DType> element = dtype(proto.data_type());
     if (!element || proto.has_segment() || !has_rank(proto.dims_size())) return {};
     Spec type{{}, *element};
+    uint64_t needed = size_of(type.dtype);
     for (const int64_t size : proto.dims()) {
       if (size < 0) refuse("tensor {} has the negative size {}", quoted_text(proto.name()), size);
+      if (__builtin_mul_overflow(needed, size, &needed))
+        refuse("tensor {} is past the size limit", quoted_text(proto.name()));
       type.shape.push_back(size);
     }
-    if (!rt::within_size_limit(type))
-      refuse("tensor {} is {}, which is past the size limit", quoted_text(proto.name()), type);
-
-    const uint64_t needed = type.shape.elements() * size_of(type.dtype);
     const auto from = [&](std::string_view bytes) {
       if (bytes.size() != needed) {
         refuse("tensor {} is {} and needs {} bytes, but has {}", quoted_text(proto.name()), type, needed, bytes.size());

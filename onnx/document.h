@@ -56,6 +56,7 @@ struct Node {
   std::string name = {};
 
   const Operator* definition = nullptr;
+  std::string place = {};  // what describe() gives
   std::vector<Slot> input_slots = {};
   std::vector<Slot> output_slots = {};
   std::vector<Slot> last_uses = {};       // values that no later node reads
@@ -101,7 +102,7 @@ void link(Document& document);
 
 template <class Exception = InvalidModel, class... Args>
 [[noreturn]] void refuse(fmt::format_string<const Args&...> problem, const Args&... args) {
-  throw Exception(fmt::vformat(problem, fmt::make_format_args(args...)));
+  throw Exception(fmt::format(problem, args...));
 }
 
 // Such as "Add node 'sum'".

@@ -127,13 +127,6 @@ Values record(const Call& call) {
   return outputs;
 }
 
-// Turns "... (in loop 'x', at onnx/f.cc:1)" into "... (in loop 'x')".
-std::string without_importer_location(std::string message) {
-  const size_t path = message.rfind("onnx/"), at = message.rfind("at ", path), end = message.find(')', path);
-  if (path == std::string::npos || at == std::string::npos || at < 2 || end == std::string::npos) return message;
-  return message.erase(at - 2, end - at + (message[at - 1] == '(' ? 3 : 2));
-}
-
 template <class... Kinds>
 void throw_alike(const Error& error, const std::string& message) {
   ((typeid(error) == typeid(Kinds) ? throw Kinds(message) : void()), ...);
@@ -164,6 +157,7 @@ void Evaluator::run(const Node& node) {
   inputs.reserve(node.inputs.size());
   for (const Slot slot : node.input_slots) inputs.push_back(slot == no_slot ? Value() : *values_[slot]);
   const Call call(node, *this, document_.opset, std::move(inputs));
+  const LocationScope scope(node.place);
   try {
     Values outputs = bridge::is_tracing() ? record(call) : perform(call);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -172,9 +166,9 @@ void Evaluator::run(const Node& node) {
       values_[node.output_slots[i]].emplace(std::move(outputs[i]));
     }
   } catch (const Error& error) {
-    // The innermost node is enough.
-    if (std::string_view(error.what()).starts_with("in ")) throw;
-    rethrow_in("in " + describe(node));
+    // An op's error names its node, and the innermost node is enough.
+    if (std::string_view(error.what()).find(" node ") != std::string_view::npos) throw;
+    rethrow_in("in " + node.place);
   }
   for (const Slot slot : node.last_uses) values_[slot].reset();
 }
@@ -207,7 +201,7 @@ void rethrow_in(std::string_view context) {
   } catch (const Error& error) {
     throw_alike<InvalidModel, Unsupported, ShapeError, DTypeError, IndexError, ValueError, TraceError, CheckError,
                 ZeroDivisionError, Cancelled, LimitError, OutOfMemory, FileError>(
-        error, fmt::format("{}: {}", context, without_importer_location(error.what())));
+        error, fmt::format("{}: {}", context, error.what()));
     throw;
   }
 }

@@ -32,8 +32,7 @@ class Evaluator {
 // Runs `work`, and gives the message of the Error that the model causes in it, if there is one.
 std::optional<std::string> failure_of(Callback<void()> work);
 
-// Throws the current exception again. If it is an Error, its message gets `context` in front, and loses the source
-// location that names the importer.
+// Throws the current exception again. If it is an Error, its message gets `context` in front.
 [[noreturn]] void rethrow_in(std::string_view context);
 
 }  // namespace gyre::onnx

@@ -54,6 +54,7 @@ class Linker {
 
   void link(const Graph& graph, Node& node) {
     scopes_.back().current = &node;
+    node.place = describe(node);
     find_definition(node);
     for (const std::string& name : node.inputs) {
       node.input_slots.push_back(use(name));

@@ -1,18 +1,16 @@
-#include <dlpack/dlpack.h>
 #include <fmt/format.h>
 #include <gyre/dlpack.h>
 
 #include <algorithm>
 #include <array>
 
+#include "frontend/io/dlpack_abi.h"
 #include "frontend/tensor/apply.h"
 #include "runtime/format.h"
 
 namespace gyre {
 namespace frontend {
 namespace {
-
-constexpr uint8_t dlpack_bool = 6;  // kDLBool, which headers before DLPack 0.8 lack
 
 DLDataType dlpack_type(DType dtype) {
   uint8_t code = is_float(dtype) ? kDLFloat : kDLInt;
@@ -67,36 +65,34 @@ std::byte* gather_strided(std::byte* to, const std::byte* from, const Spec& type
   return to;
 }
 
-struct Export {
-  rt::Array array;
-  Shape shape;
-  Strides strides;
-  DLManagedTensor managed;
-};
-
-}  // namespace
-}  // namespace frontend
-
-DLManagedTensor* to_dlpack(const Tensor& tensor) {
-  const rt::Array array = frontend::to_array(tensor);
-  auto* shared = new frontend::Export{array, array.shape(), frontend::dense_strides(array.shape()), {}};
-  shared->managed = {
-      .dl_tensor = {.data = const_cast<void*>(array.data()),
-                    .device = {kDLCPU, 0},
-                    .ndim = array.shape().rank(),
-                    .dtype = frontend::dlpack_type(array.dtype()),
-                    .shape = const_cast<int64_t*>(shared->shape.begin()),
-                    .strides = shared->strides.data(),
-                    .byte_offset = 0},
-      .manager_ctx = shared,
-      .deleter = [](DLManagedTensor* managed) { delete static_cast<frontend::Export*>(managed->manager_ctx); }};
+template <class Managed>
+Managed* export_array(const Tensor& tensor, bool copy) {
+  struct Export {
+    rt::Array array;
+    Shape shape;
+    Strides strides;
+    Managed managed = {};
+  };
+  rt::Array array = to_array(tensor);
+  if (copy) array = to_array(copy_from(array.data(), array.shape(), array.dtype()));
+  auto* shared = new Export{array, array.shape(), dense_strides(array.shape())};
+  shared->managed.dl_tensor = {.data = array.size() == 0 ? nullptr : const_cast<void*>(array.data()),
+                               .device = {kDLCPU, 0},
+                               .ndim = array.shape().rank(),
+                               .dtype = dlpack_type(array.dtype()),
+                               .shape = const_cast<int64_t*>(shared->shape.begin()),
+                               .strides = shared->strides.data(),
+                               .byte_offset = 0};
+  shared->managed.manager_ctx = shared;
+  shared->managed.deleter = [](Managed* managed) { delete static_cast<Export*>(managed->manager_ctx); };
   return &shared->managed;
 }
 
-Tensor from_dlpack(DLManagedTensor* managed) {
+template <class Managed>
+Tensor import_array(Managed* managed) {
   if (managed == nullptr) throw ValueError("from_dlpack: the tensor is null");
   const DLTensor& source = managed->dl_tensor;
-  const Spec type = frontend::type_of(source);
+  const Spec type = type_of(source);
   const auto release = [managed] {
     if (managed->deleter != nullptr) managed->deleter(managed);
   };
@@ -106,10 +102,10 @@ Tensor from_dlpack(DLManagedTensor* managed) {
   const std::byte* first = is_empty ? nullptr : static_cast<const std::byte*>(source.data) + source.byte_offset;
 
   Tensor copy;
-  if (!is_empty && !frontend::is_dense(type.shape, source.strides)) {
+  if (!is_empty && !is_dense(type.shape, source.strides)) {
     rt::Array array = rt::Array::allocate(type);
-    frontend::gather_strided(array.mutable_data<std::byte>(), first, type, source.strides, 0);
-    copy = frontend::from_array(std::move(array));
+    gather_strided(array.mutable_data<std::byte>(), first, type, source.strides, 0);
+    copy = from_array(std::move(array));
   } else if (is_empty || type.dtype == boolean || reinterpret_cast<uintptr_t>(first) % size_of(type.dtype) != 0) {
     copy = copy_from(first, type.shape, type.dtype);
   } else {
@@ -118,5 +114,27 @@ Tensor from_dlpack(DLManagedTensor* managed) {
   release();
   return copy;
 }
+
+}  // namespace
+}  // namespace frontend
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor, bool copy) {
+  auto* managed = frontend::export_array<DLManagedTensorVersioned>(tensor, copy);
+  managed->version = frontend::dlpack_version;
+  managed->flags = copy ? frontend::dlpack_is_copied : frontend::dlpack_read_only;
+  return managed;
+}
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) { return frontend::export_array<DLManagedTensor>(tensor, true); }
+
+Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+  if (managed != nullptr && managed->version.major != frontend::dlpack_version.major) {
+    throw ValueError(fmt::format("from_dlpack: the tensor is of DLPack {}.{}, and Gyre reads 1.x",
+                                 managed->version.major, managed->version.minor));
+  }
+  return frontend::import_array(managed);
+}
+
+Tensor from_dlpack(DLManagedTensor* managed) { return frontend::import_array(managed); }
 
 }  // namespace gyre

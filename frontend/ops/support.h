@@ -25,7 +25,7 @@ struct OpCall {
 
   template <class Exception, class... Args>
   [[noreturn]] void fail(fmt::format_string<const Args&...> problem, const Args&... args) const {
-    throw Exception(rt::error_message(name, fmt::vformat(problem, fmt::make_format_args(args...)), where));
+    throw Exception(rt::error_message(name, fmt::format(problem, args...), where));
   }
 
   // Counted from the front.

@@ -1,8 +1,8 @@
-#include <dlpack/dlpack.h>
 #include <gyre/dlpack.h>
 
 #include <random>
 
+#include "frontend/io/dlpack_abi.h"
 #include "tests/frontend/support.h"
 
 namespace {
@@ -114,10 +114,30 @@ TEST_CASE("a borrowed buffer is read live, released once, and frozen when captur
   CHECK_ERROR(ValueError, "null", borrow(nullptr, {1}, f32));
 }
 
+TEST_CASE("a consumer of DLPack is told not to write, or gets a copy") {
+  const Tensor original = ones({3});
+  DLManagedTensorVersioned *shared = to_dlpack_versioned(original), *copied = to_dlpack_versioned(original, true);
+  DLManagedTensor* old = to_dlpack(original);
+  CHECK(shared->version.major == 1);
+  CHECK(shared->flags == 1);
+  CHECK(copied->flags == 2);
+  for (void* data : {copied->dl_tensor.data, old->dl_tensor.data}) *static_cast<float*>(data) = 7;
+  CHECK(sum(original).item<float>() == 3);
+  CHECK(sum(from_dlpack(copied) + from_dlpack(old)).item<float>() == 18);
+
+  shared->version.major = 2;
+  CHECK_ERROR(ValueError, "DLPack 2.0", from_dlpack(shared));
+  shared->deleter(shared);
+
+  DLManagedTensorVersioned* empty = to_dlpack_versioned(zeros({0, 2}));
+  CHECK(empty->dl_tensor.data == nullptr);
+  CHECK(from_dlpack(empty).shape() == Shape{0, 2});
+}
+
 TEST_CASE("DLPack shares dense tensors and reads strided ones") {
   for (const DType dtype : {f32, i64, u8, bf16, boolean}) {
     const Tensor original = astype(counting({2, 3}), dtype);
-    const Tensor back = from_dlpack(to_dlpack(original));
+    const Tensor back = from_dlpack(to_dlpack_versioned(original));
     CHECK(text_of(back) == text_of(original));
     CHECK((back.raw_data() == original.raw_data()) == (dtype != boolean));
   }

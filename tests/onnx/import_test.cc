@@ -193,6 +193,18 @@ TEST_CASE("pools, transposed convolutions and STFT slide their windows") {
   CHECK_ERROR(onnx::InvalidModel, "'strides' holds 0", expect_node("y = ConvTranspose<strides = [0]>(x, w)", {}));
 }
 
+TEST_CASE("an error names its node, whether it is met while tracing or while running") {
+  const auto model =
+      model_of("g (float[N] x, int64[1] at) => (float[] y) { part = Gather(x, at) y = MatMul(part, x) }");
+  for (const auto& [inputs, node] :
+       {std::pair{Tensors{ones({1}), longs({1}, {5})}, "the Gather node that gives 'part'"},
+        std::pair{Tensors{ones({2}), longs({1}, {0})}, "the MatMul node that gives 'y'"}}) {
+    const std::string message = error_text<Error>([&, inputs = inputs] { model(inputs); });
+    CHECK_MESSAGE(message.find(node) != std::string::npos, message);
+    CHECK_MESSAGE(message.find(".cc") == std::string::npos, message);
+  }
+}
+
 TEST_CASE("before opset 13, Softmax takes in all later axes") {
   const std::string graph = "g (float[1, 2, 2] x) => (float[] y) { y = Softmax<axis = 1>(x) }";
   expect_outputs(model_of(graph, 12), {zeros({1, 2, 2})}, {full({1, 2, 2}, 0.25F)});
