@@ -30,6 +30,11 @@ Cell cell_of(const rt::Node& node) {
   return {node.op != Op::read_variable && node.op != Op::assign_variable, node.get<rt::Slot>().index};
 }
 
+std::string place_of(const rt::Node& node) {
+  const rt::Location& where = node.where;
+  return where.line() == 0 ? where.file_name() : fmt::format("{}:{}", where.file_name(), where.line());
+}
+
 bool changes_cell(Op op) {
   return op == Op::assign_variable || op == Op::list_clear || op == Op::list_push || op == Op::list_write;
 }
@@ -152,7 +157,7 @@ class Saver {
       case Op::check:
       case Op::print:
         refuse<Unsupported>("save: ONNX cannot express {} ({}, at {})", node.op == Op::check ? "check" : "print",
-                            quoted_text(node.get<rt::Label>().text), to_string(node.where));
+                            quoted_text(node.get<rt::Label>().text), place_of(node));
       default:
         if (std::holds_alternative<rt::Slot>(node.attributes)) return write_access(node, operands);
         return {spell_movement(out_, {graph_, node, operands})};
@@ -163,7 +168,7 @@ class Saver {
     const Cell cell = cell_of(node);
     if (node.op != Op::list_clear && !cells.contains(cell)) {
       refuse<Unsupported>("save: ONNX cannot express a captured TensorArray (at {}); create it in the function",
-                          to_string(node.where));
+                          place_of(node));
     }
     const auto as_row = [&](const Name& x) { return out_.op("Unsqueeze", {x, out_.integers({0})}); };
     Name& value = cells[cell];
