@@ -5,6 +5,8 @@
 
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "runtime/graph/type_rules.h"
+#include "runtime/kernels/long_sums.h"
 
 namespace gyre::compiler {
 namespace {
@@ -49,6 +51,8 @@ class Decomposer final : public Rewriter {
         return {update_slice(node)};
       case Op::cumsum:
         return {cumsum(mapped(node.operands[0]), node.get<rt::Axis>().axis)};
+      case Op::scatter_add:
+        return {scatter_add(node)};
       case Op::argmin:
       case Op::argmax:
         return {narrow_arg_reduction(node)};
@@ -127,7 +131,8 @@ class Decomposer final : public Rewriter {
   // A loop along axis 0, mapped over the axes in front of it.
   Value cumsum(Value operand, int axis) {
     const rt::Type type = type_of(operand);
-    const rt::Type rest{type.shape.slice(axis + 1), type.dtype};
+    const rt::Type rest{type.shape.slice(axis + 1),
+                        rt::is_running_sum_widened(type.dtype, type.shape[axis]) ? f64 : type.dtype};
     std::vector<rt::Region> regions;
     if (axis != 0) {
       const rt::Type each{type.shape.slice(axis), type.dtype};
@@ -136,11 +141,26 @@ class Decomposer final : public Rewriter {
       return reshape(add_control(Op::map, {rows}, rt::Label{}, std::move(regions)).front(), type.shape);
     }
     regions.push_back(make_region({rt::Type{{}, i64}, rest}, [&](ValueSpan in) {
-      const Value total = add(Op::add, {in[1], row(operand, in[0])});
-      return Values{total, total};
+      const Value total = add(Op::add, {in[1], cast(row(operand, in[0]), rest.dtype)});
+      return Values{total, cast(total, type.dtype)};
     }));
     const Values start = {integer(type.shape[0], i64), filled(0, rest)};
     return add_control(Op::while_loop, start, rt::Loop{}, std::move(regions)).back();
+  }
+
+  Value scatter_add(const Node& node) {
+    const auto& [shape, dtype] = source.type(node.result());
+    const ValueSpan indices = ValueSpan(node.operands).subspan(2);
+    Shape common;
+    for (const Value index : indices) common = *rt::broadcast_shapes(common, source.shape(index));
+    const int axis = node.get<rt::Indexing>().axis;
+    const Shape window = shape.slice(0, axis) + common + shape.slice(axis + static_cast<int>(indices.size()));
+    if (!rt::is_scattered_sum_widened(dtype, common.elements(), window.elements(), shape.elements())) {
+      return copy(node).front();
+    }
+    Values operands = mapped(node.operands);
+    for (const size_t i : {0, 1}) operands[i] = cast(operands[i], f64);
+    return cast(add(node.op, operands, node.attributes), dtype);
   }
 
   // Positions as wide as the values fill the same lanes.

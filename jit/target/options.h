@@ -35,6 +35,8 @@ struct Thresholds {
   int costly_op = 4;  // in instructions
   int64_t block_trips = 64;
   double split_gain = 1.25;
+  // A float sum that would take more additions in a row is cut into blocks.
+  int64_t longest_sum = 256;
 
   bool operator==(const Thresholds&) const = default;
 };

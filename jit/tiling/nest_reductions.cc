@@ -109,10 +109,14 @@ void NestEmitter::emit_reduction_loop(int loop) {
     }
   }
   kir::Values state;
+  Sums sums{{}, tiling_.chains[loop]};
   for (Accumulators& each : all) {
     each.first = state.size();
     start(each, results, lanes, state);
+    if (nest_[each.reduction].op != Op::reduce_sum || !is_float(nest_[each.reduction].dtype)) continue;
+    for (size_t entry = each.first; entry < state.size(); ++entry) sums.entries.push_back(entry);
   }
+  set_sums(std::move(sums));
 
   // With no outer loop to share out, the reduction itself is. Partial results must be plain numbers.
   const auto is_plain = [&](ExprId id) {

@@ -7,6 +7,13 @@ namespace gyre::compiler {
 
 using kir::Binary;
 
+namespace {
+
+constexpr int64_t max_chunks = 32;
+constexpr int64_t max_blocks = 32;  // that add up to one total
+
+}  // namespace
+
 void TileWalker::walk(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> tile) {
   if (axes.empty()) {
     tile();
@@ -30,7 +37,7 @@ void TileWalker::walk(absl::Span<const int> axes, kir::Values& state, absl::Func
   }
 
   if (trips == 1) enter(axis, {.lanes = shape.lanes, .pieces = shape.pieces}, inside);
-  if (trips > 1) whole_tiles(axis, trips, state, inside);
+  if (trips > 1) whole_tiles(axes, trips, state, inside);
   if (rest == 0) return;
   const auto pieces = static_cast<int>((rest + tail_lanes - 1) / tail_lanes);
   const auto overlap = static_cast<int>(int64_t{pieces} * tail_lanes - rest);
@@ -48,12 +55,21 @@ void TileWalker::enter(int axis, const Segment& segment, absl::FunctionRef<void(
   with_lanes_ &= ~only(axis);
 }
 
-void TileWalker::whole_tiles(int axis, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside) {
+void TileWalker::whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Values& state,
+                             absl::FunctionRef<void()> inside) {
+  const int axis = axes.front();
   const AxisTile shape = tiling_.axes[axis];
-  const auto run = [&](kir::Value first, kir::Value end) {
+  const auto run_tiles = [&](kir::Value first, kir::Value end) {
     count(first, end, shape.step(), state, [&](kir::Value counter) {
       enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside);
     });
+  };
+  const auto run = [&](kir::Value first, kir::Value end) {
+    const int64_t most = axis == parallel_axis_ ? (trips + max_chunks - 1) / max_chunks : trips;
+    const int64_t longest = emission_.options.thresholds.longest_sum, each = additions_in_trip(axes);
+    if (state.empty() || sums_.entries.empty() || most * each <= longest) return run_tiles(first, end);
+    in_blocks(first, end, most * shape.step(), std::max<int64_t>(longest / 2 / each, 1) * shape.step(), state,
+              run_tiles);
   };
   if (axis != parallel_axis_) {
     run(emission_.integer(0), emission_.integer(trips * shape.step()));
@@ -69,9 +85,7 @@ void TileWalker::whole_tiles(int axis, int64_t trips, kir::Values& state, absl::
 }
 
 // The chunks and the order of their merging are fixed, so that a sum does not depend on the number of threads.
-void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state,
-                           absl::FunctionRef<void(kir::Value first, kir::Value end)> run) {
-  constexpr int64_t max_chunks = 32;
+void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state, Run run) {
   kir::Builder& builder = emission_.builder;
   const int64_t chunk_trips = (trips + max_chunks - 1) / max_chunks;
   const int64_t chunks = (trips + chunk_trips - 1) / chunk_trips;
@@ -101,6 +115,37 @@ void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state,
       state[i] = merge_(i, state[i], builder.load(builder.type(state[i]), partial(chunk, i)));
     }
   });
+}
+
+// How many additions in a row a sum takes in one trip along the first of these axes, at most.
+int64_t TileWalker::additions_in_trip(absl::Span<const int> axes) const {
+  if (axes.size() == 1) return (tiling_.axes[axes[0]].pieces + sums_.chains - 1) / sums_.chains;
+  const int64_t step = tiling_.axes[axes[1]].step(), trips = (nest_.axes[axes[1]].extent + step - 1) / step;
+  const int64_t all = trips * additions_in_trip(axes.subspan(1));
+  return all <= emission_.options.thresholds.longest_sum ? all : max_blocks;
+}
+
+// Covers at most `length` positions with runs of at most `shortest`.
+void TileWalker::in_blocks(kir::Value first, kir::Value end, int64_t length, int64_t shortest, kir::Values& state,
+                           Run run) {
+  if (length <= shortest) return run(first, end);
+  kir::Builder& builder = emission_.builder;
+  int64_t block = shortest;
+  while (block * max_blocks < length) block *= max_blocks;
+
+  builder.begin_loop();
+  const kir::Value start = builder.carry(first);
+  for (kir::Value& value : state) value = builder.carry(value);
+  const kir::Values carries = state;
+  const kir::Value stop =
+      builder.binary(Binary::min, builder.binary(Binary::add, start, emission_.integer(block)), end);
+  for (const size_t i : sums_.entries) state[i] = builder.real(builder.type(state[i]), 0);
+  in_blocks(start, stop, block, shortest, state, run);
+  for (const size_t i : sums_.entries) state[i] = builder.binary(Binary::add, carries[i], state[i]);
+  for (size_t i = 0; i < state.size(); ++i) builder.set_next(carries[i], state[i]);
+  builder.set_next(start, stop);
+  builder.exit_if(builder.compare(kir::Compare::equal, stop, end));
+  builder.end_loop();
 }
 
 // Runs at least once.

@@ -3,6 +3,9 @@
 // An axis is walked in segments: a loop over whole tiles, then a tail. Every piece of a segment is a full vector. Where
 // the extent leaves a part of one, the last piece steps back and overlaps the one before. So there are no masked or
 // partial accesses, and a tile stores nothing until it has loaded whatever it overlaps.
+//
+// The error of a float sum grows with the number of additions in a row. So a long one is cut into blocks, each summed
+// from zero, and those into blocks of blocks. The tile is still emitted once, and the outer totals wait on the stack.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -53,6 +56,13 @@ class TileWalker {
     merge_ = std::move(merge);
   }
 
+  // The entries of the next walk's state that are float sums, which a tile extends in turn by `chains` at a time.
+  struct Sums {
+    absl::InlinedVector<size_t, 8> entries;
+    int chains = 1;
+  };
+  void set_sums(Sums sums) { sums_ = std::move(sums); }
+
   const Segment& segment(int axis) const { return segments_[axis]; }
   // The registers of the current tile, with the pieces of a vector axis next to each other.
   Points points(const AxisList& axes) const;
@@ -71,9 +81,11 @@ class TileWalker {
 
  private:
   void enter(int axis, const Segment& segment, absl::FunctionRef<void()> inside);
-  void whole_tiles(int axis, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside);
-  void in_chunks(int64_t trips, int64_t step, kir::Values& state,
-                 absl::FunctionRef<void(kir::Value first, kir::Value end)> run);
+  using Run = absl::FunctionRef<void(kir::Value first, kir::Value end)>;
+  void whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside);
+  void in_chunks(int64_t trips, int64_t step, kir::Values& state, Run run);
+  int64_t additions_in_trip(absl::Span<const int> axes) const;
+  void in_blocks(kir::Value first, kir::Value end, int64_t length, int64_t shortest, kir::Values& state, Run run);
   void count(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
              absl::FunctionRef<void(kir::Value counter)> body);
 
@@ -82,6 +94,7 @@ class TileWalker {
   AxisSet with_lanes_ = 0;
   int parallel_axis_ = -1;
   Merge merge_;
+  Sums sums_;
 };
 
 }  // namespace gyre::compiler

@@ -5,6 +5,7 @@
 #include "runtime/graph/type_rules.h"
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/kernels.h"
+#include "runtime/kernels/long_sums.h"
 #include "runtime/kernels/scalar.h"
 #include "runtime/kernels/strided.h"
 
@@ -97,6 +98,12 @@ void scatter(const Site& site, Array& base, const Array& updates, ArraySpan indi
   const int first = indexing.axis, last = first + static_cast<int>(indices.size());
   const Array rows = row_numbers(site, shape, indices, indexing);
   const Array values = broadcast(updates, shape.slice(0, first) + rows.shape() + shape.slice(last));
+  if (site.op == Op::scatter_add && is_scattered_sum_widened(base.dtype(), rows.size(), values.size(), base.size())) {
+    Array wide = cast(base, f64);
+    scatter(site, wide, cast(updates, f64), indices, indexing);
+    base = cast(wide, f32);
+    return;
+  }
   const AroundAxes layout(shape, first, last);
   base.make_unique();
   const auto combine_rows = [&]<class T>(T, auto combine) {

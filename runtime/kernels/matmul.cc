@@ -1,7 +1,8 @@
 // Three ways to add A B to C, by shape: dot products for one column, scaled rows of B for a few rows, and otherwise
-// register tiles over a packed panel of B.
+// register tiles over a packed panel of B. Each halves a long depth, so that a sum's error grows with its logarithm.
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/kernels.h"
@@ -23,22 +24,34 @@ struct Product {
   const T* a;
   const T* b;
   int64_t rows, depth, columns;
+  int64_t row_stride = depth;  // of A
 
   void run() const {
+    constexpr int64_t longest_chain = 128;
+    const int64_t terms_at_once = columns == 1 ? tile_columns : rows < 4 ? 4 : panel_depth / 4;
+    if (std::is_floating_point_v<T> && depth > longest_chain * terms_at_once) return halves();
     if (columns == 1) return with_wide_vectors([*this] { dot_products(); });
     if (rows < 4) return with_wide_vectors([*this] { scaled_rows(); });
     if constexpr (std::is_floating_point_v<T>) {
       if (has_512_bit_vectors() && columns > tile_columns) {
-        return with_avx512([wide = Product<T, 64>{c, a, b, rows, depth, columns}] { wide.tiles(); });
+        return with_avx512([wide = Product<T, 64>{c, a, b, rows, depth, columns, row_stride}] { wide.tiles(); });
       }
     }
     with_wide_vectors([*this] { tiles(); });
   }
 
+  void halves() const {
+    const int64_t half = depth / 2 / panel_depth * panel_depth;
+    std::vector<T> rest(rows * columns);
+    Product{c, a, b, rows, half, columns, row_stride}.run();
+    Product{rest.data(), a + half, b + half * columns, rows, depth - half, columns, row_stride}.run();
+    for (int64_t i = 0; i < rows * columns; ++i) c[i] += rest[i];
+  }
+
   void dot_products() const {
     const int64_t body = depth / tile_columns * tile_columns;
     for (int64_t i = 0; i < rows; ++i) {
-      const T* row = a + i * depth;
+      const T* row = a + i * row_stride;
       Vector sums[2] = {};
       for (int64_t k = 0; k < body; k += tile_columns) {
         for (int half = 0; half < 2; ++half) {
@@ -59,7 +72,7 @@ struct Product {
   void scaled_rows() const {
     for (int64_t i = 0; i < rows; ++i) {
       T* __restrict out = c + i * columns;
-      const T* x = a + i * depth;
+      const T* x = a + i * row_stride;
       int64_t k = 0;
       for (; k + 4 <= depth; k += 4) {
         const T *p = b + k * columns, *q = p + columns, *r = q + columns, *s = r + columns;
@@ -81,7 +94,7 @@ struct Product {
           const int64_t width = std::min(tile_columns, columns - j);
           pack(panel, b + k * columns + j, steps, width);
           for (int64_t i = block; i < std::min(rows, block + block_rows); i += tile_rows) {
-            tile(c + i * columns + j, a + i * depth + k, panel, steps, std::min(tile_rows, rows - i), width);
+            tile(c + i * columns + j, a + i * row_stride + k, panel, steps, std::min(tile_rows, rows - i), width);
           }
         }
       }
@@ -105,7 +118,7 @@ struct Product {
     for (int64_t k = 0; k < steps; ++k) {
 #pragma GCC unroll 6
       for (int64_t i = 0; i < tile_rows; ++i) {
-        const T factor = x[std::min(i, height - 1) * depth + k];
+        const T factor = x[std::min(i, height - 1) * row_stride + k];
         sums[i][0] += factor * panel[2 * k];
         sums[i][1] += factor * panel[2 * k + 1];
       }

@@ -7,6 +7,7 @@
 
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/kernels.h"
+#include "runtime/kernels/long_sums.h"
 #include "runtime/kernels/scalar.h"
 #include "runtime/kernels/strided.h"
 
@@ -133,6 +134,25 @@ Array arg_reduce(Op op, const Array& x, int axis, const Spec& result) {
   return cast(out, result.dtype);
 }
 
+template <class Total, class T>
+void running_sums(T* sums, const T* in, const AroundAxes& layout) {
+  const int64_t inner = layout.inner, plane = layout.length * inner;
+  absl::InlinedVector<Total, 16> totals(inner);
+  for (int64_t outer = 0; outer < layout.outer; ++outer, in += plane, sums += plane) {
+    std::copy_n(in, inner, sums);
+    if (inner == 1) {
+      Total total = in[0];  // in a register, off the path through memory
+      for (int64_t i = 1; i < plane; ++i) sums[i] = static_cast<T>(total = scalar::add(total, Total{in[i]}));
+      continue;
+    }
+    Total* row = std::copy_n(in, inner, totals.data()) - inner;
+    for (int64_t at = inner; at < plane; at += inner) {
+      for (int64_t i = 0; i < inner; ++i)
+        sums[at + i] = static_cast<T>(row[i] = scalar::add(row[i], Total{in[at + i]}));
+    }
+  }
+}
+
 }  // namespace
 
 Array reduce(Op op, const Array& x, const Reduction& reduction, const Spec& result) {
@@ -150,20 +170,12 @@ Array reduce(Op op, const Array& x, const Reduction& reduction, const Spec& resu
 Array cumsum(const Array& x, int axis) {
   Array out = Array::allocate(x.type());
   const AroundAxes layout(x.shape(), axis, axis + 1);
-  const int64_t inner = layout.inner, plane = layout.length * inner;
-  visit_number(x.dtype(), [&]<class T>(T) {
-    for (int64_t start = 0; start < x.size(); start += plane) {
-      const T* in = x.data<T>() + start;
-      T* sums = out.mutable_data<T>() + start;
-      std::copy_n(in, inner, sums);
-      if (inner == 1) {
-        T total = in[0];  // in a register, off the path through memory
-        for (int64_t i = 1; i < plane; ++i) sums[i] = total = scalar::add(total, in[i]);
-      } else {
-        for (int64_t i = inner; i < plane; ++i) sums[i] = scalar::add(sums[i - inner], in[i]);
-      }
-    }
-  });
+  if (out.size() == 0) return out;
+  if (is_running_sum_widened(x.dtype(), layout.length)) {
+    running_sums<double>(out.mutable_data<float>(), x.data<float>(), layout);
+  } else {
+    visit_number(x.dtype(), [&]<class T>(T) { running_sums<T>(out.mutable_data<T>(), x.data<T>(), layout); });
+  }
   return out;
 }
 

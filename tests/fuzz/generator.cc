@@ -26,6 +26,7 @@ compiler::CompileOptions any_options(Random& random) {
     options.thresholds.split_gain = 0;
     options.thresholds.costly_op = 1;
   }
+  if (random.percent(30)) options.thresholds.longest_sum = random.one_of({1, 2, 6});
   return options;
 }
 
