@@ -44,19 +44,27 @@ SplitPower split_power_of_two(const Batch& biased) {
 double exp_floor(const Batch& x) { return by_width(x, -105, -746); }
 double exp_ceiling(const Batch& x) { return by_width(x, 89, 710); }
 
+// Brings x down to the ceiling. Below the floor it becomes the number for which n + bias is 0, so that the power of two
+// is an exact zero: a result that underflows to zero, as under a mask, takes Intel processors some 150 cycles.
+Batch in_range(const Batch& x, double ceiling, int bias) {
+  return select(x < exp_floor(x), -bias * ln2, at_most(x, ceiling));
+}
+
 Batch expm1_near_zero(const Batch& r) { return fma(evaluate(expm1_polynomial, r), r * r, r); }
 
 }  // namespace
 
 Batch exp(const Batch& x) {
-  const auto [r, biased] = reduce_by_ln2(clamp(x, exp_floor(x), exp_ceiling(x)), 2 * exponent_bias(x));
+  const int bias = 2 * exponent_bias(x);
+  const auto [r, biased] = reduce_by_ln2(in_range(x, exp_ceiling(x), bias), bias);
   const auto [first, second] = split_power_of_two(biased);
   return fma(evaluate(exp_polynomial, r), r * first, first) * second;
 }
 
 Batch exp_of_sum(const Batch& high, const Batch& low) {
-  const Batch clamped = clamp(high, exp_floor(high), exp_ceiling(high));
-  const auto [r, biased] = reduce_by_ln2(clamped, 2 * exponent_bias(high));
+  const int bias = 2 * exponent_bias(high);
+  const Batch clamped = in_range(high, exp_ceiling(high), bias);
+  const auto [r, biased] = reduce_by_ln2(clamped, bias);
   const auto [first, second] = split_power_of_two(biased);
   return fma(expm1_near_zero(r + select(clamped == high, low, 0)), first, first) * second;
 }
@@ -87,7 +95,8 @@ Batch tanh(const Batch& x) {
 Batch sigmoid(const Batch& x) {
   constexpr int headroom = 60;
   constexpr double scale = 0x1p60;
-  const auto [r, biased] = reduce_by_ln2(clamp(x, exp_floor(x), 40), exponent_bias(x) + headroom);
+  const int bias = exponent_bias(x) + headroom;
+  const auto [r, biased] = reduce_by_ln2(in_range(x, 40, bias), bias);
   const Batch power = power_of_two(biased);
   Coefficients of_minus_r = coefficients(exp_polynomial, r, scale);
   for (size_t k = 0; k < of_minus_r.size(); k += 2) of_minus_r[k] = -of_minus_r[k];

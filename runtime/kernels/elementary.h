@@ -107,9 +107,13 @@ inline float short_sine(double x, double turn) {
       std::bit_cast<double>(std::bit_cast<uint64_t>(sine) ^ std::bit_cast<uint64_t>(shifted) << 63));
 }
 
-inline float exp(float x) { return static_cast<float>(Exponential(x).value()); }
+// 0 where exp(x) rounds to zero, and otherwise 1. An exact zero is quick, where one that comes of underflow is not.
+inline double unless_vanishing(float x) { return x < -105 ? 0 : 1; }
+inline double unless_vanishing(double x) { return x < -746 ? 0 : 1; }
+
+inline float exp(float x) { return static_cast<float>(Exponential(x).value() * unless_vanishing(x)); }
 inline float expm1(float x) { return std::copysign(static_cast<float>(Exponential(x).less_one()), x); }
-inline float sigmoid(float x) { return static_cast<float>(1 / (1 + Exponential(-x).value())); }
+inline float sigmoid(float x) { return static_cast<float>(unless_vanishing(x) / (1 + Exponential(-x).value())); }
 inline float log(float x) { return logarithm(x); }
 
 inline float log1p(float x) {
@@ -134,7 +138,7 @@ inline double log1p(double x) { return std::log1p(x); }
 
 inline double exp(double x) {
   const LongExponential power(x);
-  return (1 + power.excess) * power.scale * power.more_scale;
+  return (1 + power.excess) * unless_vanishing(x) * power.scale * power.more_scale;
 }
 
 // With f = m - 1, which is exact, 2s = f - sf. So all the rounding falls in a small correction to f.
@@ -154,7 +158,7 @@ inline double tanh(double x) {
 }
 
 inline double sigmoid(double x) {
-  const double small = exp(-std::abs(x));
+  const double small = exp(x > 40 ? -40 : -std::abs(x));
   return (x < 0 ? small : 1) / (1 + small);
 }
 
