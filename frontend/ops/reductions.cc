@@ -1,3 +1,4 @@
+#include <gyre/functional.h>
 #include <gyre/ops.h>
 
 #include "frontend/ops/support.h"
@@ -32,9 +33,12 @@ struct Reducer {
     return call(apply(Op::dim, {x}, rt::Axis{axis}, call.where)) * count(axis + 1);
   }
 
-  // What to subtract so that exp cannot overflow.
+  // What to subtract so that exp cannot overflow. The branch goes once the sizes are known.
   Tensor peak() const {
-    return x.partial_shape().elements() == 0 ? reduce(Op::reduce_sum, true) : reduce(Op::reduce_max, true);
+    const auto largest = [&] { return reduce(Op::reduce_max, true); };
+    const auto zero = [&] { return reduce(Op::reduce_sum, true); };
+    if (x.partial_shape().is_known()) return x.partial_shape().elements() == 0 ? zero() : largest();
+    return cond(call(call(count(0)) == 0), zero, largest);
   }
 };
 
