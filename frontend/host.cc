@@ -7,6 +7,7 @@
 
 #include "runtime/location.h"
 #include "runtime/log.h"
+#include "runtime/threads/float_mode.h"
 #include "runtime/threads/parallel.h"
 #include "runtime/threads/stop.h"
 
@@ -46,6 +47,10 @@ LocationScope::LocationScope(std::string_view file, uint32_t line)
     : outer_(rt::exchange_scope_place(rt::intern_place(file, line))) {}
 
 LocationScope::~LocationScope() { rt::exchange_scope_place(static_cast<const rt::NamedPlace*>(outer_)); }
+
+FlushSubnormals::FlushSubnormals(bool flush) : flushed_before_(rt::FloatMode::exchange_flushing(flush)) {}
+
+FlushSubnormals::~FlushSubnormals() { rt::FloatMode::exchange_flushing(flushed_before_); }
 
 void set_num_threads(int count) {
   if (count < 0)

@@ -7,6 +7,7 @@
 #include "frontend/trace/rewrite.h"
 #include "runtime/faults.h"
 #include "runtime/interpreter/interpreter.h"
+#include "runtime/threads/float_mode.h"
 
 namespace gyre::frontend {
 namespace {
@@ -65,6 +66,7 @@ HostCall::HostCall(const std::string& name) {
 TraceOutcome trace_function(const std::string& name, const detail::Call& call, const std::vector<Spec>& types,
                             bool may_create_variables) {
   const HostCall level(name);
+  const rt::FloatMode mode = rt::FloatMode::for_compiling();
   Trace trace(name, may_create_variables);
   const detail::OwnedTree result = call.trace([&](Tree arguments) {
     const Leaves leaves = leaves_of(arguments);

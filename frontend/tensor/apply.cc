@@ -5,6 +5,7 @@
 #include "frontend/ops/support.h"
 #include "frontend/trace/trace.h"
 #include "runtime/interpreter/evaluate.h"
+#include "runtime/threads/float_mode.h"
 
 namespace gyre::frontend {
 namespace {
@@ -35,6 +36,7 @@ Tensor apply_to(rt::Op op, const Operands& operands, const rt::Attributes& attri
     for (const Input operand : operands) values.push_back(trace->value_of(*operand.tensor, where));
     return trace->tensor_of(trace->builder().add(op, values, attributes, where), where);
   }
+  const rt::FloatMode mode = rt::FloatMode::for_running();
   LentArrays arrays;
   for (const Input operand : operands) arrays.add(*operand.tensor, where);
   return detail::Access::make(Content(rt::evaluate(op, arrays.span(), attributes, where)));
@@ -43,6 +45,7 @@ Tensor apply_to(rt::Op op, const Operands& operands, const rt::Attributes& attri
 rt::Array scalar_of(const detail::Number& number, DType dtype) {
   const bool is_real = is_float(number.dtype);
   if (dtype == f64) return rt::Array::scalar(number.real);
+  const rt::FloatMode mode = rt::FloatMode::for_compiling();
   if (dtype == f32)
     return rt::Array::scalar(is_real ? static_cast<float>(number.real) : static_cast<float>(number.integer));
   if (dtype == i32 && !is_real) return rt::Array::scalar(static_cast<int32_t>(number.integer));

@@ -1,4 +1,4 @@
-// What a program that embeds Gyre controls: cancellation, threads and warnings.
+// What a program that embeds Gyre controls: cancellation, subnormal numbers, threads and warnings.
 #pragma once
 
 #include <gyre/export.h>
@@ -23,6 +23,21 @@ class GYRE_API StopScope {
  private:
   struct State;
   std::unique_ptr<State> state_;
+};
+
+/// While one exists, its thread takes subnormal numbers for zero, as operands and as results: in eager ops, in compiled
+/// code and the workers that it uses, and in the host's own arithmetic. A decaying filter then runs no slower on
+/// silence.
+class GYRE_API FlushSubnormals {
+ public:
+  /// With `false`, subnormal numbers are kept even if the thread flushed them before.
+  explicit FlushSubnormals(bool flush = true);
+  ~FlushSubnormals();
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+
+ private:
+  bool flushed_before_;
 };
 
 /// Limits the threads that one call of a compiled function may use, its caller's included. 0 restores the default:

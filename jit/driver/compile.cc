@@ -14,6 +14,7 @@
 #include "runtime/graph/print.h"
 #include "runtime/graph/verify.h"
 #include "runtime/log.h"
+#include "runtime/threads/float_mode.h"
 
 namespace gyre::compiler {
 namespace {
@@ -47,6 +48,7 @@ constexpr bool verifies = true;
 #endif
 
 Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
+  const rt::FloatMode mode = rt::FloatMode::for_compiling();
   for (const auto& [name, run] : passes) {
     graph = run(std::move(graph), options);
     if (rt::debug_level() >= 2) rt::debug_print(fmt::format("after {}:\n{}", name, rt::to_string(graph)));

@@ -4,6 +4,7 @@
 
 #include "jit/driver/native_code_parts.h"
 #include "runtime/memory/scratch.h"
+#include "runtime/threads/float_mode.h"
 #include "runtime/threads/parallel.h"
 
 namespace gyre::compiler {
@@ -13,6 +14,7 @@ NativeCode::NativeCode(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) 
 NativeCode::~NativeCode() = default;
 
 void NativeCode::run(const Buffers& buffers) const {
+  const rt::FloatMode mode = rt::FloatMode::for_running();
   const rt::ScratchLease scratch(scratch_bytes());
   Frame frame;
   frame.buffers = buffers;

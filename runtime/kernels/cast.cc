@@ -9,10 +9,11 @@
 namespace gyre::rt {
 namespace {
 
+// No step takes a subnormal f32, which the thread may flush.
 constexpr auto f16_to_f32 = [](uint16_t half) {
-  const uint32_t magnitude = (half & 0x7fffU) << 13;
-  const float value = magnitude >= 0x0f800000 ? std::bit_cast<float>(magnitude | 0x7f800000)  // infinity or NaN
-                                              : std::bit_cast<float>(magnitude) * 0x1p112F;
+  const uint32_t size = half & 0x7fffU, rebias = size >= 0x7c00 ? 224U << 23 : 112U << 23;  // more for infinity or NaN
+  const float value = size < 0x400 ? static_cast<float>(static_cast<int32_t>(size)) * 0x1p-24F
+                                   : std::bit_cast<float>((size << 13) + rebias);
   return (half & 0x8000U) != 0 ? -value : value;
 };
 

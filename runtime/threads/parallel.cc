@@ -16,6 +16,7 @@
 #include "runtime/log.h"
 #include "runtime/memory/scratch.h"
 #include "runtime/threads/call_emitted.h"
+#include "runtime/threads/float_mode.h"
 #include "runtime/threads/pool.h"
 
 namespace gyre::rt {
@@ -44,6 +45,7 @@ class SharedJob {
   SharedJob(const ParallelJob& job, int threads) : job_(job), threads_(threads) {}
 
   void work() noexcept {
+    const FloatMode mode = FloatMode::flushing(flushes_);
     try {
       if (has_work()) claim_ranges(ScratchLease(job_.scratch_bytes).data());
     } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): the ranges are left to a worker that has scratch
@@ -82,6 +84,7 @@ class SharedJob {
 
   const ParallelJob& job_;
   const int threads_;
+  const bool flushes_ = FloatMode::flushes();  // as the caller does
   std::atomic<int64_t> next_ = 0;
   std::mutex failure_mutex_;
   int32_t status_ = 0;
