@@ -75,6 +75,7 @@ class NestBuilder {
     const Coordinates at = along_axes(graph_.shape(statement.source), statement.inner ? all_axes_ : nest_.outer);
     const bool is_part = statement.place != nullptr;
     const ExprId value = is_part ? element(statement.source, at) : compute(statement.source, at);
+    if (nest_.subject == nullptr) nest_.subject = in_.schedule.defined[statement.target];
     if (!is_part) members_.emplace(statement.target, value);
     if (!statement.kept) return;
     const Index index = flatten(is_part ? within_box(at, *statement.place) : at, graph_.shape(statement.target));
@@ -84,6 +85,7 @@ class NestBuilder {
   void add_update(const Node& node, const Shape& window) {
     const Shape& shape = graph_.shape(node.result());
     const Coordinates at = along_axes(window, nest_.outer);
+    nest_.subject = &node;
     Store store{.target = node.result(), .index = {}, .accumulates = node.op == Op::scatter_add};
     store.value = element(node.operands[1], broadcast_from(at, graph_.shape(node.operands[1])));
     if (node.op == Op::update_slice) {
@@ -97,7 +99,7 @@ class NestBuilder {
     nest_.stores.push_back(std::move(store));
   }
 
-  void look_for_shortcut() { add_shortcut(nest_, formulas_); }
+  void look_for_shortcut() { add_shortcut(nest_, formulas_, in_.emission.options.target.costs); }
 
   Nest finish() && {
     clear_unused_expressions(nest_);
@@ -267,6 +269,7 @@ class NestBuilder {
       if (reduced) extents.push_back(operand[axis]);
     }
     if (is_long_reduction(graph_, node)) {
+      if (nest_.subject == nullptr || !is_update(nest_.subject->op)) nest_.subject = &node;
       const int loop = loop_for(node, extents);
       const ExprId each = term(node, at, along_axes(extents, nest_.loops[loop].axes));
       return formulas_.reduce(node.op == Op::matmul ? Op::reduce_sum : node.op, dtype, each, loop);

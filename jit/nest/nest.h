@@ -92,6 +92,7 @@ struct Nest {
   Shortcut shortcut;
   absl::InlinedVector<Store, 2> stores;
   absl::InlinedVector<PlacePtr, 1> owned;  // literals and packed copies
+  const rt::Node* subject = nullptr;       // what a user would say that it computes; a copy has none
 
   int add_axis(int64_t extent);
   const Expr& operator[](ExprId id) const { return exprs[static_cast<size_t>(id)]; }

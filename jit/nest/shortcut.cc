@@ -15,18 +15,12 @@ using rt::Op;
 
 constexpr int64_t max_quick_index = std::numeric_limits<int32_t>::max();
 constexpr int64_t max_exact_float = (int64_t{1} << 24) - 1;
-
-// In instructions.
-constexpr int cost_of_test = 3;
-constexpr int cost_of_check = 5;
-constexpr int cost_of_saturation = 4;
-constexpr int cost_of_gather = 16;
-constexpr int min_saving = 5;
+constexpr int min_saving = 5;  // instructions
 
 class ShortcutFinder {
  public:
-  ShortcutFinder(Nest& nest, Formulas& formulas)
-      : nest_(nest), formulas_(formulas), exact_count_(static_cast<ExprId>(nest.exprs.size())) {}
+  ShortcutFinder(Nest& nest, Formulas& formulas, const Costs& costs)
+      : nest_(nest), formulas_(formulas), costs_(costs), exact_count_(static_cast<ExprId>(nest.exprs.size())) {}
 
   void run(int vector_axis) {
     std::vector<bool> gathers(nest_.exprs.size());
@@ -41,7 +35,7 @@ class ShortcutFinder {
     }
     const bool is_possible =
         std::ranges::all_of(cores_, [](const auto& core) { return core.second.low <= core.second.high; });
-    if (!is_possible || saving_ - cost_of_test * std::ssize(cores_) < min_saving) return;
+    if (!is_possible || saving_ - costs_.range_test * std::ssize(cores_) < min_saving) return;
 
     for (ExprId id = 0; id < exact_count_; ++id) quick_.push_back(rewrite(id));
     for (Store& store : nest_.stores) store.exact = std::exchange(store.value, quick_[store.value]);
@@ -71,10 +65,10 @@ class ShortcutFinder {
       id = expr.operands[0];
       if (expr.op == Op::check_index && expr.operands.size() == 1) {
         range = {std::max<int64_t>(range.low, 0), std::min(range.high, expr.check->get<rt::IndexCheck>().size - 1)};
-        saving += cost_of_check;
+        saving += costs_.vector_check;
       } else if (expr.op == Op::mod && number > 0) {
         range = {std::max<int64_t>(range.low, 0), std::min(range.high, *number - 1)};
-        saving += cost_of_check;
+        saving += costs_.vector_check;
       } else if (expr.op == Op::max && is_small) {
         range.low = std::max(range.low, *number);
         ++saving;
@@ -88,7 +82,7 @@ class ShortcutFinder {
                  formulas_.integer_of(first.operands[1]) == 0) {
         range.low = std::max<int64_t>(range.low, 0);
         id = expr.operands[2];
-        saving += 3;
+        saving += costs_.wrapped_index;
       } else if (!converts_index(expr)) {
         id = static_cast<ExprId>(&expr - nest_.exprs.data());
         break;
@@ -97,14 +91,14 @@ class ShortcutFinder {
     // An index straight from memory is checked in general registers, on its way to its address.
     if (saving == 0 || is_computed_by_lane(nest_, id)) return;
     if (formulas_.linear_form(id)) {
-      saving += cost_of_gather;
+      saving += costs_.gather;
     } else {
       range.low = std::max<int64_t>(range.low, 0);  // as a gather's lanes must be
     }
     if (converts_float(nest_[id])) range.high = std::min(range.high, max_exact_float);
     const auto [core, is_new] = cores_.emplace(id, range);
     core->second = {std::max(core->second.low, range.low), std::min(core->second.high, range.high)};
-    saving_ += saving + (is_new && converts_float(nest_[id]) ? cost_of_saturation : 0);
+    saving_ += saving + (is_new && converts_float(nest_[id]) ? costs_.saturation : 0);
   }
 
   std::optional<Interval> range_of(ExprId id) const {
@@ -209,6 +203,7 @@ class ShortcutFinder {
 
   Nest& nest_;
   Formulas& formulas_;
+  const Costs& costs_;
   ExprId exact_count_;
   absl::btree_map<ExprId, Interval> cores_;
   int saving_ = 0;
@@ -218,13 +213,13 @@ class ShortcutFinder {
 
 }  // namespace
 
-void add_shortcut(Nest& nest, Formulas& formulas) {
+void add_shortcut(Nest& nest, Formulas& formulas, const Costs& costs) {
   constexpr int64_t short_axis = 4;
   constexpr int64_t min_positions = 8;
   if (!nest.loops.empty() || nest.positions(set_of(nest.outer)) < min_positions) return;
   const auto likely_vector = std::find_if(nest.outer.rbegin(), nest.outer.rend(),
                                           [&](int axis) { return nest.axes[axis].extent > short_axis; });
-  if (likely_vector != nest.outer.rend()) ShortcutFinder(nest, formulas).run(*likely_vector);
+  if (likely_vector != nest.outer.rend()) ShortcutFinder(nest, formulas, costs).run(*likely_vector);
 }
 
 }  // namespace gyre::compiler

@@ -6,10 +6,11 @@
 #pragma once
 
 #include "jit/nest/formulas.h"
+#include "jit/target/costs.h"
 
 namespace gyre::compiler {
 
 // Fills in nest.shortcut and gives the stores their quick values, if that pays.
-void add_shortcut(Nest& nest, Formulas& formulas);
+void add_shortcut(Nest& nest, Formulas& formulas, const Costs& costs);
 
 }  // namespace gyre::compiler

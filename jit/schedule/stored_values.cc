@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "jit/analysis/affine.h"
-#include "jit/math/elementwise.h"
+#include "jit/analysis/work.h"
 #include "jit/schedule/schedule.h"
 
 namespace gyre::compiler {
@@ -270,8 +270,10 @@ class StorageChooser {
       const auto terms = static_cast<int>(reduced_count(graph_, node));
       formula.cost = (formula.cost + 1) * terms;
       formula.size *= terms;
-    } else if (!formula.affine) {
-      formula.cost += own_cost(node);
+    } else if (is_irregular_gather(node)) {
+      formula.cost += max_repeated_cost;
+    } else if (is_elementwise(node.op) && !formula.affine) {
+      formula.cost += std::max(1, instructions_for(graph_, node));
     }
     return formula;
   }
@@ -283,15 +285,9 @@ class StorageChooser {
            });
   }
 
-  int own_cost(const Node& node) const {
-    if (node.op == Op::gather) {
-      const auto regular = [&](Value index) { return formulas_[index].affine || elements(index) == 1; };
-      return std::ranges::all_of(rt::ValueSpan(node.operands).subspan(1), regular) ? 0 : 2;
-    }
-    if (is_check(node.op)) return 1;
-    if (!is_elementwise(node.op)) return 0;
-    return std::max(1,
-                    elementwise_cost(node.op, graph_.dtype(node.operands.back()), graph_.dtype(node.result()), true));
+  bool is_irregular_gather(const Node& node) const {
+    const auto regular = [&](Value index) { return formulas_[index].affine || elements(index) == 1; };
+    return node.op == Op::gather && !std::ranges::all_of(rt::ValueSpan(node.operands).subspan(1), regular);
   }
 
   const rt::Graph& graph_;

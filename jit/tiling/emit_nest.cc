@@ -1,17 +1,21 @@
 // What happens around a nest: its operands are packed, and its outer loop goes to threads.
-#include <algorithm>
-
+#include "jit/tiling/describe.h"
 #include "jit/tiling/nest_emitter.h"
 #include "jit/tiling/packing.h"
+#include "runtime/log.h"
 
 namespace gyre::compiler {
 
 void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission) {
+#ifndef NDEBUG
+  verify(nest, tiling, emission.options.target);
+#endif
+  remark_on_tiling(nest, tiling, emission.options);
   pack_operands(nest, tiling, emission);
+  if (rt::debug_level() >= 3) rt::debug_print(to_string(nest, tiling));
   NestEmitter emitter(nest, tiling, emission);
   const std::optional<int> looped = tiling.first_looped(nest);
-  const bool is_ordered = std::ranges::any_of(nest.axes, &NestAxis::ordered);
-  if (looped && !is_ordered && emission.should_go_parallel(tiling.cost)) emitter.share_out(*looped);
+  if (looped && !has_ordered_axis(nest) && emission.should_go_parallel(tiling.cost)) emitter.share_out(*looped);
   emitter.run();
 }
 

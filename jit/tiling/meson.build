@@ -1,5 +1,6 @@
 compiler_sources += files(
   'cost_model.cc',
+  'describe.cc',
   'emit_nest.cc',
   'nest_addresses.cc',
   'nest_emitter.cc',
