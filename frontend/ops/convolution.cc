@@ -1,13 +1,17 @@
 // A convolution is a matrix product of the input's windows and the filters. Channels go last, so that a window is made
 // of contiguous runs, and so that one convolution reads the product of the one before in the order it was written.
 #include <gyre/convolution.h>
+#include <gyre/functional.h>
 #include <gyre/ops.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "frontend/bridge.h"
 #include "frontend/ops/support.h"
+#include "frontend/tensor/content.h"
+#include "runtime/memory/shared_constants.h"
 
 namespace gyre {
 namespace {
@@ -17,6 +21,8 @@ constexpr int max_spatial_axes = 3;
 constexpr int64_t max_step = int64_t{1} << 31;
 // Up to here, filters that each see one channel are applied tap by tap.
 constexpr int64_t max_unrolled_taps = 49;
+// The windows that eager code makes at once: as many as stay in the cache, and enough for a product's tiles.
+constexpr int64_t max_band_elements = 1 << 18, min_band_rows = 256;
 
 class Convolution {
  public:
@@ -117,15 +123,15 @@ class Convolution {
     return channels_last ? moveaxis(total, -1, 1) : total;
   }
 
-  // [batch, positions..., taps..., channels]
-  Tensor windows() const {
-    const Tensor x = padded(moveaxis(x_, 1, -1), 1);
+  // From [batch, space..., channels] to [batch, positions..., taps..., channels].
+  Tensor windows(const Tensor& x) const {
     const uint32_t all = (1U << 2 * axes_) - 1;
     std::vector<Index> indices = {Slice{}};
     for (int axis = 0; axis < axes_; ++axis) {
       const Tensor everywhere = frontend::positions_along(x, 1 + axis, 0, call_.where);
       const Tensor starts = frontend::slice_axis(everywhere, 0, positions_of_tap(axis, 0), call_.where);
-      const Tensor offsets = arange(0, reach(axis) + 1, options_.dilations[axis], starts.dtype());
+      const Tensor offsets =
+          arange_like(call_(filters_), 2 + axis, starts.dtype()) * std::min(options_.dilations[axis], reach(axis));
       indices.emplace_back(frontend::insert_axes(starts, all & ~(1U << axis), call_.where) +
                            frontend::insert_axes(offsets, all & ~(1U << (axes_ + axis)), call_.where));
     }
@@ -134,28 +140,46 @@ class Convolution {
 
   // [groups, taps * channels, filters], with the last two counted within a group.
   Tensor filter_matrices() const {
+    const Shape& shape = filters_.shape();
     const auto lay_out = [&] {
-      const Shape& shape = filters_.partial_shape();
       const Tensor grouped = reshape(filters_, {options_.groups, shape[0] / options_.groups, shape[1], -1});
       return reshape(transpose(grouped, {0, 3, 2, 1}), {options_.groups, -1, shape[0] / options_.groups});
     };
-    if (filters_.is_traced()) return lay_out();
-    std::optional<Tensor> once;
-    bridge::outside_trace([&] { once.emplace(lay_out()); });
-    return bridge::constant(*once);
+    if (filters_.is_traced() || !frontend::is_tracing()) return lay_out();
+    rt::Array once;
+    bridge::outside_trace([&] { once = detail::Access::get(lay_out()).array(); });
+    return bridge::constant(frontend::from_array(rt::share_constant(std::move(once))));
+  }
+
+  // Compiled code reads the windows where they lie. Eager code makes them, a band at a time.
+  Tensor slide(const Tensor& x, const Tensor& matrix) const {
+    const int64_t depth = matrix.shape()[0];
+    if (!frontend::is_tracing()) {
+      Shape positions = {x.shape()[0]};
+      for (int axis = 0; axis < axes_; ++axis)
+        positions.push_back(positions_of_tap(axis, 0).resolve(x.shape()[1 + axis]).count);
+      if (positions.elements() > std::max(min_band_rows, max_band_elements / depth)) {
+        const int axis = static_cast<int>(std::ranges::find_if(positions, [](int64_t count) { return count > 1; }) -
+                                          positions.begin());
+        const int64_t stride = axis == 0 ? 1 : options_.strides[axis - 1], middle = positions[axis] / 2 * stride;
+        const auto band = [&](const rt::Range& range) {
+          return slide(frontend::slice_axis(x, axis, range, call_.where), matrix);
+        };
+        const Tensor front = band({0, middle - stride + 1 + (axis == 0 ? 0 : reach(axis - 1))});
+        return concatenate({front, band({middle, std::nullopt})}, axis, call_.where);
+      }
+    }
+    const Tensor all = windows(x);
+    return matmul(call_(Sizes().add(all, 0, 1 + axes_).add(depth).reshape(all, call_.where)), matrix);
   }
 
   Tensor as_product() const {
-    const int64_t groups = options_.groups, channels = filters_.partial_shape()[1], count = taps().elements();
-    const Tensor all = windows(), matrices = filter_matrices();
-    Tensor product;
-    if (groups == 1) {
-      product = matmul(reshape(all, {-1, count * channels}), squeeze(matrices, 0));
-    } else {
-      const Tensor grouped = transpose(reshape(all, {-1, count, groups, channels}), {2, 0, 1, 3});
-      product = swapaxes(matmul(reshape(grouped, {groups, -1, count * channels}), matrices), 0, 1);
-    }
-    return moveaxis(Sizes().add(all, 0, 1 + axes_).add(filters_, 0).reshape(product, call_.where), -1, 1);
+    const Tensor x = padded(moveaxis(x_, 1, -1), 1), matrices = filter_matrices();
+    if (options_.groups == 1) return moveaxis(slide(x, squeeze(matrices, 0)), -1, 1);
+    const Tensor grouped = Sizes().add(x, 0, 1 + axes_).add(options_.groups).add(filters_, 1).reshape(x, call_.where);
+    const auto each = [&](const Tensor& part, const Tensor& matrix) { return slide(part, matrix); };
+    const Tensor product = moveaxis(vmap(each, {}, call_.where)(moveaxis(grouped, -2, 0), matrices), 0, -2);
+    return moveaxis(Sizes().add(product, 0, 1 + axes_).add(filters_, 0).reshape(product, call_.where), -1, 1);
   }
 
   OpCall call_;

@@ -7,6 +7,7 @@
 #include "frontend/trace/rewrite.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
+#include "runtime/memory/shared_constants.h"
 
 namespace gyre::frontend {
 namespace {
@@ -64,7 +65,7 @@ rt::Value Trace::add_constant(rt::Array array) {
 rt::Value Trace::constant(const rt::Array& array) {
   const auto [entry, is_capture] = constants_.try_emplace(Content(array).header(), Constant{array});
   if (entry->second.value == rt::Value::none) {
-    rt::Array frozen = owned(array);
+    rt::Array frozen = array.is_borrowed() ? rt::share_constant(array) : array;
     if (is_capture) captures_.push_back(frozen);
     entry->second.value = add_constant(std::move(frozen));
   }

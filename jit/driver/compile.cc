@@ -37,6 +37,8 @@ constexpr std::array passes = {
     Pass{"turn_short_axes", turn_short_axes},
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
+    Pass{"slide_windows", slide_windows},
+    Pass{"block_rows", block_rows},
     Pass{"delay_updates", delay_updates},
     Pass{"hoist_invariants", hoist_invariants},
 };

@@ -1,6 +1,7 @@
 compiler_sources += files(
   'batch_control.cc',
   'batch_ops.cc',
+  'block_rows.cc',
   'convert_cheap_branches.cc',
   'decompose.cc',
   'delay_updates.cc',
@@ -12,6 +13,7 @@ compiler_sources += files(
   'rewriter.cc',
   'share_rolls.cc',
   'simplify.cc',
+  'slide_windows.cc',
   'split_loops.cc',
   'turn_short_axes.cc',
   'unroll_short_loops.cc',

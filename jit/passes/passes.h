@@ -41,6 +41,12 @@ rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 // Bounds each integer by an interval, then drops the checks that cannot fail and the divisions that a select can do.
 rt::Graph use_intervals(rt::Graph graph, const CompileOptions& options);
 
+// Makes a product of sliding windows, as in a convolution, a sum that reads them where they lie.
+rt::Graph slide_windows(rt::Graph graph, const CompileOptions& options);
+
+// Makes huge intermediates, such as those of all pairs, a block of rows at a time.
+rt::Graph block_rows(rt::Graph graph, const CompileOptions& options);
+
 // Moves each update down to where its result is wanted. Later reads of its base, as in a swap, then need no copy.
 rt::Graph delay_updates(rt::Graph graph, const CompileOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 
 #include "jit/math/elementwise.h"
 
@@ -13,15 +14,34 @@ using kir::Compare;
 NestEmitter::NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission)
     : TileWalker(nest, tiling, emission), builder_(emission.builder) {
   scopes_.reserve(nest.axes.size() + 2);  // so that references into it stay valid
-  scopes_.push_back({0, builder_.depth(), {}});
+  scopes_.push_back({0, builder_.depth(), {}, false, tiling.cost});
 }
 
 void NestEmitter::run() {
+  if (tiling_.cost >= emission_.options.thresholds.parallel_cost) poll_stop();
   kir::Values no_state;
   walk(tiling_.order, no_state, [&] { emit_tile(); });
 }
 
-void NestEmitter::on_enter(int axis) { scopes_.push_back({only(axis), builder_.depth(), {}}); }
+// Only a long loop polls. Its trips are then either long too, or wait for memory.
+void NestEmitter::on_enter(int axis) {
+  constexpr double long_loop = 10;  // times what is worth threads: about a millisecond
+  const Segment& at = segment(axis);
+  const double whole = scopes_.back().work;
+  const double share = 1.0 * at.lanes * at.pieces / static_cast<double>(nest_.axes[axis].extent);
+  scopes_.push_back({only(axis), builder_.depth(), {}, false, whole * share});
+  if (at.counter != kir::Value::none && whole >= long_loop * emission_.options.thresholds.parallel_cost) poll_stop();
+}
+
+// A variable must not be left half written.
+void NestEmitter::poll_stop() {
+  const auto is_variable = [](const Store& store) { return !store.place->writable; };
+  if (nest_.subject == nullptr || std::ranges::any_of(nest_.stores, is_variable)) return;
+  const kir::Value flag =
+      builder_.load({kir::Elem::i32}, {emission_.frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
+  builder_.fail_if(builder_.compare(Compare::not_equal, flag, builder_.integer({kir::Elem::i32}, 0)),
+                   emission_.fault(FaultSite::Kind::cancelled, *nest_.subject));
+}
 
 void NestEmitter::on_leave() { scopes_.pop_back(); }
 

@@ -32,6 +32,7 @@ class NestEmitter final : public TileWalker {
     int depth;
     absl::flat_hash_map<std::tuple<ExprId, uint64_t, int>, kir::Value> known;
     bool is_branch = false;  // an arm of the shortcut, which holds whatever varies
+    double work = 0;         // the instructions that run in it, roughly
   };
 
   struct PendingStore {
@@ -52,6 +53,7 @@ class NestEmitter final : public TileWalker {
   void on_leave() override;
 
   // nest_emitter.cc
+  void poll_stop();
   void emit_tile();
   void emit_ordered_stores(PointSpan tile);
   void prepare_stores(bool inner, PointSpan points, PendingStores& pending);

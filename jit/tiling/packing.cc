@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "jit/report/remarks.h"
 #include "jit/tiling/nest_emitter.h"
+#include "runtime/memory/shared_constants.h"
 
 namespace gyre::compiler {
 namespace {
@@ -79,7 +82,7 @@ struct ConstantPacker {
 
 PlacePtr pack_constant(const Nest& nest, const Expr& load, const PackedLayout& layout, const Tiling& tiling,
                        Emission& emission) {
-  rt::Array packed = rt::Array::allocate({{layout.size}, load.dtype});
+  rt::Array packed = rt::Array::zeros({{layout.size}, load.dtype});
   const int64_t step = tiling.axes[tiling.vector_axis].step();
   const char* from =
       load.place->literal->data<char>() + load.index.constant * static_cast<int64_t>(size_of(load.dtype));
@@ -90,7 +93,9 @@ PlacePtr pack_constant(const Nest& nest, const Expr& load, const PackedLayout& l
     ConstantPacker<8>{nest, load.index, layout, tiling.vector_axis, step}.copy(layout.order, from,
                                                                                packed.mutable_data<char>(), 0);
   }
-  return emission.constant_memory(packed);
+  if (nest.subject != nullptr)
+    remark(emission.options, *nest.subject, "packs a constant of {} bytes while compiling", packed.bytes());
+  return emission.constant_memory(rt::share_constant(std::move(packed)));
 }
 
 PlacePtr pack_at_run_time(const Nest& nest, ExprId id, const PackedLayout& layout, const Tiling& tiling,
@@ -99,6 +104,10 @@ PlacePtr pack_at_run_time(const Nest& nest, ExprId id, const PackedLayout& layou
   OpenLoop* loop = load.index.values.empty() ? emission.invariant_in(*load.place) : nullptr;
   const int depth = loop == nullptr ? emission.region_depth : loop->outer_depth;
   PlacePtr copy = emission.allocate(load.dtype, layout.size, depth);
+  if (nest.subject != nullptr) {
+    remark(emission.options, *nest.subject, "packs an operand of {} bytes {}", copy->bytes(),
+           loop != nullptr ? "once, ahead of the loop" : "each time");
+  }
   if (loop != nullptr) loop->hoisted.push_back(copy);
 
   Nest packer{.axes = nest.axes,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "jit/report/remarks.h"
+
 namespace gyre::compiler {
 
 using kir::Binary;
@@ -71,6 +73,8 @@ void TileWalker::whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Val
     in_blocks(first, end, most * shape.step(), std::max<int64_t>(longest / 2 / each, 1) * shape.step(), state,
               run_tiles);
   };
+  if (axis == parallel_axis_ && nest_.subject != nullptr)
+    remark(emission_.options, *nest_.subject, "runs on several threads");
   if (axis != parallel_axis_) {
     run(emission_.integer(0), emission_.integer(trips * shape.step()));
   } else if (state.empty()) {

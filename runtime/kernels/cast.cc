@@ -5,6 +5,7 @@
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/kernels.h"
 #include "runtime/kernels/scalar.h"
+#include "runtime/kernels/strided.h"
 
 namespace gyre::rt {
 namespace {
@@ -40,15 +41,16 @@ Array converted(const Array& x, DType dtype, Convert convert) {
   Array result = Array::allocate({x.shape(), dtype});
   auto* out = result.mutable_data<decltype(convert(From{}))>();
   const auto* in = x.data<From>();
-  const int64_t count = x.size();
-  const auto loop = [=] {
-    for (int64_t i = 0; i < count; ++i) out[i] = convert(in[i]);
-  };
-  if constexpr (std::floating_point<From>) {
-    with_widest_vectors(loop);
-  } else {
-    with_wide_vectors(loop);
-  }
+  Progress().in_stretches(x.size(), [&](int64_t first, int64_t count) {
+    const auto loop = [=] {
+      for (int64_t i = first; i < first + count; ++i) out[i] = convert(in[i]);
+    };
+    if constexpr (std::floating_point<From>) {
+      with_widest_vectors(loop);
+    } else {
+      with_wide_vectors(loop);
+    }
+  });
   return result;
 }
 

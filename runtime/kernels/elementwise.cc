@@ -190,6 +190,7 @@ class Repeated {
 // The common cases, without the cost of strides: operands of the result's size, and scalars beside short ones.
 bool run_as_one_row(RowLoop loop, ArraySpan operands, Array& result) {
   const int64_t count = result.size();
+  if (count > Progress::stretch) return false;
   std::array<Repeated, most_operands> repeated;
   Inputs in{};
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -206,7 +207,10 @@ void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
   std::array<Strides, most_operands> views{};
   for (size_t i = 0; i < operands.size(); ++i) views[i] = dense_strides(operands[i].shape(), result.shape().rank());
   const Rows<most_operands> rows(result.shape(), views);
-  const int64_t block = std::min(rows.length(), Repeated::capacity);
+  bool repeats = false;
+  for (size_t i = 0; i < operands.size(); ++i) repeats |= rows.step(i) == 0;
+  const int64_t block = std::min(rows.length(), repeats ? Repeated::capacity : Progress::stretch);
+  Progress progress;
   std::array<Repeated, most_operands> repeated;
   auto* out = result.mutable_data<std::byte>();
   rows.for_each([&](const Rows<most_operands>::Offsets& offsets) {
@@ -220,6 +224,7 @@ void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
       const int64_t count = std::min(block, rows.length() - done);
       loop(out, in, count);
       out += count * size_of(result.dtype());
+      progress.add(count);
     }
   });
 }

@@ -27,6 +27,7 @@ void add_coordinate(const Site& site, Array& row_numbers, const Array& indices, 
   const Rows<1> rows(row_numbers.shape(), {dense_strides(indices.shape(), row_numbers.shape().rank())});
   const int64_t wrap = bounds == Bounds::proven ? 0 : size, count = rows.length(), step = rows.step(0);
   auto* out = row_numbers.mutable_data<int64_t>();
+  Progress progress;
   rows.for_each([&](const Rows<1>::Offsets& offsets) {
     const Index* in = indices.data<Index>() + offsets[0];
     for (int64_t i = 0; i < count; ++i) {
@@ -36,6 +37,7 @@ void add_coordinate(const Site& site, Array& row_numbers, const Array& indices, 
       out[i] = (out[i] | position) < 0 ? no_row : out[i] * size + position;
     }
     out += count;
+    progress.add(count);
   });
 }
 
@@ -85,9 +87,10 @@ Array gather(const Site& site, const Array& data, ArraySpan indices, Indexing in
   Array out = indexing.bounds == Bounds::zero ? Array::zeros(result) : Array::allocate(result);
   visit_width(result.dtype, [&]<class Element>(Element) {
     for_each_indexed_row(layout, rows,
-                         [to = out.mutable_data<Element>(), from = data.data<Element>(), count = layout.inner](
-                             int64_t source, int64_t target) {
+                         [to = out.mutable_data<Element>(), from = data.data<Element>(), count = layout.inner,
+                          progress = Progress()](int64_t source, int64_t target) mutable {
                            if (source != no_row) copy_row(to + target, from + source, count);
+                           progress.add(count);
                          });
   });
   return out;

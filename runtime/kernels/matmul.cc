@@ -24,6 +24,7 @@ struct Product {
   const T* a;
   const T* b;
   int64_t rows, depth, columns;
+  Progress* progress;
   int64_t row_stride = depth;  // of A
 
   void run() const {
@@ -34,7 +35,8 @@ struct Product {
     if (rows < 4) return with_wide_vectors([*this] { scaled_rows(); });
     if constexpr (std::is_floating_point_v<T>) {
       if (has_512_bit_vectors() && columns > tile_columns) {
-        return with_avx512([wide = Product<T, 64>{c, a, b, rows, depth, columns, row_stride}] { wide.tiles(); });
+        return with_avx512(
+            [wide = Product<T, 64>{c, a, b, rows, depth, columns, progress, row_stride}] { wide.tiles(); });
       }
     }
     with_wide_vectors([*this] { tiles(); });
@@ -43,8 +45,8 @@ struct Product {
   void halves() const {
     const int64_t half = depth / 2 / panel_depth * panel_depth;
     std::vector<T> rest(rows * columns);
-    Product{c, a, b, rows, half, columns, row_stride}.run();
-    Product{rest.data(), a + half, b + half * columns, rows, depth - half, columns, row_stride}.run();
+    Product{c, a, b, rows, half, columns, progress, row_stride}.run();
+    Product{rest.data(), a + half, b + half * columns, rows, depth - half, columns, progress, row_stride}.run();
     for (int64_t i = 0; i < rows * columns; ++i) c[i] += rest[i];
   }
 
@@ -66,6 +68,7 @@ struct Product {
       for (int64_t lane = 0; lane < lanes; ++lane) total += sums[0][lane];
       for (int64_t k = body; k < depth; ++k) total += row[k] * b[k];
       c[i] = total;
+      progress->add(depth);
     }
   }
 
@@ -78,6 +81,7 @@ struct Product {
         const T *p = b + k * columns, *q = p + columns, *r = q + columns, *s = r + columns;
         const T xp = x[k], xq = x[k + 1], xr = x[k + 2], xs = x[k + 3];
         for (int64_t j = 0; j < columns; ++j) out[j] += (xp * p[j] + xq * q[j]) + (xr * r[j] + xs * s[j]);
+        progress->add(columns);
       }
       for (; k < depth; ++k) {
         for (int64_t j = 0; j < columns; ++j) out[j] += x[k] * b[k * columns + j];
@@ -92,6 +96,7 @@ struct Product {
       for (int64_t block = 0; block < rows; block += block_rows) {
         for (int64_t j = 0; j < columns; j += tile_columns) {
           const int64_t width = std::min(tile_columns, columns - j);
+          progress->add(steps * std::min(block_rows, rows));
           pack(panel, b + k * columns + j, steps, width);
           for (int64_t i = block; i < std::min(rows, block + block_rows); i += tile_rows) {
             tile(c + i * columns + j, a + i * row_stride + k, panel, steps, std::min(tile_rows, rows - i), width);
@@ -164,6 +169,7 @@ Array matmul(const Array& a, const Array& b, const Spec& result) {
     views = {dense_strides(batch_of(a.shape()), batch.rank()), dense_strides(batch_of(b.shape()), batch.rank())};
   }
   const Rows<2> batches(batch, views);
+  Progress progress;
   visit_number(result.dtype, [&](auto zero) {
     using T = decltype(scalar::wrapping(zero));
     T* c = out.mutable_data<T>();
@@ -171,7 +177,7 @@ Array matmul(const Array& a, const Array& b, const Spec& result) {
       for (int64_t i = 0; i < batches.length(); ++i, c += rows * columns) {
         const T* left = a.data<T>() + (offsets[0] + i * batches.step(0)) * rows * depth;
         const T* right = b.data<T>() + (offsets[1] + i * batches.step(1)) * depth * columns;
-        Product<T>{c, left, right, rows, depth, columns}.run();
+        Product<T>{c, left, right, rows, depth, columns, &progress}.run();
       }
     });
   });

@@ -32,28 +32,34 @@ View part_of(const Shape& shape, const Window& window) {
   return part_of(shape, runs);
 }
 
-void copy_view(Array& target, const View& to, const Array& source, const Strides& from, int64_t from_offset = 0) {
+// It may be stopped halfway, unless it updates a target that someone holds.
+void copy_view(Array& target, const View& to, const Array& source, const Strides& from, int64_t from_offset = 0,
+               bool may_stop = true) {
   const Rows<2> rows(to.shape, {to.strides, from});
-  const int64_t count = rows.length(), out_step = rows.step(0), in_step = rows.step(1);
+  const int64_t out_step = rows.step(0), in_step = rows.step(1);
+  Progress progress;
   visit_width(target.dtype(), [&]<class Element>(Element) {
     rows.for_each([&](const Rows<2>::Offsets& offsets) {
-      Element* out = target.mutable_data<Element>() + to.offset + offsets[0];
-      const Element* in = source.data<Element>() + from_offset + offsets[1];
-      if (out_step == 1 && in_step == 1) {
-        std::memcpy(out, in, count * sizeof(Element));
-      } else if (out_step == 1 && in_step == 0) {
-        const auto word = in->word;
-        for (int64_t i = 0; i < count; ++i) out[i].word = word;
-      } else {
-        for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
-      }
+      const auto copy = [&, out_step, in_step](int64_t first, int64_t count) {
+        Element* out = target.mutable_data<Element>() + to.offset + offsets[0] + first * out_step;
+        const Element* in = source.data<Element>() + from_offset + offsets[1] + first * in_step;
+        if (out_step == 1 && in_step == 1) {
+          std::memcpy(out, in, count * sizeof(Element));
+        } else if (out_step == 1 && in_step == 0) {
+          const auto word = in->word;
+          for (int64_t i = 0; i < count; ++i) out[i].word = word;
+        } else {
+          for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
+        }
+      };
+      may_stop ? progress.in_stretches(rows.length(), copy) : copy(0, rows.length());
     });
   });
 }
 
 // Broadcasts the source over the view.
-void fill_view(Array& target, const View& to, const Array& source) {
-  copy_view(target, to, source, dense_strides(source.shape(), to.shape.rank()));
+void fill_view(Array& target, const View& to, const Array& source, bool may_stop = true) {
+  copy_view(target, to, source, dense_strides(source.shape(), to.shape.rank()), 0, may_stop);
 }
 
 }  // namespace
@@ -83,7 +89,7 @@ Array slice(const Array& x, const Window& window, const Spec& result) {
 
 void update_slice(Array& base, const Array& update, const Window& window) {
   base.make_unique();
-  fill_view(base, part_of(base.shape(), window), update);
+  fill_view(base, part_of(base.shape(), window), update, /*may_stop=*/false);
 }
 
 Array pad(const Array& x, const Array& fill, const Padding& padding, const Spec& result) {

@@ -20,12 +20,14 @@ struct Folder {
   static constexpr int64_t longest_chain = 64;
   static constexpr Combine combine{};
   T identity;
+  Progress& progress;
 
   T fold(const T* in, int64_t count) const {
     if (count > lanes * longest_chain) {
       const int64_t half = count / 2 / lanes * lanes;
       return combine(fold(in, half), fold(in + half, count - half));
     }
+    progress.add(count);
     T total = identity;
     const int64_t body = count / lanes * lanes;
     if (body != 0) {
@@ -50,8 +52,11 @@ struct Folder {
       return accumulate(out, rest.data(), width);
     }
     std::fill_n(out, width, identity);
-    with_wide_vectors([=] {
-      for (int64_t row = 0; row < rows; ++row) accumulate(out, in + row * width, width);
+    with_wide_vectors([=, this] {
+      for (int64_t row = 0; row < rows; ++row) {
+        accumulate(out, in + row * width, width);
+        progress.add(width);
+      }
     });
   }
 
@@ -63,7 +68,8 @@ struct Folder {
 
 template <class T, class Combine>
 void fold_axes(Array& out, const Array& x, const AroundAxes& layout, Combine, T identity) {
-  const Folder<T, Combine> folder{identity};
+  Progress progress;
+  const Folder<T, Combine> folder{identity, progress};
   for (int64_t outer = 0; outer < layout.outer; ++outer) {
     const T* in = x.data<T>() + outer * layout.length * layout.inner;
     T* totals = out.mutable_data<T>() + outer * layout.inner;
@@ -138,15 +144,20 @@ template <class Total, class T>
 void running_sums(T* sums, const T* in, const AroundAxes& layout) {
   const int64_t inner = layout.inner, plane = layout.length * inner;
   absl::InlinedVector<Total, 16> totals(inner);
+  Progress progress;
   for (int64_t outer = 0; outer < layout.outer; ++outer, in += plane, sums += plane) {
     std::copy_n(in, inner, sums);
     if (inner == 1) {
       Total total = in[0];  // in a register, off the path through memory
-      for (int64_t i = 1; i < plane; ++i) sums[i] = static_cast<T>(total = scalar::add(total, Total{in[i]}));
+      progress.in_stretches(plane - 1, [&](int64_t first, int64_t count) {
+        for (int64_t i = first + 1; i <= first + count; ++i)
+          sums[i] = static_cast<T>(total = scalar::add(total, Total{in[i]}));
+      });
       continue;
     }
     Total* row = std::copy_n(in, inner, totals.data()) - inner;
     for (int64_t at = inner; at < plane; at += inner) {
+      progress.add(inner);
       for (int64_t i = 0; i < inner; ++i)
         sums[at + i] = static_cast<T>(row[i] = scalar::add(row[i], Total{in[at + i]}));
     }

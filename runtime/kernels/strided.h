@@ -3,11 +3,38 @@
 
 #include <gyre/shape.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/threads/stop.h"
+
 namespace gyre::rt {
+
+// Polls for a stop about once a millisecond, and so never in a short kernel.
+class Progress {
+ public:
+  static constexpr int64_t stretch = 1 << 18;  // elements
+
+  void add(int64_t elements) {
+    if ((done_ += elements) < stretch) return;
+    done_ = 0;
+    poll_stop();
+  }
+
+  // Calls work(first, count) on runs that cover [0, size).
+  template <class Work>
+  void in_stretches(int64_t size, Work work) {
+    for (int64_t first = 0; first < size; first += stretch) {
+      work(first, std::min(stretch, size - first));
+      add(std::min(stretch, size - first));
+    }
+  }
+
+ private:
+  int64_t done_ = 0;
+};
 
 // In elements, by axis.
 using Strides = std::array<int64_t, max_rank>;

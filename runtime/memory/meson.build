@@ -3,4 +3,5 @@ runtime_sources += files(
   'list.cc',
   'memory.cc',
   'scratch.cc',
+  'shared_constants.cc',
 )

@@ -7,6 +7,7 @@ differential_sources = files(
 test_sources = differential_sources + files(
   'every_op_test.cc',
   'executable_memory_test.cc',
+  'long_kernels_test.cc',
   'regressions_test.cc',
   'sketch.cc',
   'split_loops_test.cc',

@@ -97,6 +97,33 @@ TEST_CASE("evicted entries and dropped functions give back their code and memory
   CHECK(growth_over_functions(400, heap_bytes) < 4000);
 }
 
+TEST_CASE("a captured matrix is packed once for each layout, and freed with its users") {
+  const auto large_blocks = [] {
+    rt::release_pooled_memory();
+    return resources.live_mappings.load();
+  };
+  const std::vector<float> elements(1 << 20, 1);
+  for (const Tensor& weights : {ones({1024, 1024}), borrow(elements.data(), {1024, 1024}, f32)}) {
+    const Unary layer = [&](Tensor x) { return matmul(x, weights); };
+    constexpr int sizes = 16, most_layouts = 4;
+    const int64_t before = large_blocks();
+    {
+      const auto compiled = jit(layer);
+      for (int batch = 1; batch <= sizes; ++batch) compiled.concrete(Spec{{4 * batch, 1024}});
+      CHECK(large_blocks() - before <= sizes + most_layouts + 1);  // the code is mapped too
+    }
+    CHECK(large_blocks() == before);
+  }
+}
+
+TEST_CASE("an eager convolution makes its windows a band at a time") {
+  if (!AddressSpaceLimit::works()) return;
+  const Tensor image = ones({1, 16, 70, 70}), filters = ones({1, 16, 20, 20});  // 67 MB of windows
+  rt::release_pooled_memory();
+  const AddressSpaceLimit limit(32 * mebibyte);
+  CHECK(all(conv(image, filters) == 6400).item<bool>());
+}
+
 // Slow, so it runs only with --no-skip.
 TEST_CASE("resident memory stays flat" * doctest::skip()) {
   const int64_t over_shapes = growth_over_shapes(10'000, 128, resident_bytes);
