@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "frontend/ops/support.h"
+#include "frontend/tensor/dynamic_sizes.h"
 
 namespace gyre {
 namespace {
@@ -18,7 +19,6 @@ Tensor counting(int64_t count, DType dtype, const OpCall& call) {
   return apply(Op::iota, {}, rt::NewType::of(dtype, {count}), call.where);
 }
 
-// The bounds of a range decide a shape, so their values are needed now.
 detail::Number range_bound(const Operand& bound, const OpCall& call) {
   const Tensor* tensor = bound.tensor();
   if (tensor == nullptr) return bound.number();
@@ -63,6 +63,7 @@ Tensor full_like(const Operand& x, const Operand& value, std::optional<DType> dt
 
 Tensor arange(const Operand& stop, std::optional<DType> dtype) {
   const OpCall call{"arange", stop.where()};
+  if (const std::optional<Tensor> traced = frontend::traced_arange(stop, dtype, call)) return *traced;
   require_count(range_bound(stop, call).real, call);
   return arange({0, call.where}, stop, 1, dtype);
 }
@@ -73,6 +74,7 @@ Tensor arange(const Operand& start, const Operand& stop, std::optional<DType> dt
 
 Tensor arange(const Operand& start, const Operand& stop, const Operand& step, std::optional<DType> dtype) {
   const OpCall call{"arange", start.where()};
+  if (const std::optional<Tensor> traced = frontend::traced_arange(start, stop, step, dtype, call)) return *traced;
   const detail::Number from = range_bound(start, call), to = range_bound(stop, call), by = range_bound(step, call);
   if (by.real == 0) call.fail<ValueError>("the step is zero");
   std::optional<DType> real;

@@ -181,23 +181,7 @@ Tensor searchsorted(const Operand& sorted, const Operand& values, bool right) {
 }
 
 Tensor flatnonzero(const Operand& x) {
-  const Tensor chosen = flatten(to_tensor(x, boolean));
-  if (!frontend::is_tracing()) {
-    rt::Array positions = rt::Array::allocate({{std::ranges::count(chosen.data<bool>(x.where()), true)}, i64});
-    const bool* is_chosen = chosen.data<bool>().data();
-    for (int64_t at = 0, found = 0; found < positions.size(); ++at) {
-      positions.mutable_data<int64_t>()[found] = at;
-      found += is_chosen[at] ? 1 : 0;
-    }
-    return frontend::from_array(std::move(positions));
-  }
-  const TensorArray positions(Spec{{}, i64}, x.where());
-  const auto visit = [&](const Tensor& at, detail::Nothing nothing) {
-    cond(chosen[at], [&] { positions.push_back(at); }, [] {});
-    return nothing;
-  };
-  for_loop({0, x.where()}, dim(chosen, 0), visit, detail::Nothing{});
-  return positions.stack(x.where());
+  return apply(Op::nonzero, {flatten({to_tensor(x, boolean), x.where()})}, {}, x.where());
 }
 
 }  // namespace gyre

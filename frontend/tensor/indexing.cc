@@ -1,12 +1,15 @@
 // NumPy's indexing. With no tensor among the indices it is a window; with one, every integer is a coordinate too, and
-// it is a gather or a scatter.
+// it is a gather or a scatter. A mask, or a slice with a traced end, stands for the positions that it selects.
 #include <fmt/format.h>
 #include <gyre/tensor.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "frontend/control/scalars.h"
 #include "frontend/tensor/apply.h"
+#include "frontend/tensor/dynamic_sizes.h"
+#include "frontend/tensor/masks.h"
 #include "runtime/faults.h"
 #include "runtime/format.h"
 
@@ -38,8 +41,11 @@ struct AxisPick {
   rt::Range range;
   std::optional<int64_t> position;
   std::optional<Tensor> coordinate;
+  std::optional<Slice> traced;  // in place of the range
 
-  bool is_whole() const { return !coordinate && range.start.value_or(0) == 0 && !range.stop && range.step == 1; }
+  bool is_whole() const {
+    return !coordinate && !traced && range.start.value_or(0) == 0 && !range.stop && range.step == 1;
+  }
 };
 
 class Subscript {
@@ -54,7 +60,8 @@ class Subscript {
 
   Tensor update(const Operand& operand, bool adds) const {
     Tensor update = to_tensor(operand, base_.dtype());
-    if (has_coordinates_) return drop_new_axes(scatter(update, adds ? rt::Op::scatter_add : rt::Op::scatter));
+    if (has_coordinates_)
+      return drop_new_axes(by_coordinates(adds ? rt::Op::scatter_add : rt::Op::scatter, {base_, update}));
     update = restore_positions(update);
     if (adds) update = apply(rt::Op::add, {slice(), update}, {}, where_);
     return drop_new_axes(apply(rt::Op::update_slice, {base_, update}, window(), where_));
@@ -71,12 +78,28 @@ class Subscript {
   Tensor as_coordinate(const Tensor& index) const {
     if (!is_integer(index.dtype())) {
       fail<DTypeError>(
-          fmt::format("an index must be an integer, not {}; {}", index.spec(),
-                      index.dtype() == boolean
-                          ? "read through a mask with take(x, flatnonzero(mask)), and write with where(mask, v, x)"
-                          : "convert it with astype, or divide with floor_divide, since / gives a float"));
+          fmt::format("an index must be an integer or a mask, not {}; convert it with astype, or divide "
+                      "with floor_divide, since / gives a float",
+                      index.spec()));
     }
     return is_arithmetic(index.dtype()) ? index : to_tensor(Operand(index, where_), i32);
+  }
+
+  // An i64 scalar, or undefined for an end that is left open.
+  Tensor end_of_slice(const std::optional<IntOrTensor>& end) const {
+    if (!end) return {};
+    return end->tensor() == nullptr ? end->number() : as_integer("indexing", "a slice's end", {*end->tensor(), where_});
+  }
+
+  AxisPick pick_of(const Slice& slice) const {
+    if (slice.step == 0) fail<ValueError>("a slice's step must not be zero");
+    AxisPick pick{.range = {.step = slice.step}};
+    for (const auto& [end, number] : {std::pair(&slice.start, &pick.range.start), {&slice.stop, &pick.range.stop}}) {
+      if (!*end) continue;
+      *number = (*end)->tensor() == nullptr ? (*end)->number() : known_value(end_of_slice(*end));
+      if (!*number) pick.traced = slice;
+    }
+    return pick;
   }
 
   // Gives every axis a pick, after adding the new axes to the base.
@@ -105,8 +128,8 @@ class Subscript {
         add({.coordinate = as_coordinate(*tensor)});
         has_coordinates_ = true;
       } else if (const auto* slice = std::get_if<Slice>(&index.value())) {
-        if (slice->step == 0) fail<ValueError>("a slice's step must not be zero");
-        add({.range = {slice->start, slice->stop, slice->step}});
+        add(pick_of(*slice));
+        has_traced_slice_ |= picks_.back().traced.has_value();
       } else if (std::holds_alternative<NewAxis>(index.value())) {
         add({}, true);
       } else {
@@ -115,6 +138,7 @@ class Subscript {
     }
     while (next_axis < base_.rank()) add({});
     coordinates_lead_ = runs > 1;
+    has_coordinates_ |= has_traced_slice_;
     if (rank() != base_.rank()) base_ = with_axes(base_, origins_, where_);
   }
 
@@ -184,6 +208,7 @@ class Subscript {
   }
 
   Tensor gather() const {
+    if (has_traced_slice_) return by_coordinates(rt::Op::gather, {base_});
     rt::PerAxis<int> axes = axes_where([&](int axis) { return picks_[axis].coordinate.has_value(); });
     absl::InlinedVector<Tensor, 4> operands = {slice()};
     for (const int axis : axes) operands.push_back(*picks_[axis].coordinate);
@@ -195,6 +220,10 @@ class Subscript {
   }
 
   Tensor positions_of_range(int axis) const {
+    if (const std::optional<Slice>& slice = picks_[axis].traced) {
+      return traced_positions(apply(rt::Op::dim, {base_}, rt::Axis{axis}, where_), end_of_slice(slice->start),
+                              end_of_slice(slice->stop), slice->step, i64, where_);
+    }
     const int64_t size = base_.partial_shape()[axis];
     const rt::NewType type{size != any_dim && std::in_range<int32_t>(size) ? i32 : i64, {{.operand = 0, .axis = axis}}};
     const Tensor all = apply(rt::Op::iota, {base_}, type, where_);
@@ -210,9 +239,9 @@ class Subscript {
     return with_axes(update, axes, where_);
   }
 
-  // Ranges become coordinates as well, so that the scatter touches nothing but the part. Each gets an axis of its own
+  // Ranges become coordinates as well, so that the op touches nothing but the part. Each gets an axis of its own
   // in the broadcast, in the order in which gather() would give them.
-  Tensor scatter(const Tensor& update, rt::Op op) const {
+  Tensor by_coordinates(rt::Op op, absl::InlinedVector<Tensor, 4> operands) const {
     const rt::PerAxis<int> partial = axes_where([&](int axis) { return !picks_[axis].is_whole(); });
     const int first = coordinates_lead_ ? 0 : partial.front();
     const int last = partial.back();
@@ -224,7 +253,6 @@ class Subscript {
     for (const AxisPick& pick : picks_)
       coordinate_rank = std::max(coordinate_rank, pick.coordinate ? pick.coordinate->rank() : 0);
 
-    absl::InlinedVector<Tensor, 4> operands = {base_, update};
     bool is_past_coordinates = coordinates_lead_;
     for (int axis = first; axis <= last; ++axis) {
       if (const std::optional<Tensor>& coordinate = picks_[axis].coordinate) {
@@ -235,7 +263,8 @@ class Subscript {
         operands.push_back(with_trailing_axes(positions_of_range(axis), later, where_));
       }
     }
-    operands[1] = without_leading_units(update, rank() - (last + 1 - first) + coordinate_rank + ranges_in(first));
+    const int part_rank = rank() - (last + 1 - first) + coordinate_rank + ranges_in(first);
+    if (op != rt::Op::gather) operands[1] = without_leading_units(operands[1], part_rank);
     return apply(op, operands, rt::Indexing{first}, where_);
   }
 
@@ -244,22 +273,32 @@ class Subscript {
   rt::PerAxis<AxisPick> picks_;
   rt::PerAxis<int> origins_;  // for each axis of the base, the indexed tensor's or unit_axis
   bool has_coordinates_ = false;
+  bool has_traced_slice_ = false;
   bool coordinates_lead_ = false;  // they are not adjacent, so their axes come first in the result
 };
+
+Tensor update_part(const Tensor& base, std::span<const Index> indices, const Operand& update, bool adds) {
+  if (!has_mask(indices)) return Subscript(base, indices).update(update, adds);
+  const Unmasked plain = without_masks(base, indices);
+  const Tensor updated = Subscript(plain.base, plain.indices).update(update, adds);
+  return plain.merges_axes ? Sizes(base).reshape(updated, indices.front().where()) : updated;
+}
 
 }  // namespace
 }  // namespace frontend
 
 Tensor Tensor::operator[](const Index& index) const { return (*this)(std::span(&index, 1)); }
 
-Tensor Tensor::operator()(std::span<const Index> indices) const { return frontend::Subscript(*this, indices).get(); }
+Tensor Tensor::operator()(std::span<const Index> indices) const {
+  if (!frontend::has_mask(indices)) return frontend::Subscript(*this, indices).get();
+  const frontend::Unmasked plain = frontend::without_masks(*this, indices);
+  return frontend::Subscript(plain.base, plain.indices).get();
+}
 
 Selection Tensor::at(std::span<const Index> indices) const { return {*this, indices}; }
 
-Tensor Selection::set(const Operand& update) const {
-  return frontend::Subscript(base_, indices_).update(update, false);
-}
+Tensor Selection::set(const Operand& update) const { return frontend::update_part(base_, indices_, update, false); }
 
-Tensor Selection::add(const Operand& update) const { return frontend::Subscript(base_, indices_).update(update, true); }
+Tensor Selection::add(const Operand& update) const { return frontend::update_part(base_, indices_, update, true); }
 
 }  // namespace gyre

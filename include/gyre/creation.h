@@ -30,8 +30,8 @@ GYRE_API Tensor full_like(const Operand& x, const Operand& value, std::optional<
 GYRE_API Tensor arange(const Operand& stop, std::optional<DType> dtype = std::nullopt);
 /// `start`, `start + 1`, ... up to but not including `stop`.
 GYRE_API Tensor arange(const Operand& start, const Operand& stop, std::optional<DType> dtype = std::nullopt);
-/// `start`, `start + step`, ... up to but not including `stop`. The three are numbers or concrete scalars. By default
-/// integers give i32, or i64 if they need it, and floats give their own dtype.
+/// `start`, `start + step`, ... up to but not including `stop`. The three are numbers or scalars. By default
+/// integers give i32, or i64 if they need it and are not traced, and floats give their own dtype.
 GYRE_API Tensor arange(const Operand& start, const Operand& stop, const Operand& step,
                        std::optional<DType> dtype = std::nullopt);
 /// The positions along an axis of `x`, even if its size is unknown while tracing.

@@ -3,6 +3,7 @@
 
 #include <gyre/convolution.h>
 #include <gyre/creation.h>
+#include <gyre/dynamic_shape.h>
 #include <gyre/elementwise.h>
 #include <gyre/export.h>
 #include <gyre/gather.h>

@@ -181,11 +181,32 @@ class Operand {
   std::source_location where_;
 };
 
-/// Python's `start:stop:step`. `Slice{}` is `:`, `Slice{2}` is `2:` and `Slice{.step = -1}` is `::-1`.
+/// An integer, or an integer tensor with one element.
+class IntOrTensor {
+ public:
+  /// A number.
+  template <std::convertible_to<int64_t> T>
+    requires(!std::floating_point<T>)
+  IntOrTensor(T number) : number_(static_cast<int64_t>(number)) {}
+  /// A tensor.
+  IntOrTensor(const Tensor& tensor) : tensor_(tensor) {}
+
+  /// The tensor, or null for a number.
+  const Tensor* tensor() const { return tensor_ ? &*tensor_ : nullptr; }
+  /// The number, if `tensor()` is null.
+  int64_t number() const { return number_; }
+
+ private:
+  std::optional<Tensor> tensor_;
+  int64_t number_ = 0;
+};
+
+/// Python's `start:stop:step`. `Slice{}` is `:`, `Slice{2}` is `2:` and `Slice{.step = -1}` is `::-1`. With a traced
+/// tensor for an end, the slice's length is `any_dim`, and compiled code finds it as it runs.
 struct Slice {
-  std::optional<int64_t> start = std::nullopt;  ///< The first position. Negative counts from the end.
-  std::optional<int64_t> stop = std::nullopt;   ///< The position to stop before. Negative counts from the end.
-  int64_t step = 1;                             ///< Not zero.
+  std::optional<IntOrTensor> start = std::nullopt;  ///< The first position. Negative counts from the end.
+  std::optional<IntOrTensor> stop = std::nullopt;   ///< The position to stop before. Negative counts from the end.
+  int64_t step = 1;                                 ///< Not zero.
 };
 
 /// The type of `new_axis`.
@@ -198,7 +219,7 @@ struct Ellipsis {};
 /// As an index, stands for as many whole axes as the other indices leave.
 inline constexpr Ellipsis ellipsis;
 
-/// One index: an integer, a slice, an integer tensor, `new_axis` or `ellipsis`.
+/// One index: an integer, a slice, an integer tensor, a boolean mask, `new_axis` or `ellipsis`.
 class Index {
  public:
   /// The kinds of index.

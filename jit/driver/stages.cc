@@ -33,6 +33,7 @@ class Foresight {
   bool needs_host(const rt::Node& node) const {
     const auto is_partial = [&](rt::Value value) { return !graph_.shape(value).is_known(); };
     if (node.op == rt::Op::list_stack) return true;
+    if (node.op == rt::Op::range || node.op == rt::Op::nonzero) return true;
     if (node.op == rt::Op::switch_case && std::ranges::any_of(node.results, is_partial)) return true;
     if (node.op == rt::Op::while_loop) {
       const auto lets_change = [](const std::optional<Shape>& invariant) {

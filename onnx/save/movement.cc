@@ -26,6 +26,10 @@ class Movement {
         return out_.cast(range(out_.op("Squeeze", {result_shape()})), i64, dtype);
       case Op::dim:
         return out_.size_along(operand(0), node_.get<rt::Axis>().axis);
+      case Op::range:
+        return out_.cast(positions(), i64, dtype);
+      case Op::nonzero:
+        return out_.flatten(out_.op("NonZero", {operand(0)}));
       case Op::broadcast:
         return expand(operand(0), dtype, result_shape());
       case Op::reshape:
@@ -111,6 +115,17 @@ class Movement {
       ++axis;
     }
     return x;
+  }
+
+  // A backward range is a forward one of the flipped positions, as in window().
+  Name positions() const {
+    const int64_t step = node_.get<rt::Progression>().step;
+    const auto end = [&](size_t i) {
+      return out_.flatten(step > 0 ? operand(i) : out_.op("Sub", {out_.number(int64_t{-1}), operand(i)}));
+    };
+    const Name all = step > 0 ? range(operand(0)) : out_.flip(range(operand(0)), 0);
+    const int64_t stride = step > 0 ? step : -std::max(step, -INT64_MAX);
+    return out_.op("Slice", {all, end(1), end(2), out_.integers({0}), out_.integers({stride})});
   }
 
   size_t first_index() const { return node_.op == Op::gather ? 1 : 2; }

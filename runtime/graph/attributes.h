@@ -70,6 +70,12 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+struct Progression {
+  DType dtype;
+  int64_t step = 1;
+  bool operator==(const Progression&) const = default;
+};
+
 // One range for every axis.
 struct Window {
   PerAxis<Range> ranges;
@@ -116,6 +122,7 @@ struct Loop {
 // A user's text: the name of a branch or map, or the message of a check or print.
 struct Label {
   std::string text;
+  bool crops = false;  // of a compiled print: a last operand lists the true sizes of the others
   bool operator==(const Label&) const = default;
 };
 
@@ -139,6 +146,28 @@ struct IndexCheck {
   bool operator==(const IndexCheck&) const = default;
 };
 
+// What it means that a `require` does not hold.
+struct Requirement {
+  enum class Kind : uint8_t {
+    shape,  // a ShapeError, whose `problem` may quote a and b
+    index,  // a is out of range for axis `number`, of size b
+    guess,  // a length of a has outgrown the bound that was guess `number`
+  };
+  Kind kind;
+  int number = 0;
+  std::string problem = {};
+  Origin origin = {};
+  bool operator==(const Requirement&) const = default;
+};
+
+// The result has `bound` positions along the axis. The first `length` are those of x, or if it stretches all x's first.
+struct Resize {
+  int axis;
+  int64_t bound;
+  int64_t typical;  // the length to plan for, or 0 if it is sure to be the bound
+  bool operator==(const Resize&) const = default;
+};
+
 // Part i fills places[i] of the result, and has exactly that shape.
 struct Assembly {
   Shape shape;
@@ -146,8 +175,9 @@ struct Assembly {
   bool operator==(const Assembly&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing,
-                                Reduction, Loop, Label, Slot, Origin, IndexCheck, Assembly>;
+using Attributes =
+    std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing, Reduction, Loop, Label,
+                 Slot, Origin, IndexCheck, Assembly, Progression, Requirement, Resize>;
 
 // Whether one op on the same operands gives the same result under both. An Origin only words an error, so equal checks
 // are shared whoever asked for them.

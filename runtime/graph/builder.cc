@@ -62,6 +62,9 @@ Values GraphBuilder::add(Node node) { return add_at(depth(), std::move(node)); }
 
 Values GraphBuilder::add_at(int depth, Node node) {
   for (const Value operand : node.operands) ensure(index_of(operand) < graph_.types.size(), "an undefined operand");
+  if (node.op == Op::range) {
+    if (const Value positions = known_range(depth, node); positions != Value::none) return {positions};
+  }
   const Types types = result_types(graph_, node, node.operands.empty() ? nullptr : constant_of(node.operands[0]));
   if (node.op != Op::constant && types.size() == 1) {
     resolve_extents(node, types[0]);
@@ -110,6 +113,21 @@ Value GraphBuilder::define(const Type& type) {
   return static_cast<Value>(graph_.types.size() - 1);
 }
 
+// A size that will be refused belongs to the run, which may never reach this node.
+Value GraphBuilder::known_range(int depth, const Node& node) {
+  if (!std::ranges::all_of(node.operands, [&](Value operand) { return constant_of(operand) != nullptr; })) {
+    return Value::none;
+  }
+  const auto operand = [&](size_t i) { return to_integer(*constant_of(node.operands[i])); };
+  const auto [dtype, step] = node.get<Progression>();
+  const int64_t size = operand(0);
+  if (size < 0 || size > int64_t{1} << 31 || step == 0) return Value::none;
+  const Run run = Range{operand(1), operand(2), step}.resolve(size);
+  const Value all = add_at(depth, {Op::iota, {}, NewType::of(dtype, {size}), node.where}).front();
+  if (run == Run{0, size, 1}) return all;
+  return add_at(depth, {Op::slice, {all}, Window{{Range::of(run)}}, node.where}).front();
+}
+
 Array GraphBuilder::fold(const Node& node, const Type& result) const {
   if (node.op == Op::dim) {
     const int64_t size = type(node.operands[0]).shape[node.get<Axis>().axis];
@@ -118,6 +136,7 @@ Array GraphBuilder::fold(const Node& node, const Type& result) const {
   // An iota stays one, because the compiler can see through it.
   const OpKind kind = info(node.op).kind;
   if (kind == OpKind::source || kind == OpKind::control || kind == OpKind::effect) return {};
+  if (node.op == Op::resize || node.op == Op::require) return {};  // only compiled code gives them a meaning
 
   const bool picks = node.op == Op::slice || node.op == Op::gather;
   for (const Value& operand : node.operands) {

@@ -1,6 +1,7 @@
 // The one way to make a graph: every node passes its type rule on the way in.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "runtime/graph/graph.h"
@@ -40,6 +41,8 @@ class GraphBuilder {
 
   void open_region();
   Region close_region(Values results);
+  // Goes on with a region that was closed at this depth.
+  void reopen_region(Region region) { open_.push_back(std::move(region)); }
 
   // How many regions are open inside the graph's body.
   int depth() const { return static_cast<int>(open_.size()) - 1; }
@@ -51,6 +54,7 @@ class GraphBuilder {
 
  private:
   Value define(const Type& type);
+  Value known_range(int depth, const Node& node);
   Array fold(const Node& node, const Type& result) const;
   void resolve_extents(Node& node, const Type& result) const;
 

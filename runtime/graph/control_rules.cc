@@ -115,7 +115,8 @@ Types effect_results(const Rule& rule, const Graph& graph) {
       require_fit(rule, "the condition", *rule.operands[0], {{}, boolean}, "; use any or all");
       return {};
     case Op::print:
-      if (const size_t places = count_placeholders(rule.get<Label>().text); places != rule.operands.size()) {
+      if (const size_t places = count_placeholders(rule.get<Label>().text);
+          places + (rule.get<Label>().crops ? 1 : 0) != rule.operands.size()) {
         rule.fail<ValueError>("the text has {} of \"{{}}\" for {} tensors", places, rule.operands.size());
       }
       return {};

@@ -16,6 +16,8 @@ constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::uninitialized, {"uninitialized", source, any, 0, or_more}},
     {Op::iota, {"iota", source, numbers, 0, or_more}},
     {Op::dim, {"dim", source, any, 1}},
+    {Op::range, {"range", source, integers, 3}},
+    {Op::nonzero, {"nonzero", source, bits, 1}},
     {Op::cast, {"cast", elementwise, any, 1}},
     {Op::neg, {"neg", elementwise, numbers, 1}},
     {Op::abs, {"abs", elementwise, numbers, 1}},
@@ -87,6 +89,8 @@ constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::list_stack, {"list_stack", effect, any, 0}},
     {Op::check_index, {"check_index", elementwise, integers, 1, or_more}},
     {Op::check_divisor, {"check_divisor", elementwise, integers, 1, or_more}},
+    {Op::require, {"require", elementwise, any, 4}},
+    {Op::resize, {"resize", rearrangement, any, 2, or_more}},
     {Op::assemble, {"assemble", rearrangement, any, 0, or_more}},
     {Op::keep, {"keep", effect, any, 1}},
 };

@@ -13,6 +13,8 @@ enum class Op : uint8_t {
   uninitialized,  // {NewType} contents that no correct program looks at
   iota,           // {NewType} of rank 1: 0, 1, 2, ...
   dim,            // {Axis} (x) -> i64 scalar
+  range,          // {Progression} (i64 scalars size, start, stop) -> arange(size)[start:stop:step]
+  nonzero,        // (boolean vector) -> the i64 positions where it is true
 
   // Elementwise, with NumPy's broadcasting.
   cast,  // {NewType} of which only the dtype counts
@@ -100,6 +102,8 @@ enum class Op : uint8_t {
   // Made by the compiler's passes only.
   check_index,    // {IndexCheck} (index[, boolean active]), elementwise: the wrapped index; 0 where inactive
   check_divisor,  // {Origin} (divisor[, boolean active]), elementwise: the divisor; 1 where inactive
+  require,        // {Requirement} (x, boolean holds, integers a and b for the error), elementwise: x
+  resize,         // {Resize} (x, i64 scalar length[, boolean scalar stretches]); see jit/lengths/bound_lengths.h
   assemble,       // {Assembly} (parts...), which cover the result without overlap
   keep,           // (x) an effect, so that x is computed for its faults alone
 };

@@ -46,6 +46,9 @@ struct AttributeText {
   std::string operator()(const Label& a) const { return a.text.empty() ? "" : '"' + escaped(a.text) + '"'; }
   std::string operator()(const Slot& a) const { return fmt::format("slot={}", a.index); }
   std::string operator()(const IndexCheck& a) const { return fmt::format("size={}", a.size); }
+  std::string operator()(const Progression& a) const { return a.step == 1 ? "" : fmt::format("step={}", a.step); }
+  std::string operator()(const Requirement& a) const { return (*this)(Label{a.problem}); }
+  std::string operator()(const Resize& a) const { return fmt::format("axis={} typical={}", a.axis, a.typical); }
   std::string operator()(const Window& a) const { return "[" + comma_separated(a.ranges, range_text) + "]"; }
   std::string operator()(const Permutation& a) const { return "axes=" + numbers(a.axes); }
   std::string operator()(const Padding& a) const {

@@ -29,10 +29,10 @@ struct Rule {
 
   template <class Exception, class... Args>
   [[noreturn]] void fail(fmt::format_string<const Args&...> problem, const Args&... args) const {
-    throw Exception(message(problem, fmt::make_format_args(args...)));
+    throw Exception(message(fmt::format(problem, args...)));
   }
 
-  std::string message(fmt::string_view problem, fmt::format_args args) const;
+  std::string message(const std::string& problem) const;
   void require_operand_count() const;
   void require_size_limit(const Type& result) const;
 };

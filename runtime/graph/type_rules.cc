@@ -100,6 +100,9 @@ DType elementwise_dtype(const Rule& rule) {
     case Op::select:
       require_boolean(rule, 0);
       return shared_dtype(rule, 1, 3);
+    case Op::require:
+      require_boolean(rule, 1);
+      return shared_dtype(rule, 0, 1);
     case Op::check_index:
     case Op::check_divisor:
       if (rule.operands.size() > 1) require_boolean(rule, 1);
@@ -287,6 +290,19 @@ Type apply_rule(const Rule& rule) {
     case Op::dim:
       require_axis(rule, rule.get<Axis>().axis);
       return {{}, i64};
+    case Op::range:
+      require_domain(rule, rule.get<Progression>().dtype);
+      if (rule.get<Progression>().step == 0) rule.fail<ValueError>("the step is zero");
+      return {{any_dim}, rule.get<Progression>().dtype};
+    case Op::nonzero:
+      require_boolean(rule, 0);
+      if (rule.shape(0).rank() != 1) rule.fail<InternalError>("takes a vector");
+      return {{any_dim}, i64};
+    case Op::resize: {
+      Type type = *rule.operands[0];
+      type.shape[require_axis(rule, rule.get<Resize>().axis)] = rule.get<Resize>().bound;
+      return type;
+    }
     case Op::broadcast: {
       const Shape shape = new_shape(rule);
       if (!may_broadcast_to(rule.shape(0), shape)) {
@@ -326,9 +342,7 @@ Type apply_rule(const Rule& rule) {
 
 }  // namespace
 
-std::string Rule::message(fmt::string_view problem, fmt::format_args args) const {
-  return error_message(info(op).name, fmt::vformat(problem, args), where);
-}
+std::string Rule::message(const std::string& problem) const { return error_message(info(op).name, problem, where); }
 
 void Rule::require_operand_count() const {
   const OpInfo& row = info(op);
@@ -347,6 +361,13 @@ Type result_type(Op op, TypeSpan operands, const Attributes& attributes, Locatio
   Type result = apply_rule(rule);
   rule.require_size_limit(result);
   return result;
+}
+
+void require_range_size(int64_t size, DType dtype, Location where) {
+  const Attributes none;
+  const Rule rule{Op::range, {}, none, where};
+  if (size < 0) rule.fail<ShapeError>("a size of {} is negative", size);
+  if (dtype == i32 && size > int64_t{1} << 31) rule.fail<ShapeError>("{} positions do not fit i32; use i64", size);
 }
 
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {

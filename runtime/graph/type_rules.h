@@ -25,6 +25,9 @@ Types result_types(const Graph& graph, const Node& node, const Array* first_oper
 // The size that the first axes of a map's operands share.
 int64_t mapped_length(TypeSpan operands, Location where);
 
+// Refuses a size that `range` cannot count up to.
+void require_range_size(int64_t size, DType dtype, Location where);
+
 // NumPy's broadcasting, or nothing if the shapes cannot broadcast whatever their unknown sizes are.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 

@@ -38,6 +38,10 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
       return iota(result);
     case Op::dim:
       return Array::scalar(operands[0].shape()[std::get<Axis>(attributes).axis]);
+    case Op::range:
+      return range(operands, std::get<Progression>(attributes), where);
+    case Op::nonzero:
+      return nonzero(operands[0]);
     case Op::cast:
       return cast(operands[0], result.dtype);
     case Op::broadcast:

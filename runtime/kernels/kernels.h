@@ -12,6 +12,8 @@ Array elementwise(const Site& site, ArraySpan operands, const Spec& result);
 Array check_divisor(const Site& site, ArraySpan operands, const Spec& result);
 Array cast(const Array& x, DType dtype);
 Array iota(const Spec& result);
+Array range(ArraySpan operands, const Progression& progression, Location where);
+Array nonzero(const Array& mask);
 
 Array broadcast(const Array& x, const Shape& shape);
 Array transpose(const Array& x, const Permutation& permutation, const Spec& result);

@@ -2,6 +2,7 @@ runtime_sources += files(
   'cast.cc',
   'elementwise.cc',
   'indexing.cc',
+  'positions.cc',
   'rearrange.cc',
   'reduce.cc',
 )
