@@ -1,11 +1,14 @@
 // From protobuf's classes to a Document. Nothing is allocated for a tensor before its data is known to be there.
 #include <absl/strings/numbers.h>
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "onnx/document.h"
+#include "onnx/operators.h"
 
 namespace gyre::onnx {
 namespace {
@@ -16,7 +19,46 @@ namespace pb = ::onnx;
 // Tensors may share external data, but a small model must not be able to fill the memory with copies of it.
 constexpr uint64_t max_reads_of_a_file = 8;
 
-bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+// Each call of a function gets a copy of its body, so a few that call each other could fill it too.
+constexpr uint64_t max_function_bytes = uint64_t{1} << 28, bytes_per_node = 512;
+
+std::string full_name(const std::string& domain, const std::string& name) {
+  return domain.empty() || domain == "ai.onnx" ? name : domain + "." + name;
+}
+
+// The strings or messages in a field that the classes of ONNX 1.12 lack.
+template <class Message>
+std::vector<std::string> newer_field(const Message& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
+  std::vector<std::string> values;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const auto& field = fields.field(i);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      values.emplace_back(field.length_delimited());
+  }
+  return values;
+}
+
+constexpr int node_overload_field = 8, function_defaults_field = 11, function_overload_field = 13;
+
+template <class Message>
+std::string overload_of(const Message& message, int field) {
+  const std::vector<std::string> values = newer_field(message, field);
+  return values.empty() ? "" : values.back();
+}
+
+// From the file, so that its bytes are never held beside the message.
+template <class Message>
+bool parse_file(const fs::path& path, Message& message) {
+  if (frontend::size_of_file(path) > max_file_bytes)
+    refuse<LimitError>("it is past protobuf's limit of {} bytes", max_file_bytes);
+  constexpr std::string_view pointer = "version https://git-lfs";
+  if (frontend::read_file(path, 0, std::min<uint64_t>(pointer.size(), frontend::size_of_file(path))) == pointer)
+    refuse("it is a Git LFS pointer; fetch the file with git lfs pull");
+  std::ifstream file(path, std::ios::binary);
+  return message.ParseFromIstream(&file);
+}
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
@@ -33,6 +75,22 @@ std::string packed(const Field& field, size_t width) {
 class Decoder {
  public:
   Decoder(const fs::path& path, std::set<std::string>& lacks) : path_(path), lacks_(lacks) {}
+
+  // Takes the elements of the weights as it goes, so that they are held once.
+  void model(pb::ModelProto& proto, Document& document) {
+    import_opsets(proto);
+    document.opset = scope_.opsets[""];
+    for (const auto& each : proto.functions())
+      functions_[full_name(each.domain(), each.name())][overload_of(each, function_overload_field)] = &each;
+    std::vector<Initializer> weights;
+    for (auto& each : *proto.mutable_graph()->mutable_initializer()) {
+      weights.push_back({each.name(), tensor(each)});
+      pb::TensorProto().Swap(&each);
+    }
+    proto.mutable_graph()->clear_initializer();
+    document.graph = graph(proto.graph(), 0);
+    std::ranges::move(weights, std::back_inserter(document.graph.initializers));
+  }
 
   Graph graph(const pb::GraphProto& proto, int depth) {
     if (depth > max_nesting) refuse<LimitError>("its subgraphs nest more than {} deep", max_nesting);
@@ -58,10 +116,11 @@ class Decoder {
     uint64_t needed = size_of(type.dtype);
     for (const int64_t size : proto.dims()) {
       if (size < 0) refuse("tensor {} has the negative size {}", quoted_text(proto.name()), size);
-      if (__builtin_mul_overflow(needed, size, &needed))
+      if (__builtin_mul_overflow(needed, std::max<int64_t>(size, 1), &needed))
         refuse("tensor {} is past the size limit", quoted_text(proto.name()));
       type.shape.push_back(size);
     }
+    if (type.shape.elements() == 0) needed = 0;
     const auto from = [&](std::string_view bytes) {
       if (bytes.size() != needed) {
         refuse("tensor {} is {} and needs {} bytes, but has {}", quoted_text(proto.name()), type, needed, bytes.size());
@@ -77,6 +136,17 @@ class Decoder {
   }
 
  private:
+  // What the nodes of the model, or of one call of a function, can refer to.
+  struct Scope {
+    std::map<std::string, int64_t> opsets;  // by domain, with a dot after it
+    std::optional<Attributes> arguments;
+  };
+
+  template <class Message>
+  void import_opsets(const Message& proto) {
+    for (const auto& each : proto.opset_import()) scope_.opsets[full_name(each.domain(), "")] = each.version();
+  }
+
   std::optional<DType> dtype(int64_t code) {
     const std::optional<DType> result = dtype_of_code(code);
     if (!result) lacks_.insert(name_of_code(code) + " tensors");
@@ -108,22 +178,74 @@ class Decoder {
   }
 
   Node node(const pb::NodeProto& proto, int depth) {
-    Node node{.op = is_default_domain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+    Node node{.op = full_name(proto.domain(), proto.op_type()),
               .inputs = {proto.input().begin(), proto.input().end()},
               .outputs = {proto.output().begin(), proto.output().end()},
-              .name = proto.name()};
+              .name = proto.name(),
+              .opset = scope_.opsets[full_name(proto.domain(), "")]};
     for (const auto& each : proto.attribute()) {
-      if (!node.attributes.emplace(each.name(), attribute(each, depth)).second) {
+      const std::string& reference = each.ref_attr_name();
+      if (!reference.empty() && !scope_.arguments)
+        refuse("attribute {} refers to a function's, outside one", quoted_text(each.name()));
+      if (!reference.empty() && !scope_.arguments->contains(reference)) continue;
+      Attribute value = reference.empty() ? attribute(each, depth) : passed_on(scope_.arguments->at(reference));
+      if (!node.attributes.emplace(each.name(), std::move(value)).second)
         refuse("{} has two attributes named {}", describe(node), quoted_text(each.name()));
-      }
+    }
+    if (const auto named = functions_.find(node.op); named != functions_.end() && find_operator(node.op) == nullptr) {
+      const auto function = named->second.find(overload_of(proto, node_overload_field));
+      if (function != named->second.end()) call(*function->second, node, depth + 1);
     }
     return node;
   }
 
+  void charge(uint64_t bytes) {
+    function_bytes_ += bytes;
+    if (function_bytes_ > max_function_bytes)
+      refuse<LimitError>("its functions expand to more than {} bytes", max_function_bytes);
+  }
+
+  Attribute passed_on(const Attribute& argument) {
+    if (std::holds_alternative<std::shared_ptr<Graph>>(argument)) {
+      lacks_.insert("graphs as attributes of functions");
+      return {};
+    }
+    const auto bytes = [](const auto& self, const auto& value) -> uint64_t {
+      uint64_t total = sizeof(value);
+      if constexpr (std::ranges::range<decltype(value)>) {
+        for (const auto& item : value) total += self(self, item);
+      }
+      return total;
+    };
+    charge(std::visit([&](const auto& value) { return bytes(bytes, value); }, argument));
+    return argument;
+  }
+
+  // Gives the node the function's body, with the node's attributes filled in.
+  void call(const pb::FunctionProto& function, Node& node, int depth) {
+    if (depth > max_nesting)
+      refuse<LimitError>("its functions nest more than {} deep, or call themselves", max_nesting);
+    charge(std::max<uint64_t>(function.ByteSizeLong(), bytes_per_node * (1 + function.node_size())));
+    if (std::ssize(node.inputs) > function.input_size()) refuse("{} has too many inputs", describe(node));
+    node.inputs.resize(function.input_size());
+    for (const std::string& bytes : newer_field(function, function_defaults_field)) {
+      pb::AttributeProto preset;
+      if (!preset.ParseFromString(bytes)) refuse("function {} has a damaged attribute", quoted_text(node.op));
+      if (!node.has(preset.name())) node.attributes.emplace(preset.name(), attribute(preset, depth));
+    }
+    Scope outer = std::exchange(scope_, {scope_.opsets, std::move(node.attributes)});
+    import_opsets(function);
+    auto body = std::make_shared<Graph>(Graph{.name = function.name()});
+    for (const std::string& name : function.input()) body->inputs.push_back({name});
+    for (const std::string& name : function.output()) body->outputs.push_back({name});
+    for (const auto& each : function.node()) body->nodes.push_back(this->node(each, depth));
+    scope_ = std::move(outer);
+    node.attributes = {{"body", std::move(body)}};
+    node.calls_function = true;
+  }
+
   Attribute attribute(const pb::AttributeProto& proto, int depth) {
     using Kind = pb::AttributeProto;
-    if (!proto.ref_attr_name().empty())
-      refuse("attribute {} refers to a function's, outside one", quoted_text(proto.name()));
     switch (proto.type()) {
       case Kind::INT:
         return proto.i();
@@ -192,6 +314,9 @@ class Decoder {
   const fs::path& path_;
   std::set<std::string>& lacks_;
   std::map<fs::path, uint64_t> bytes_read_;
+  std::map<std::string, std::map<std::string, const pb::FunctionProto*>> functions_;  // by name and overload
+  Scope scope_;
+  uint64_t function_bytes_ = 0;
 };
 
 }  // namespace
@@ -209,26 +334,21 @@ std::string name_of_code(int64_t code) {
   return names.contains(code) ? names.at(code) : fmt::format("type {}", code);
 }
 
-Document decode_model(std::string_view bytes, const fs::path& path) {
-  if (bytes.starts_with("version https://git-lfs"))
-    refuse("it is a Git LFS pointer; fetch the model with git lfs pull");
+Document decode_model(const fs::path& path) {
   pb::ModelProto proto;
-  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_graph()) {
+  if (!parse_file(path, proto) || !proto.has_graph()) {
     refuse("it is not an ONNX model, or is cut short, or nests subgraphs more than {} deep", max_nesting);
   }
   if (proto.opset_import_size() == 0) refuse("it names no operator set, and may be cut short");
   Document document;
-  for (const auto& each : proto.opset_import()) {
-    if (is_default_domain(each.domain())) document.opset = each.version();
-  }
   for (const auto& each : proto.metadata_props()) document.metadata[each.key()] = each.value();
-  document.graph = Decoder(path, document.lacks).graph(proto.graph(), 0);
+  Decoder(path, document.lacks).model(proto, document);
   return document;
 }
 
-Tensor decode_tensor(std::string_view bytes, const fs::path& path) {
+Tensor decode_tensor(const fs::path& path) {
   pb::TensorProto proto;
-  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_data_type()) {
+  if (!parse_file(path, proto) || !proto.has_data_type()) {
     refuse("it is not a TensorProto, or is cut short");
   }
   std::set<std::string> lacks;

@@ -5,6 +5,7 @@
 #include <gyre/fmt.h>
 #include <gyre/onnx.h>
 
+#include <any>
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -37,6 +38,11 @@ inline int64_t type_code(DType dtype) { return type_codes[static_cast<size_t>(dt
 std::optional<DType> dtype_of_code(int64_t code);
 std::string name_of_code(int64_t code);
 
+template <class Exception = InvalidModel, class... Args>
+[[noreturn]] void refuse(fmt::format_string<const Args&...> problem, const Args&... args) {
+  throw Exception(fmt::format(problem, args...));
+}
+
 struct Graph;
 struct Operator;
 
@@ -54,6 +60,8 @@ struct Node {
   std::vector<std::string> outputs;
   Attributes attributes = {};
   std::string name = {};
+  int64_t opset = 0;            // of its domain
+  bool calls_function = false;  // one of the model's own, which is its attribute "body"
 
   const Operator* definition = nullptr;
   std::string place = {};  // what describe() gives
@@ -61,6 +69,27 @@ struct Node {
   std::vector<Slot> output_slots = {};
   std::vector<Slot> last_uses = {};       // values that no later node reads
   std::vector<bool> is_only_tested = {};  // for each output, whether it ends up in nothing but conditions
+  std::any prepared = {};                 // what the operator has made of the attributes
+
+  bool gives(size_t output) const { return output < outputs.size() && !outputs[output].empty(); }
+  bool has(std::string_view attribute) const { return attributes.contains(attribute); }
+  template <class T>
+  const T& get(std::string_view attribute) const {
+    const auto found = attributes.find(attribute);
+    if (found == attributes.end()) refuse("it lacks the attribute '{}'", attribute);
+    const T* value = std::get_if<T>(&found->second);
+    if (value == nullptr) refuse("its attribute '{}' has the wrong type", attribute);
+    return *value;
+  }
+  template <class T>
+  T get(std::string_view attribute, std::type_identity_t<T> otherwise) const {
+    return has(attribute) ? get<T>(attribute) : otherwise;
+  }
+  // An attribute that is one of these names, and by default the first.
+  using Choices = std::initializer_list<std::string_view>;
+  std::string_view choice(std::string_view attribute, Choices names) const;
+  // One that is the position of a name.
+  std::string_view numbered_choice(std::string_view attribute, int64_t otherwise, Choices names) const;
 };
 
 struct Initializer {
@@ -81,6 +110,12 @@ struct Graph {
   std::vector<Slot> output_slots = {};
 };
 
+// What the random operators draw from.
+struct RandomState {
+  Variable draws;        // how many there have been
+  int64_t default_seed;  // for nodes without one
+};
+
 struct Document {
   Graph graph;
   int64_t opset = 0;
@@ -89,21 +124,16 @@ struct Document {
 
   size_t slots = 0;
   std::map<std::string, int64_t> operator_counts = {};
+  std::optional<RandomState> random = {};
 };
 
-// `path` is where the bytes came from, and so where external data may be.
-Document decode_model(std::string_view bytes, const std::filesystem::path& path);
-Tensor decode_tensor(std::string_view bytes, const std::filesystem::path& path);
+Document decode_model(const std::filesystem::path& path);
+Tensor decode_tensor(const std::filesystem::path& path);
 
 std::string encode_model(const Document& document);
 
 // Resolves every name and operator. Throws InvalidModel, or Unsupported if anything is lacking.
 void link(Document& document);
-
-template <class Exception = InvalidModel, class... Args>
-[[noreturn]] void refuse(fmt::format_string<const Args&...> problem, const Args&... args) {
-  throw Exception(fmt::format(problem, args...));
-}
 
 // Such as "Add node 'sum'".
 std::string describe(const Node& node);

@@ -110,11 +110,12 @@ std::optional<std::vector<Term>> computed_terms(const Call& call, int64_t count)
 
 Values record(const Call& call) {
   const Role role = call.node.definition->role;
-  if (role != Role::controls) {
+  if (call.node.calls_function) return perform(call);
+  if (role != Role::controls && role != Role::draws) {
     if (std::optional<Values> folded = fold(call)) return *std::move(folded);
   }
   Values outputs = perform(call);
-  Sources sources = 0;
+  Sources sources = role == Role::draws ? from_data : 0;
   for (const Value& input : call.inputs) sources |= input.tensor.is_traced() ? input.sources : 0;
   for (Value& output : outputs) {
     output.sources |= sources;
@@ -143,7 +144,8 @@ Values Evaluator::run(const Graph& graph, const Values& inputs) {
   }
   for (const Initializer& each : graph.initializers) values_[each.slot].emplace(Value{bridge::constant(each.value)});
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].tensor.is_defined()) values_[graph.input_slots[i]].emplace(inputs[i]);
+    std::optional<Value>& slot = values_[graph.input_slots[i]];
+    if (inputs[i].tensor.is_defined() || !slot) slot.emplace(inputs[i]);
   }
   for (const Node& node : graph.nodes) run(node);
   Values outputs;
@@ -156,7 +158,7 @@ void Evaluator::run(const Node& node) {
   Values inputs;
   inputs.reserve(node.inputs.size());
   for (const Slot slot : node.input_slots) inputs.push_back(slot == no_slot ? Value() : *values_[slot]);
-  const Call call(node, *this, document_.opset, std::move(inputs));
+  const Call call(node, *this, std::move(inputs));
   const LocationScope scope(node.place);
   try {
     Values outputs = bridge::is_tracing() ? record(call) : perform(call);

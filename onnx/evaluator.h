@@ -15,8 +15,10 @@ class Evaluator {
  public:
   explicit Evaluator(const Document& document);
 
-  // An input with an undefined tensor takes its default value.
+  // An input with an undefined tensor takes its default value, if it has one.
   Values run(const Graph& graph, const Values& inputs);
+
+  const Document& document() const { return document_; }
 
   // Throws if a stop is requested, or if tracing has taken too many steps.
   void spend_step();

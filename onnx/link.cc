@@ -4,14 +4,24 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <random>
 
 #include "onnx/document.h"
+#include "onnx/evaluator.h"
 #include "onnx/operators.h"
 
 namespace gyre::onnx {
 namespace {
 
-constexpr int64_t newest_opset = 24;
+// Past these, nobody can say what an operator means.
+constexpr int64_t newest_opset = 29, newest_ml_opset = 5;
+
+// An operator follows every change up to those, or refuses the attribute or dtype that the change adds, except for
+// these, whose meaning changes in the given opset.
+constexpr std::pair<std::string_view, int64_t> changed_meanings[] = {{"Gemm", 29}, {"HammingWindow", 29}};
+
+// Attributes that name a dtype.
+constexpr std::string_view dtype_attributes = "dtype output_datatype output_dtype precision to";
 
 bool lists(std::string_view names, std::string_view name) {
   for (const auto each : absl::StrSplit(absl::string_view(names.data(), names.size()), ' ', absl::SkipEmpty())) {
@@ -93,16 +103,28 @@ class Linker {
 
   void find_definition(Node& node) {
     ++document_.operator_counts[node.op];
-    node.definition = find_operator(node.op);
+    node.definition = node.calls_function ? &function_call : find_operator(node.op);
     if (node.definition == nullptr) return lack("operator " + quoted_text(node.op));
     const Operator& definition = *node.definition;
-    if (document_.opset < definition.since) return lack(fmt::format("{} in opset {}", node.op, document_.opset));
+    const int64_t newest = node.op.starts_with("ai.onnx.ml.") ? newest_ml_opset : newest_opset;
+    if (node.opset > newest && !node.calls_function)
+      return lack(fmt::format("opset {} (the newest is {})", node.opset, newest));
+    const auto has_changed = [&](const auto& change) { return change.first == node.op && change.second <= node.opset; };
+    if (node.opset < definition.since || std::ranges::any_of(changed_meanings, has_changed))
+      return lack(fmt::format("{} in opset {}", node.op, node.opset));
     for (const auto& [name, attribute] : node.attributes) {
       if (!lists(definition.attributes, name)) lack(fmt::format("attribute {} of {}", quoted_text(name), node.op));
+      const int64_t* code = lists(dtype_attributes, name) ? std::get_if<int64_t>(&attribute) : nullptr;
+      if (code != nullptr && *code != 0 && !dtype_of_code(*code)) lack(name_of_code(*code) + " tensors");
     }
-    if (definition.lacks != nullptr) {
-      if (std::string what = definition.lacks(node); !what.empty()) lack(std::move(what));
+    try {
+      if (std::string what = definition.lacks != nullptr ? definition.lacks(node) : ""; !what.empty()) lack(what);
+      if (definition.prepare != nullptr && document_.lacks.empty()) node.prepared = definition.prepare(node);
+    } catch (const Error&) {
+      rethrow_in("in " + node.place);
     }
+    if (definition.role == Role::draws && !document_.random)
+      document_.random = {Variable(int64_t{0}, "random draws"), std::random_device()()};
     const auto [fewest, most] = definition.inputs;
     const auto given = std::ssize(node.inputs);
     if (given < fewest || given > most) {
@@ -141,17 +163,7 @@ void find_conditions(Graph& graph, const std::vector<bool>& is_only_tested, std:
 
 }  // namespace
 
-std::string describe(const Node& node) {
-  const std::string op = find_operator(node.op) != nullptr ? node.op : quoted_text(node.op);
-  if (node.name.empty() && !node.outputs.empty())
-    return fmt::format("the {} node that gives {}", op, quoted_text(node.outputs[0]));
-  return fmt::format("{} node {}", op, quoted_text(node.name));
-}
-
 void link(Document& document) {
-  if (document.opset > newest_opset) {
-    document.lacks.insert(fmt::format("opset {} (the newest is {})", document.opset, newest_opset));
-  }
   Linker(document).link(document.graph);
   if (!document.lacks.empty()) refuse<Unsupported>("Gyre does not support {}", absl::StrJoin(document.lacks, ", "));
   for (const Port& port : document.graph.inputs) {

@@ -54,15 +54,9 @@ void check_fit(const Graph& graph, const Port& port, const Tensor& x) {
   if (given.dtype == port.dtype && (has_shape || is_only_a_pattern(graph, port.name))) return;
   const std::string message =
       fmt::format("input {} is {}, but the model takes {}", quoted_text(port.name), given, to_string(port));
-  if (given.dtype != port.dtype) throw DTypeError(message);
+  if (given.dtype != port.dtype)
+    throw DTypeError(fmt::format("{}; convert it to {} with astype", message, *port.dtype));
   throw ShapeError(message);
-}
-
-std::string read_protobuf(const std::filesystem::path& path) {
-  if (frontend::size_of_file(path) > max_file_bytes) {
-    refuse<LimitError>("cannot load {}: it is past protobuf's limit of {} bytes", path.string(), max_file_bytes);
-  }
-  return frontend::read_file(path);
 }
 
 }  // namespace
@@ -248,11 +242,10 @@ ConcreteFunction<Tensors(Tensors)> Model::concrete(const Tensors& inputs) const 
 }
 
 Model load(const std::filesystem::path& path) {
-  const std::string bytes = read_protobuf(path);
   std::shared_ptr<Model::State> state;
   try {
     bridge::outside_trace([&] {
-      Document document = decode_model(bytes, path);
+      Document document = decode_model(path);
       link(document);
       state = std::make_shared<Model::State>(std::move(document), path.filename().string());
     });
@@ -263,9 +256,8 @@ Model load(const std::filesystem::path& path) {
 }
 
 Tensor load_tensor(const std::filesystem::path& path) {
-  const std::string bytes = read_protobuf(path);
   try {
-    return decode_tensor(bytes, path);
+    return decode_tensor(path);
   } catch (const Error&) {
     rethrow_in("cannot load " + path.string());
   }

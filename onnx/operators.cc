@@ -37,6 +37,28 @@ Integers Call::known(size_t i) const {
   return to_integers((*this)[i]);
 }
 
+int64_t Call::known_number(size_t i) const {
+  const Integers numbers = known(i);
+  if (numbers.size() != 1) refuse("input {} must be one number, and has {}", i, numbers.size());
+  return numbers[0];
+}
+
+Sizes Call::sizes(size_t i) const {
+  const Tensor& list = (*this)[i];
+  if (list.dtype() != i64 || list.rank() > 1) refuse("input {} is {}, and a shape is a vector of i64", i, list.spec());
+  const int64_t rank = list.partial_shape().elements();
+  if (rank == any_dim) refuse<Unsupported>("the rank of its result depends on data; run the model eagerly");
+  if (rank > max_rank) refuse<Unsupported>("its result has {} axes, and Gyre allows {}", rank, max_rank);
+  settle(i);
+  Sizes listed;
+  for (int64_t axis = 0; axis < rank; ++axis) listed.push_back(size_from(value(i), axis));
+  return listed;
+}
+
+DType Call::dtype(std::string_view attribute, DType otherwise) const {
+  return dtype_of_code(get<int64_t>(attribute, 0)).value_or(otherwise);
+}
+
 std::optional<Integers> Call::list(std::string_view attribute, size_t i) const {
   if (has(attribute) && has(i)) refuse("'{}' is given both as an attribute and as an input", attribute);
   if (has(attribute)) return get<Integers>(attribute);
@@ -69,8 +91,10 @@ Tensor end_of_range(const Call& call, bool is_upper) {
 const Operator* find_operator(std::string_view name) {
   static const auto table = [] {
     std::map<std::string_view, const Operator*> by_name;
-    for (const auto part : {elementwise_operators, reduction_operators, shape_operators, indexing_operators,
-                            layer_operators, window_operators, recurrent_operators, control_operators}) {
+    for (const auto part :
+         {elementwise_operators, reduction_operators, shape_operators, indexing_operators, layer_operators,
+          window_operators, recurrent_operators, control_operators, attention_operators, quantised_operators,
+          resampling_operators, selection_operators, signal_operators, random_operators, tree_operators}) {
       for (const Operator& each : part()) by_name.emplace(each.name, &each);
     }
     return by_name;

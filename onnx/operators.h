@@ -17,8 +17,8 @@ class Evaluator;
 // One node, with the values of its inputs.
 class Call {
  public:
-  Call(const Node& node, Evaluator& evaluator, int64_t opset, Values inputs)
-      : node(node), evaluator(evaluator), opset(opset), inputs(std::move(inputs)) {
+  Call(const Node& node, Evaluator& evaluator, Values inputs)
+      : node(node), evaluator(evaluator), opset(node.opset), inputs(std::move(inputs)) {
     if (has(0)) declared_dtype = (*this)[0].dtype();
   }
 
@@ -41,22 +41,25 @@ class Call {
   bool settle(size_t i) const;
   // The elements of an input that must be known now.
   Integers known(size_t i) const;
+  int64_t known_number(size_t i) const;
+  // The sizes that an input lists. Each may or may not be known.
+  Sizes sizes(size_t i) const;
   // A list that was an attribute in older opsets, and is input i in newer ones.
   std::optional<Integers> list(std::string_view attribute, size_t i) const;
 
-  bool has(std::string_view attribute) const { return node.attributes.contains(attribute); }
+  bool has(std::string_view attribute) const { return node.has(attribute); }
   template <class T>
   const T& get(std::string_view attribute) const {
-    const auto found = node.attributes.find(attribute);
-    if (found == node.attributes.end()) refuse("it lacks the attribute '{}'", attribute);
-    const T* value = std::get_if<T>(&found->second);
-    if (value == nullptr) refuse("its attribute '{}' has the wrong type", attribute);
-    return *value;
+    return node.get<T>(attribute);
   }
   template <class T>
   T get(std::string_view attribute, std::type_identity_t<T> otherwise) const {
-    return has(attribute) ? get<T>(attribute) : otherwise;
+    return node.get<T>(attribute, std::move(otherwise));
   }
+  std::string_view choice(std::string_view attribute, Node::Choices names) const {
+    return node.choice(attribute, names);
+  }
+  DType dtype(std::string_view attribute, DType otherwise) const;
   bool flag(std::string_view attribute, bool otherwise = false) const {
     return get<int64_t>(attribute, otherwise) != 0;
   }
@@ -79,6 +82,8 @@ Tensor pad_or_crop(const Tensor& x, const Widths& widths, const Operand& fill);
 Tensor extreme(const Call& call, bool is_max, const Axes& axes, bool keep_dims);
 // An infinity, or the largest or lowest integer, of the node's dtype, widened.
 Tensor end_of_range(const Call& call, bool is_upper);
+// Bytes as i32, less the zero point two inputs further on. A vector of those has `later_axes` after it.
+Tensor less_zero_point(const Call& call, size_t input, int later_axes);
 // Division, which for integers rounds towards zero.
 Tensor divide(const Tensor& a, const Tensor& b);
 
@@ -99,6 +104,7 @@ enum class Role : uint8_t {
   computes,  // narrow inputs are widened for it, and results narrowed again
   any_type,  // it takes its inputs as they are
   moves,     // likewise, and each element that it gives is one of its data's, so Terms pass through it
+  draws,     // likewise, but it gives other values every time
   controls,  // it has subgraphs, which may read any value
 };
 
@@ -116,12 +122,17 @@ struct Operator {
   Outputs (*run)(const Call&);
   // What a node needs that Gyre lacks, if anything.
   std::string (*lacks)(const Node&) = nullptr;
+  // Work on a node's attributes that is done once, when the model is loaded.
+  std::any (*prepare)(const Node&) = nullptr;
 };
 
 inline constexpr int any_number = std::numeric_limits<int>::max();
 
 // Null if there is none.
 const Operator* find_operator(std::string_view name);
+
+// That of a node that calls one of the model's own functions.
+extern const Operator function_call;
 
 // The parts of the table, a file each.
 std::span<const Operator> elementwise_operators();
@@ -132,6 +143,14 @@ std::span<const Operator> layer_operators();
 std::span<const Operator> window_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> control_operators();
+std::span<const Operator> attention_operators();
+std::span<const Operator> quantised_operators();
+std::span<const Operator> resampling_operators();
+std::span<const Operator> selection_operators();
+std::span<const Operator> signal_operators();
+std::span<const Operator> random_operators();
+std::span<const Operator> tree_operators();
+Outputs run_pad(const Call& call);
 Outputs run_einsum(const Call& call);
 Outputs run_loop(const Call& call);
 

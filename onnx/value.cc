@@ -105,6 +105,24 @@ Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& cou
   return x(indices);
 }
 
+Tensor split_axis(const Tensor& x, int axis, int64_t outer, int64_t inner) {
+  Sizes sizes = sizes_of(x);
+  const int64_t size = sizes[axis].number, given = std::max(outer, inner);
+  if (given < 1 || (size != any_dim && size % given != 0))
+    refuse<ShapeError>("{} does not divide axis {} of {}", given, axis, x.spec());
+  const Size rest = {size == any_dim ? any_dim : size / given};
+  sizes[axis] = outer == any_dim ? rest : Size{outer};
+  sizes.insert(sizes.begin() + axis + 1, inner == any_dim ? rest : Size{inner});
+  return bridge::reshape_to(x, sizes);
+}
+
+Tensor merge_axes(const Tensor& x, int axis) {
+  Sizes sizes = sizes_of(x);
+  sizes[axis] = size_across(x, axis, axis + 2);
+  sizes.erase(sizes.begin() + axis + 1);
+  return bridge::reshape_to(x, sizes);
+}
+
 Tensor precompute(const Tensor& operand, Callback<Tensor()> compute) {
   if (operand.is_traced()) return compute();
   std::optional<Tensor> result;

@@ -36,6 +36,9 @@ struct NeedsValues {
 // The most elements in a tensor that is taken to describe a shape.
 inline constexpr int64_t max_shape_elements = 64;
 
+// A computed length past this is refused before anything is made of it.
+inline constexpr int64_t max_counted_elements = int64_t{1} << 40;
+
 // An integer that only the running program knows.
 struct Unknown {
   Size size = {};                     // if it is one
@@ -91,6 +94,11 @@ Size size_from(const Value& shape, int64_t i);
 Tensor positions(const Size& size);
 // The `count` positions of an axis that lie `step` apart from `first` on. The two are i64 scalars.
 Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& count, int64_t step = 1);
+
+// Cuts an axis into two. One of their sizes may be any_dim, to be inferred.
+Tensor split_axis(const Tensor& x, int axis, int64_t outer, int64_t inner);
+// Joins an axis with the next.
+Tensor merge_axes(const Tensor& x, int axis);
 
 // What `compute` gives. If `operand` is concrete that is computed now, and not by the compiled code on every call.
 Tensor precompute(const Tensor& operand, Callback<Tensor()> compute);

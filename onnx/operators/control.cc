@@ -1,4 +1,4 @@
-// If and Scan.
+// If, Scan, and calls of functions.
 #include <algorithm>
 
 #include "onnx/evaluator.h"
@@ -146,6 +146,10 @@ constexpr Operator control_table[] = {
 };
 
 }  // namespace
+
+const Operator function_call = {"", 0, {0, any_number}, "body", Role::controls, [](const Call& call) -> Outputs {
+                                  return call.evaluator.run(call.graph("body"), call.inputs);
+                                }};
 
 std::span<const Operator> control_operators() { return control_table; }
 

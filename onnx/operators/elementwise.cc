@@ -77,10 +77,13 @@ Outputs run_is_inf(const Call& call) {
 Outputs run_gelu(const Call& call) {
   using namespace std::numbers;
   const Tensor& x = call[0];
-  const auto form = call.get<std::string>("approximate", "none");
-  if (form == "none") return 0.5 * x * (1 + erf(x * (1 / sqrt2)));
-  if (form == "tanh") return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
-  refuse("'approximate' is {}, not 'none' or 'tanh'", quoted_text(form));
+  if (call.choice("approximate", {"none", "tanh"}) == "none") return 0.5 * x * (1 + erf(x * (1 / sqrt2)));
+  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+}
+
+Outputs run_celu(const Call& call) {
+  const auto alpha = call.get<float>("alpha", 1);
+  return where(call[0] < 0, alpha * expm1(call[0] / alpha), call[0]);
 }
 
 Outputs run_where(const Call& call) {
@@ -89,12 +92,30 @@ Outputs run_where(const Call& call) {
 }
 
 // 'saturate' and 'round_mode' matter only to 8-bit floats, which are refused.
-Outputs run_cast(const Call& call) { return astype(call[0], *dtype_of_code(call.get<int64_t>("to"))); }
+Outputs run_cast(const Call& call) {
+  if (call.get<int64_t>("to") == 0) refuse("it casts to no type");
+  return astype(call[0], call.dtype("to", f32));
+}
 
-std::string cast_lacks(const Node& node) {
-  const auto to = node.attributes.find("to");
-  const int64_t* code = to == node.attributes.end() ? nullptr : std::get_if<int64_t>(&to->second);
-  return code == nullptr || dtype_of_code(*code) ? "" : name_of_code(*code) + " tensors";
+// Past this, a square may overflow, and 1 no longer counts beside it.
+constexpr double huge_argument = 0x1p28;
+
+Tensor inverse_sinh(const Operand& x) {
+  const Tensor a = abs(x), moderate = log1p(a + square(a) / (1 + sqrt(1 + square(a))));
+  return where(a == 0, x, sign(x) * where(a > huge_argument, log(a) + std::numbers::ln2, moderate));
+}
+
+Tensor inverse_cosh(const Operand& x) {
+  const Tensor above = x - 1;
+  return where(x > huge_argument, log(x) + std::numbers::ln2, log1p(above + sqrt(above) * sqrt(x + 1)));
+}
+
+Tensor inverse_tanh(const Operand& x) { return 0.5 * (log1p(x) - log1p(-x)); }
+
+Outputs run_bit_shift(const Call& call) {
+  require_one_dtype(call.tensors(0, 2));
+  if (!call.has("direction")) refuse("it has no direction");
+  return call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? call[0] << call[1] : call[0] >> call[1];
 }
 
 using enum Role;
@@ -103,18 +124,26 @@ using C = const Call&;
 // clang-format off
 constexpr Operator elementwise_table[] = {
     {"Abs", 6, {1}, "", computes, unary<abs>},
+    {"Acos", 7, {1}, "", computes, unary<acos>},
+    {"Acosh", 9, {1}, "", computes, unary<inverse_cosh>},
     {"Add", 7, {2}, "", computes, binary<std::plus{}>},
     {"And", 7, {2}, "", computes, binary<logical_and>},
-    {"Atan", 7, {1}, "", computes, [](C call) -> Outputs { return atan2(call[0], 1); }},
+    {"Asin", 7, {1}, "", computes, unary<asin>},
+    {"Asinh", 9, {1}, "", computes, unary<inverse_sinh>},
+    {"Atan", 7, {1}, "", computes, unary<atan>},
+    {"Atanh", 9, {1}, "", computes, unary<inverse_tanh>},
+    {"BitShift", 11, {2}, "direction", computes, run_bit_shift},
     {"BitwiseAnd", 18, {2}, "", computes, binary<std::bit_and{}>},
     {"BitwiseNot", 18, {1}, "", computes, unary<operator~>},
     {"BitwiseOr", 18, {2}, "", computes, binary<std::bit_or{}>},
     {"BitwiseXor", 18, {2}, "", computes, binary<std::bit_xor{}>},
-    {"Cast", 6, {1}, "to saturate round_mode", moves, run_cast, cast_lacks},
+    {"Cast", 6, {1}, "to saturate round_mode", moves, run_cast},
     {"CastLike", 15, {2}, "saturate round_mode", any_type, [](C call) -> Outputs { return astype(call[0], call[1].dtype()); }},
     {"Ceil", 6, {1}, "", computes, unary<ceil>},
+    {"Celu", 12, {1}, "alpha", computes, run_celu},
     {"Clip", 6, {1, 3}, "min max", computes, run_clip},
     {"Cos", 7, {1}, "", computes, unary<cos>},
+    {"Cosh", 9, {1}, "", computes, unary<cosh>},
     {"Div", 7, {2}, "", computes, binary<divide>},
     {"Elu", 6, {1}, "alpha", computes, [](C call) -> Outputs { return elu(call[0], call.get<float>("alpha", 1)); }},
     {"Equal", 7, {2}, "", computes, binary<std::equal_to{}>},
@@ -156,13 +185,16 @@ constexpr Operator elementwise_table[] = {
     {"Sigmoid", 6, {1}, "", computes, unary<sigmoid>},
     {"Sign", 9, {1}, "", computes, unary<sign>},
     {"Sin", 7, {1}, "", computes, unary<sin>},
+    {"Sinh", 9, {1}, "", computes, unary<sinh>},
     {"Softplus", 1, {1}, "", computes, [](C call) -> Outputs { return softplus(call[0]); }},
     {"Softsign", 1, {1}, "", computes, [](C call) -> Outputs { return softsign(call[0]); }},
     {"Sqrt", 6, {1}, "", computes, unary<sqrt>},
     {"Sub", 7, {2}, "", computes, binary<std::minus{}>},
     {"Sum", 6, {1, any_number}, "", computes, binary<std::plus{}>},
+    {"Swish", 24, {1}, "alpha", computes, [](C call) -> Outputs { return call[0] * sigmoid(call.get<float>("alpha", 1) * call[0]); }},
     {"Tan", 7, {1}, "", computes, unary<tan>},
     {"Tanh", 6, {1}, "", computes, unary<tanh>},
+    {"ThresholdedRelu", 10, {1}, "alpha", computes, [](C call) -> Outputs { return where(call[0] > call.get<float>("alpha", 1), call[0], 0); }},
     {"Where", 9, {3}, "", any_type, run_where},
     {"Xor", 7, {2}, "", computes, binary<logical_xor>},
 };

@@ -148,6 +148,19 @@ Outputs run_one_hot(const Call& call) {
   return where(moveaxis(hot, -1, call.axis(-1, hot.rank())), values[1], values[0]);
 }
 
+Outputs run_reverse_sequence(const Call& call) {
+  const Tensor& x = call[0];
+  const auto time = call.get<int64_t>("time_axis", 0), batch = call.get<int64_t>("batch_axis", 1);
+  if ((time != 0 && time != 1) || batch != 1 - time) refuse("its time and batch axes must be 0 and 1");
+  if (x.rank() < 2 || call[1].rank() != 1)
+    refuse<ShapeError>("the lengths {} do not suit {}", call[1].spec(), x.spec());
+  const int axis = static_cast<int>(time);
+  const Tensor steps = expand_dims(arange_like(x, axis, i64), batch), lengths = expand_dims(call[1], time);
+  check((lengths >= 0) & (lengths <= dim(x, axis)), "a sequence length lies outside the sequence");
+  const Tensor sources = where(steps < lengths, lengths - 1 - steps, steps);
+  return take_along_axis(x, expand_dims(sources, axes_from(2, x.rank())), axis);
+}
+
 constexpr Operator indexing_table[] = {
     {"Gather", 1, {2}, "axis", Role::moves, run_gather},
     {"GatherElements",
@@ -158,6 +171,7 @@ constexpr Operator indexing_table[] = {
      [](const Call& call) -> Outputs { return call[0](element_coordinates(call)); }},
     {"GatherND", 11, {2}, "batch_dims", Role::any_type, run_gather_nd},
     {"OneHot", 9, {3}, "axis", Role::any_type, run_one_hot},
+    {"ReverseSequence", 10, {2}, "batch_axis time_axis", Role::any_type, run_reverse_sequence},
     {"ScatterElements", 11, {3}, "axis reduction", Role::computes, run_scatter_elements},
     {"ScatterND", 11, {3}, "reduction", Role::computes, run_scatter_nd},
     {"Slice", 1, {1, 5}, "starts ends axes", Role::moves, run_slice},

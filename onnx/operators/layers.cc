@@ -43,30 +43,77 @@ Outputs run_batch_normalization(const Call& call) {
 }
 
 std::string batch_normalization_lacks(const Node& node) {
-  const auto mode = node.attributes.find("training_mode");
-  const int64_t* flag = mode == node.attributes.end() ? nullptr : std::get_if<int64_t>(&mode->second);
   const bool has_statistics = std::ssize(node.outputs) - std::ranges::count(node.outputs, "") > 1;
-  return has_statistics || (flag != nullptr && *flag != 0) ? "BatchNormalization in training mode" : "";
+  return has_statistics || node.get<int64_t>("training_mode", 0) != 0 ? "BatchNormalization in training mode" : "";
+}
+
+// Statistics are taken in f32 at least.
+Tensor stashed(const Call& call) {
+  const std::optional<DType> stash = dtype_of_code(call.get<int64_t>("stash_type", 1));
+  if (!stash || !is_float(*stash)) refuse("'stash_type' is not a float");
+  return *stash == f64 ? astype(call[0], f64) : widened(call[0]);
+}
+
+Tensor inverse_root_mean_square(const Call& call, const Tensor& x, const Axes& axes) {
+  return 1 / sqrt(mean(square(x), axes, true) + call.get<float>("epsilon", 1e-5F));
 }
 
 Outputs run_instance_normalization(const Call& call) {
   const Tensor& x = call[0];
   const Axes axes = spatial_axes(x);
   const Tensor offsets = x - mean(x, axes, true);
-  const Tensor deviation = sqrt(mean(square(offsets), axes, true) + call.get<float>("epsilon", 1e-5F));
-  return offsets * (per_channel(call[1], x) / deviation) + per_channel(call[2], x);
+  return offsets * (per_channel(call[1], x) * inverse_root_mean_square(call, offsets, axes)) + per_channel(call[2], x);
+}
+
+// Before opset 21 the scale and the bias have a value for each group, and since then for each channel.
+Outputs run_group_normalization(const Call& call) {
+  if (call[0].rank() < 2) refuse<ShapeError>("{} has no channels", call[0].spec());
+  const Tensor groups = split_axis(stashed(call), 1, call.get<int64_t>("num_groups"), any_dim);
+  const Axes axes = axes_from(2, groups.rank());
+  const Tensor offsets = groups - mean(groups, axes, true);
+  const Tensor standard = offsets * inverse_root_mean_square(call, offsets, axes);
+  const auto affine = [&](const Tensor& x) {
+    return x * per_channel(widened(call[1]), x) + per_channel(widened(call[2]), x);
+  };
+  return astype(call.opset < 21 ? merge_axes(affine(standard), 1) : affine(merge_axes(standard, 1)), call[0].dtype());
 }
 
 Outputs run_layer_normalization(const Call& call) {
-  const std::optional<DType> stash = dtype_of_code(call.get<int64_t>("stash_type", 1));
-  if (!stash || !is_float(*stash)) refuse("'stash_type' is not a float");
-  const Tensor x = *stash == f64 ? astype(call[0], f64) : widened(call[0]);
+  const Tensor x = stashed(call);
   const Axes axes = axes_from(call.axis(-1, x.rank()), x.rank());
   const Tensor centre = mean(x, axes, true), offsets = x - centre;
-  const Tensor inverse = 1 / sqrt(mean(square(offsets), axes, true) + call.get<float>("epsilon", 1e-5F));
+  const Tensor inverse = inverse_root_mean_square(call, offsets, axes);
   const Tensor scaled = offsets * inverse * widened(call[1]);
-  return Tensors{astype(call.has(2) ? scaled + widened(call[2]) : scaled, call[0].dtype()), astype(centre, *stash),
-                 astype(inverse, *stash)};
+  const DType stash = call.dtype("stash_type", f32);
+  return Tensors{astype(call.has(2) ? scaled + widened(call[2]) : scaled, call[0].dtype()), astype(centre, stash),
+                 astype(inverse, stash)};
+}
+
+Outputs run_rms_normalization(const Call& call) {
+  const Tensor x = stashed(call);
+  const Tensor inverse = inverse_root_mean_square(call, x, axes_from(call.axis(-1, x.rank()), x.rank()));
+  return astype(x * inverse * widened(call[1]), call[1].dtype());
+}
+
+Outputs run_lp_normalization(const Call& call) {
+  const Tensor& x = call[0];
+  const auto p = call.get<int64_t>("p", 2);
+  if (p != 1 && p != 2) refuse("its p is {}, and must be 1 or 2", p);
+  const int axis = call.axis(-1, x.rank());
+  const Tensor norm = p == 1 ? sum(abs(x), axis, true) : linalg::norm(x, axis, true);
+  return where(norm == 0, 0, x / norm);
+}
+
+Outputs run_lrn(const Call& call) {
+  const Tensor& x = call[0];
+  const auto size = call.get<int64_t>("size");
+  if (size < 1 || size > INT32_MAX || x.rank() < 2)
+    refuse<ShapeError>("a window of {} does not suit {}", size, x.spec());
+  Widths widths(x.rank());
+  widths[1] = {(size - 1) / 2, size / 2};
+  const Tensor energy = sum(take(pad(square(x), widths), expand_dims(arange(size), 1) + arange_like(x, 1), 1), 1);
+  const Tensor base = call.get<float>("bias", 1) + call.get<float>("alpha", 1e-4F) / static_cast<double>(size) * energy;
+  return x * pow(base, -call.get<float>("beta", 0.75F));
 }
 
 constexpr Operator layer_table[] = {
@@ -79,9 +126,13 @@ constexpr Operator layer_table[] = {
      batch_normalization_lacks},
     {"Einsum", 12, {1, any_number}, "equation", Role::computes, run_einsum},
     {"Gemm", 7, {2, 3}, "alpha beta transA transB", Role::computes, run_gemm},
+    {"GroupNormalization", 18, {3}, "epsilon num_groups stash_type", Role::any_type, run_group_normalization},
     {"InstanceNormalization", 6, {3}, "epsilon", Role::computes, run_instance_normalization},
     {"LayerNormalization", 17, {2, 3}, "axis epsilon stash_type", Role::any_type, run_layer_normalization},
+    {"LpNormalization", 1, {1}, "axis p", Role::computes, run_lp_normalization},
+    {"LRN", 1, {1}, "alpha beta bias size", Role::computes, run_lrn},
     {"MatMul", 1, {2}, "", Role::computes, run_matmul},
+    {"RMSNormalization", 23, {2}, "axis epsilon stash_type", Role::any_type, run_rms_normalization},
 };
 
 }  // namespace

@@ -31,6 +31,7 @@ Tensor exact_mean(const Operand& x, const Axes& axes, bool keep) {
 }
 
 Tensor sum_of_magnitudes(const Operand& x, const Axes& axes, bool keep) { return sum(abs(x), axes, keep); }
+Tensor log_of_sum(const Operand& x, const Axes& axes, bool keep) { return log(sum(x, axes, keep)); }
 Tensor sum_of_squares(const Operand& x, const Axes& axes, bool keep) { return sum(square(x), axes, keep); }
 Tensor euclidean_norm(const Operand& x, const Axes& axes, bool keep) {
   return sqrt(sum_of_squares(is_float(x.dtype()) ? x : astype(x, f64), axes, keep));
@@ -44,16 +45,33 @@ Outputs position_of(const Call& call) {
   return call.flag("select_last_index") ? dim(x, axis) - 1 - find(flip(x, axis), axis, keep) : find(x, axis, keep);
 }
 
-Outputs run_cumsum(const Call& call) {
-  const Integers named = call.known(1);
-  if (named.size() != 1) refuse("it takes one axis, not {}", named.size());
-  const int axis = checked_axis(named[0], call[0].rank());
+Tensor running_products(const Operand& x, std::optional<int> axis) {
+  const Tensor rows = moveaxis(x, *axis, 0);
+  const auto step = [](const Tensor& product, const Tensor& row) { return std::pair{product * row, product * row}; };
+  const Sizes sizes = sizes_of(rows);
+  const Tensor one = bridge::broadcast_to(astype(1, x.dtype()), absl::MakeSpan(sizes).subspan(1));
+  return moveaxis(scan(step, one, rows).second, 0, *axis);
+}
+
+template <Tensor (*accumulate)(const Operand&, std::optional<int>), int identity>
+Outputs running(const Call& call) {
+  const int axis = checked_axis(call.known_number(1), call[0].rank());
   const auto oriented = [&](const Tensor& x) { return call.flag("reverse") ? flip(x, axis) : x; };
-  const Tensor sums = cumsum(oriented(call[0]), axis);
-  if (!call.flag("exclusive")) return oriented(sums);
-  Widths widths(sums.rank());
-  widths[axis].first = 1;
-  return oriented(split_at(pad(sums, widths), {-1}, axis)[0]);
+  const Tensor totals = accumulate(oriented(call[0]), axis);
+  if (!call.flag("exclusive")) return oriented(totals);
+  Widths widths(totals.rank());
+  widths[axis] = {1, -1};
+  return oriented(pad_or_crop(totals, widths, identity));
+}
+
+// The axes are the last ones, or just one.
+Tensor hardmax(const Operand& x, const Axes& axes) {
+  const auto first = static_cast<int>(axes.named().front());
+  Tensor lines = *x.tensor();
+  for (size_t i = 1; i < axes.named().size(); ++i) lines = merge_axes(lines, first);
+  if (lines.partial_shape().elements() == 0) return *x.tensor();
+  const Tensor position = expand_dims(arange_like(lines, first, i64), axes_from(1, lines.rank() - first));
+  return reshape_like(astype(position == argmax(lines, first, true), x.dtype()), x);
 }
 
 // Before opset 13 the axis stood for itself and all after it.
@@ -70,10 +88,13 @@ constexpr Operator reduction_row(std::string_view name, Outputs (*run)(const Cal
 constexpr Operator reduction_table[] = {
     {"ArgMax", 1, {1}, "axis keepdims select_last_index", Role::computes, position_of<argmax>},
     {"ArgMin", 1, {1}, "axis keepdims select_last_index", Role::computes, position_of<argmin>},
-    {"CumSum", 11, {2}, "exclusive reverse", Role::computes, run_cumsum},
+    {"CumProd", 26, {2}, "exclusive reverse", Role::computes, running<running_products, 1>},
+    {"CumSum", 11, {2}, "exclusive reverse", Role::computes, running<cumsum, 0>},
+    {"Hardmax", 1, {1}, "axis", Role::computes, normalisation<hardmax>},
     {"LogSoftmax", 1, {1}, "axis", Role::computes, normalisation<log_softmax>},
     reduction_row("ReduceL1", reduction<sum_of_magnitudes>),
     reduction_row("ReduceL2", reduction<euclidean_norm>),
+    reduction_row("ReduceLogSum", reduction<log_of_sum>),
     reduction_row("ReduceLogSumExp", reduction<logsumexp>),
     reduction_row("ReduceMax", reduce_to_extreme<true>),
     reduction_row("ReduceMean", reduction<exact_mean>),

@@ -1,31 +1,14 @@
 // Operators that make tensors, report shapes or rearrange elements.
 #include <algorithm>
-#include <numeric>
 
 #include "onnx/operators.h"
 
 namespace gyre::onnx {
 namespace {
 
-constexpr int64_t max_range_elements = int64_t{1} << 40;
-
-// The sizes that an input lists. Each may or may not be known.
-Sizes listed_sizes(const Call& call, size_t input) {
-  const Tensor& list = call[input];
-  if (list.dtype() != i64 || list.rank() > 1)
-    refuse("input {} is {}, and a shape is a vector of i64", input, list.spec());
-  if (list.partial_shape().elements() == any_dim)
-    refuse<Unsupported>("the rank of its result depends on data; run the model eagerly");
-  if (list.size() > max_rank) refuse<Unsupported>("its result has {} axes, and Gyre allows {}", list.size(), max_rank);
-  call.settle(input);
-  Sizes sizes;
-  for (int64_t i = 0; i < list.size(); ++i) sizes.push_back(size_from(call.value(input), i));
-  return sizes;
-}
-
 // `value` in the shape that an input lists.
 Tensor filled(const Tensor& value, const Call& call, size_t input) {
-  const Sizes sizes = listed_sizes(call, input);
+  const Sizes sizes = call.sizes(input);
   if (!std::ranges::all_of(terms_of(call.value(input)), &Term::is_never_negative))
     require(precompute(call[input], [&] { return call[input] >= 0; }), "a size is negative");
   return bridge::broadcast_to(value, sizes);
@@ -65,7 +48,7 @@ Outputs run_range(const Call& call) {
   const Tensor from = astype(start, wide), to = astype(limit, wide), by = astype(delta, wide);
   require(by != 0, "the step of a Range is zero");
   const Tensor count = wide == f64 ? maximum(ceil((to - from) / by), 0) : steps_between(from, to, by);
-  require(count <= max_range_elements, "a Range has no length, or one past the size limit");
+  require(count <= max_counted_elements, "a Range has no length, or one past the size limit");
   return astype(from + astype(positions(size_from(astype(count, i64))), wide) * by, start.dtype());
 }
 
@@ -95,7 +78,7 @@ Outputs run_size(const Call& call) {
 
 Outputs run_reshape(const Call& call) {
   const Tensor& x = call[0];
-  Sizes sizes = listed_sizes(call, 1);
+  Sizes sizes = call.sizes(1);
   const std::vector<Term> terms = terms_of(call.value(1));
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (terms[axis].is_known()) {
@@ -193,68 +176,40 @@ Outputs run_split(const Call& call) {
   return parts;
 }
 
-// The elements that lie, in the given mode, at positions outside an axis.
-Tensor margin(const Tensor& x, int axis, const std::string& mode, int64_t width, bool is_before) {
-  const Tensor size = dim(x, axis);
-  const Tensor indices = precompute(size, [&] {
-    const Tensor outside = arange(width, i64) + (is_before ? Tensor(-width) : size);
-    if (mode == "edge") return clip(outside, 0, size - 1);
-    if (mode == "wrap") return outside % maximum(size, 1);
-    const Tensor period = maximum(2 * size - 2, 1), phase = outside % period;
-    return minimum(phase, period - phase);
-  });
-  return take(x, indices, axis);
+// The channels hold blocks either as [row, column, channel] ("DCR") or as [channel, row, column].
+Outputs run_depth_to_space(const Call& call) {
+  const auto block = call.get<int64_t>("blocksize");
+  if (call[0].rank() != 4) refuse<ShapeError>("{} does not have four axes", call[0].spec());
+  const Tensor parts =
+      call.choice("mode", {"DCR", "CRD"}) == "DCR"
+          ? transpose(split_axis(split_axis(call[0], 1, block, any_dim), 2, block, any_dim), {0, 3, 4, 1, 5, 2})
+          : transpose(split_axis(split_axis(call[0], 1, any_dim, block), 1, any_dim, block), {0, 1, 4, 2, 5, 3});
+  return merge_axes(merge_axes(parts, 4), 2);
 }
 
-// Removes what negative widths ask for.
-Tensor crop(const Tensor& x, const Widths& widths) {
-  std::vector<Index> kept;
-  for (const auto& [before, after] : widths) {
-    const int64_t front = -std::clamp<int64_t>(before, -INT64_MAX, 0),
-                  back = -std::clamp<int64_t>(after, -INT64_MAX, 0);
-    if (front > 0 || back > 0) {
-      const int axis = static_cast<int>(kept.size());
-      require(dim(x, axis) - front >= back, fmt::format("padding removes more than axis {} holds", axis));
-    }
-    kept.emplace_back(Slice{front, back > 0 ? std::optional(-back) : std::nullopt});
-  }
-  return x(kept);
+Outputs run_space_to_depth(const Call& call) {
+  const auto block = call.get<int64_t>("blocksize");
+  if (call[0].rank() != 4) refuse<ShapeError>("{} does not have four axes", call[0].spec());
+  const Tensor parts = split_axis(split_axis(call[0], 3, any_dim, block), 2, any_dim, block);
+  const bool is_depth_last = call.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return merge_axes(merge_axes(transpose(parts, is_depth_last ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4}), 1),
+                    1);
 }
 
-Widths added_widths(Widths widths) {
-  for (auto& [before, after] : widths) before = std::max<int64_t>(before, 0), after = std::max<int64_t>(after, 0);
-  return widths;
+// How far each element of the last two axes lies above their main diagonal.
+Tensor diagonals_of(const Tensor& x) {
+  if (x.rank() < 2) refuse<ShapeError>("{} has fewer than two axes", x.spec());
+  return arange_like(x, -1) - expand_dims(arange_like(x, -2), 1);
 }
 
-Outputs run_pad(const Call& call) {
-  const int rank = call[0].rank();
-  const Integers amounts = call.list("pads", 1).value_or(Integers());
-  Integers axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (call.has(3)) axes = call.known(3);
-  if (amounts.size() != 2 * axes.size()) refuse("it has {} pads for {} axes", amounts.size(), axes.size());
-
-  Widths widths(rank);
-  for (size_t i = 0; i < axes.size(); ++i) widths[checked_axis(axes[i], rank)] = {amounts[i], amounts[axes.size() + i]};
-  const auto mode = call.get<std::string>("mode", "constant");
-  if (mode == "constant")
-    return pad_or_crop(call[0], widths, call.has(2) ? call.scalar(2) : Tensor(call.get<float>("value", 0)));
-  if (mode != "reflect" && mode != "edge" && mode != "wrap") refuse("it has the unknown mode {}", quoted_text(mode));
-  Tensor x = crop(call[0], widths);
-  widths = added_widths(widths);
-  for (int axis = 0; axis < rank; ++axis) {
-    const auto [before, after] = widths[axis];
-    if (before == 0 && after == 0) continue;
-    x = concatenate({margin(x, axis, mode, before, true), x, margin(x, axis, mode, after, false)}, axis);
-  }
-  return x;
+Outputs run_eye_like(const Call& call) {
+  if (call[0].rank() != 2) refuse<ShapeError>("{} is not a matrix", call[0].spec());
+  return astype(diagonals_of(call[0]) == Tensor(call.get<int64_t>("k", 0)), call.dtype("dtype", call[0].dtype()));
 }
 
 Outputs run_trilu(const Call& call) {
   const Tensor& x = call[0];
-  if (x.rank() < 2) refuse<ShapeError>("{} has fewer than two axes", x.spec());
-  const Tensor diagonal = call.has(1) ? call.scalar(1) : Tensor(0);
-  const Tensor above = arange_like(x, -1) - expand_dims(arange_like(x, -2), 1);
+  const Tensor above = diagonals_of(x), diagonal = call.has(1) ? call.scalar(1) : Tensor(0);
   return where(call.flag("upper", true) ? above >= diagonal : above <= diagonal, x, false);
 }
 
@@ -262,7 +217,9 @@ constexpr Operator shape_table[] = {
     {"Concat", 4, {1, any_number}, "axis", Role::moves, run_concat},
     {"Constant", 1, {0}, "value value_float value_floats value_int value_ints", Role::any_type, run_constant},
     {"ConstantOfShape", 9, {1}, "value", Role::any_type, run_constant_of_shape},
+    {"DepthToSpace", 1, {1}, "blocksize mode", Role::any_type, run_depth_to_space},
     {"Expand", 8, {2}, "", Role::moves, run_expand},
+    {"EyeLike", 9, {1}, "dtype k", Role::any_type, run_eye_like},
     {"Flatten", 1, {1}, "axis", Role::moves, run_flatten},
     {"Identity", 1, {1}, "", Role::moves, [](const Call& call) -> Outputs { return call[0]; }},
     {"Pad", 2, {1, 4}, "mode pads value", Role::any_type, run_pad},
@@ -270,6 +227,7 @@ constexpr Operator shape_table[] = {
     {"Reshape", 5, {2}, "allowzero", Role::moves, run_reshape},
     {"Shape", 1, {1}, "start end", Role::any_type, run_shape},
     {"Size", 1, {1}, "", Role::any_type, run_size},
+    {"SpaceToDepth", 1, {1}, "blocksize mode", Role::any_type, run_space_to_depth},
     {"Split", 2, {1, 2}, "axis split num_outputs", Role::any_type, run_split},
     {"Squeeze", 1, {1, 2}, "axes", Role::moves, run_squeeze},
     {"Tile", 6, {2}, "", Role::moves, run_tile},
@@ -281,10 +239,5 @@ constexpr Operator shape_table[] = {
 }  // namespace
 
 std::span<const Operator> shape_operators() { return shape_table; }
-
-// What is removed at one end may reach into what is added at the other.
-Tensor pad_or_crop(const Tensor& x, const Widths& widths, const Operand& fill) {
-  return crop(pad(x, added_widths(widths), fill), widths);
-}
 
 }  // namespace gyre::onnx

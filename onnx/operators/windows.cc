@@ -1,8 +1,8 @@
-// Operators that slide a window: convolutions, pools and the short-time Fourier transform.
+// Operators that slide a window: convolutions and pools.
 #include <gyre/convolution.h>
 
 #include <algorithm>
-#include <numbers>
+#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -82,7 +82,6 @@ std::vector<Window> padded_windows(const Call& call, const Shape& taps) {
 }
 
 Shape filter_taps(const Call& call) {
-  require_one_dtype(call.tensors(0, 2));
   const Shape taps = call[1].partial_shape().slice(2);
   if (call.has("kernel_shape") && Shape(call.get<Integers>("kernel_shape")) != taps) {
     refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", call[1].spec());
@@ -92,30 +91,24 @@ Shape filter_taps(const Call& call) {
 
 Tensor with_bias(const Call& call, const Tensor& y) { return call.has(2) ? y + per_channel(call[2], y) : y; }
 
-Outputs run_conv(const Call& call) {
+ConvOptions conv_options(const Call& call) {
   ConvOptions options{.groups = call.get<int64_t>("group", 1)};
   for (const Window& window : padded_windows(call, filter_taps(call))) {
     options.strides.push_back(window.stride);
     options.dilations.push_back(window.dilation);
     options.padding.emplace_back(window.before, window.after);
   }
-  return with_bias(call, conv(call[0], call[1], options));
+  return options;
 }
 
-// Cuts an axis of known size into two, of which the second has size `inner`.
-Tensor split_axis(const Tensor& x, int axis, int64_t inner) {
-  Sizes sizes = sizes_of(x);
-  sizes[axis].number /= inner;
-  sizes.insert(sizes.begin() + axis + 1, Size{inner});
-  return bridge::reshape_to(x, sizes);
+Outputs run_conv(const Call& call) {
+  require_one_dtype(call.tensors(0, 2));
+  return with_bias(call, conv(call[0], call[1], conv_options(call)));
 }
 
-// Joins an axis with the next.
-Tensor merge_axes(const Tensor& x, int axis) {
-  Sizes sizes = sizes_of(x);
-  sizes[axis] = size_across(x, axis, axis + 2);
-  sizes.erase(sizes.begin() + axis + 1);
-  return bridge::reshape_to(x, sizes);
+Outputs run_conv_integer(const Call& call) {
+  const ConvOptions options = conv_options(call);
+  return conv(less_zero_point(call, 0, call[0].rank() - 2), less_zero_point(call, 1, call[1].rank() - 1), options);
 }
 
 // Their padding is what is cut from the result. Less than none adds zeros.
@@ -142,6 +135,7 @@ std::vector<Window> transposed_windows(const Call& call) {
 // Outputs that lie a stride apart meet the same taps. So each such phase is an ordinary convolution, and interleaving
 // the phases gives the result without multiplying by the zeros between the inputs.
 Outputs run_conv_transpose(const Call& call) {
+  require_one_dtype(call.tensors(0, 2));
   const std::vector<Window> windows = transposed_windows(call);
   const auto taps_of_a_phase = [](const Window& window) { return (window.span() - 1) / window.stride + 1; };
   ConvOptions options{.groups = call.get<int64_t>("group", 1)};
@@ -156,14 +150,14 @@ Outputs run_conv_transpose(const Call& call) {
       const Tensor taps = where(offsets % window.dilation == 0, floor_divide(offsets, window.dilation), window.taps);
       phases = merge_axes(moveaxis(take(phases, taps, window.axis, OutOfRange::zero), window.axis, 2), 1);
     }
-    return merge_axes(swapaxes(split_axis(phases, 0, shape[0] / options.groups), 1, 2), 0);
+    return merge_axes(swapaxes(split_axis(phases, 0, options.groups, any_dim), 1, 2), 0);
   });
   for (const Window& each : windows) options.padding.emplace_back(taps_of_a_phase(each) - 1, taps_of_a_phase(each) - 1);
   Tensor y = conv(call[0], filters, options);
   Widths widths(y.rank());
   for (size_t i = windows.size(); i-- > 0;) {
     const Window& window = windows[i];
-    y = merge_axes(moveaxis(split_axis(y, 1, window.stride), 2, window.axis + 1), window.axis);
+    y = merge_axes(moveaxis(split_axis(y, 1, any_dim, window.stride), 2, window.axis + 1), window.axis);
     widths[window.axis] = {-window.before, window.span() - taps_of_a_phase(window) * window.stride - window.after};
   }
   return with_bias(call, pad_or_crop(y, widths, 0));
@@ -182,71 +176,62 @@ Tensor tap_positions(const Call& call, const Window& window) {
          expand_dims(arange(window.taps, i64) * window.dilation, 1);
 }
 
-// A pool works on one axis after another. `combine` takes the axis as [taps, windows], with `outside` in the padding.
-Tensor pool(const Call& call, const Tensor& outside, Callback<Tensor(const Tensor&, const Window&)> combine) {
-  Tensor x = call[0];
-  const Integers taps = extents(call, "kernel_shape", call.get<Integers>("kernel_shape").size(), 1);
-  for (const Window& window : padded_windows(call, Shape(taps))) {
-    const Tensor places = tap_positions(call, window);
-    if (window.before == 0 && window.after == 0 && !call.flag("ceil_mode")) {
-      x = combine(take(x, places, window.axis), window);
-      continue;
-    }
-    const Tensor size = dim(x, window.axis), nearest = take(x, clip(places, 0, size - 1), window.axis);
-    const Tensor is_inside = expand_dims((places >= 0) & (places < size), axes_from(2, x.rank() + 1 - window.axis));
-    x = combine(where(is_inside, nearest, outside), window);
+// A pool works on one axis after another.
+std::vector<Window> pool_windows(const Call& call) {
+  return padded_windows(call, extents(call, "kernel_shape", call.get<Integers>("kernel_shape").size(), 1));
+}
+
+// `x` with the window's axis as [taps, windows], and with `outside` in the padding.
+Tensor taps_of(const Call& call, const Tensor& x, const Window& window, const Tensor& outside) {
+  const Tensor places = tap_positions(call, window);
+  if (window.before == 0 && window.after == 0 && !call.flag("ceil_mode")) return take(x, places, window.axis);
+  const Tensor size = dim(x, window.axis), nearest = take(x, clip(places, 0, size - 1), window.axis);
+  const Tensor is_inside = expand_dims((places >= 0) & (places < size), axes_from(2, x.rank() + 1 - window.axis));
+  return where(is_inside, nearest, outside);
+}
+
+// The position of each element in the flattened tensor, whose spatial axes may be stored in reverse order.
+Tensor storage_positions(const Call& call) {
+  Integers order(call[0].rank());
+  std::iota(order.begin(), order.end(), 0);
+  if (call.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
+  const Tensor stored = transpose(call[0], order);
+  return transpose(reshape_like(arange_like(flatten(stored), 0, i64), stored), order);
+}
+
+// Of equal elements the first wins, so the search starts with the last axis.
+Tensor positions_of_maxima(const Call& call, const std::vector<Window>& windows) {
+  Tensor x = call[0], places = storage_positions(call);
+  for (auto window = windows.rbegin(); window != windows.rend(); ++window) {
+    const Tensor taps = taps_of(call, x, *window, end_of_range(call, false));
+    const Tensor sources = taps_of(call, places, *window, int64_t{-1});
+    x = max(taps, window->axis);
+    const Tensor wins = (sources >= 0) & ((taps == expand_dims(x, window->axis)) | isnan(taps));
+    places = squeeze(take_along_axis(sources, argmax(wins, window->axis, true), window->axis), window->axis);
   }
-  return x;
+  return places;
 }
 
-// 'storage_order' matters only to the indices.
 Outputs run_max_pool(const Call& call) {
-  return pool(call, end_of_range(call, false),
-              [](const Tensor& taps, const Window& window) { return max(taps, window.axis); });
-}
-
-std::string max_pool_lacks(const Node& node) {
-  return node.outputs.size() > 1 && !node.outputs[1].empty() ? "the indices of MaxPool" : "";
+  const std::vector<Window> windows = pool_windows(call);
+  Tensor x = call[0];
+  for (const Window& window : windows) x = max(taps_of(call, x, window, end_of_range(call, false)), window.axis);
+  return call.node.gives(1) ? Tensors{x, positions_of_maxima(call, windows)} : Tensors{x};
 }
 
 Outputs run_average_pool(const Call& call) {
   const bool counts_padding = call.flag("count_include_pad");
-  return pool(call, astype(0, call[0].dtype()), [&](const Tensor& taps, const Window& window) {
+  Tensor x = call[0];
+  for (const Window& window : pool_windows(call)) {
     const Tensor size = dim(call[0], window.axis);
     const Tensor counts = precompute(size, [&] {
       const Tensor places = tap_positions(call, window);
       const Tensor is_counted = counts_padding ? places < size + window.after : (places >= 0) & (places < size);
-      return expand_dims(astype(sum(is_counted, 0), taps.dtype()), axes_from(1, call[0].rank() - window.axis));
+      return expand_dims(astype(sum(is_counted, 0), x.dtype()), axes_from(1, call[0].rank() - window.axis));
     });
-    return sum(taps, window.axis) / counts;
-  });
-}
-
-// A convolution with the windowed Fourier basis. The parts of a complex number are channels.
-Outputs run_stft(const Call& call) {
-  const Tensor signal = call[0].rank() == 2 ? expand_dims(call[0], 2) : call[0];  // PyTorch leaves that axis out
-  if (signal.rank() != 3 || (signal.partial_shape()[2] != 1 && signal.partial_shape()[2] != 2))
-    refuse<ShapeError>("its signal is {}, and must be [batch, samples, 1 or 2]", signal.spec());
-  if (!call.has(2) && !call.has(3)) refuse("it has neither a window nor a frame length");
-  const Integers steps = call.known(1), lengths = call.has(3) ? call.known(3) : Integers{call[2].size()};
-  if (steps.size() != 1 || lengths.size() != 1) refuse("its frame step and length must each be one number");
-  const int64_t length = lengths[0], bins = call.flag("onesided", true) ? length / 2 + 1 : length;
-  if (length < 1 || length > max_extent || (signal.partial_shape()[1] != any_dim && length > signal.partial_shape()[1]))
-    refuse<ShapeError>("a frame of {} samples does not fit {}", length, signal.spec());
-  const Tensor window = call.has(2) ? call[2] : Tensor(1);
-  if (call.has(2) && window.partial_shape() != Shape{length})
-    refuse<ShapeError>("its window is {}, and its frames have {} samples", window.spec(), length);
-
-  const Tensor basis = precompute(length, [&] {
-    // Angles are counted in quarters of 2 pi / length, so that the sines are entries of the same table.
-    const Tensor cosines = astype(cos(arange(4 * length, f64) * (std::numbers::pi / 2 / length)), signal.dtype());
-    const Tensor quarter_turns = expand_dims(arange(2, i64), 1) - arange(signal.partial_shape()[2], i64);
-    const Tensor angles =
-        expand_dims(outer(4 * arange(bins, i64), arange(length, i64)), {1, 2}) + expand_dims(quarter_turns * length, 2);
-    return merge_axes(take(cosines, angles % (4 * length)), 0);
-  });
-  const Tensor filters = precompute(window, [&] { return basis * astype(window, signal.dtype()); });
-  return split_axis(swapaxes(conv(swapaxes(signal, 1, 2), filters, {.strides = steps}), 1, 2), 2, 2);
+    x = sum(taps_of(call, x, window, astype(0, x.dtype())), window.axis) / counts;
+  }
+  return x;
 }
 
 #define GYRE_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
@@ -254,11 +239,11 @@ Outputs run_stft(const Call& call) {
 constexpr Operator window_table[] = {
     {"AveragePool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode count_include_pad", Role::computes, run_average_pool},
     {"Conv", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group", Role::computes, run_conv},
+    {"ConvInteger", 10, {2, 4}, GYRE_WINDOW_ATTRIBUTES " group", Role::any_type, run_conv_integer},
     {"ConvTranspose", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group output_padding output_shape", Role::computes, run_conv_transpose},
     {"GlobalAveragePool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return mean(call[0], spatial_axes(call[0]), true); }},
     {"GlobalMaxPool", 1, {1}, "", Role::computes, [](const Call& call) -> Outputs { return extreme(call, true, spatial_axes(call[0]), true); }},
-    {"MaxPool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode storage_order", Role::computes, run_max_pool, max_pool_lacks},
-    {"STFT", 17, {2, 4}, "onesided", Role::computes, run_stft},
+    {"MaxPool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode storage_order", Role::computes, run_max_pool},
 };
 // clang-format on
 #undef GYRE_WINDOW_ATTRIBUTES

@@ -7,12 +7,14 @@ text_model_dep = declare_dependency(
 )
 
 test_sources = files(
+  'features_test.cc',
   'import_test.cc',
   'npy_test.cc',
   'refusal_test.cc',
   'save_test.cc',
   'specification_test.cc',
   'support.cc',
+  'trees_test.cc',
 )
 test_deps = [gyre_onnx_dep, text_model_dep, test_main_dep]
 if get_option('benchmarks').enabled()

@@ -10,11 +10,12 @@ from pathlib import Path
 
 OUT_OF_SCOPE = re.compile(
     r"operator '(?P<operator>.*)'"
-    r"|sequences|optionals|attributes of type TYPE_PROTO|BatchNormalization in training mode"
-    r"|the indices of MaxPool"
+    r"|sequences|optionals|attributes of type TYPE_PROTO|(BatchNormalization|Dropout) in training mode"
+    r"|the capped scores of Attention"
     r"|(string|uint32|uint64|complex\d+|float[48]\w+|u?int[24]|type \d+) tensors"
-    r"|\w+ in opset [0-8]|opset \d+ \(the newest is 24\)"
+    r"|\w+ in opset [0-8]"
 )
+DRAWN_BY_NUMPY = re.compile(r"/test_bernoulli\w*(:|$)")  # their expected outputs are one generator's draws
 
 
 def documented_operators() -> set[str]:
@@ -30,11 +31,14 @@ def main() -> None:
 
     def is_excused(line: str) -> bool:
         reasons = line.partition("Gyre does not support ")[2].split(", ")
-        return all((match := OUT_OF_SCOPE.fullmatch(each)) and match["operator"] not in in_scope for each in reasons)
+        return line.startswith("unsupported") and all(
+            (match := OUT_OF_SCOPE.fullmatch(each)) and match["operator"] not in in_scope for each in reasons
+        )
 
-    wrong = [line for line in lines if not line.startswith("passed") and not is_excused(line)]
-    print(*wrong, counts, sep="\n")
-    sys.exit(1 if wrong or result.returncode != 0 else 0)
+    judged = [line for line in lines if not DRAWN_BY_NUMPY.search(line)]
+    wrong = [line for line in judged if not line.startswith("passed") and not is_excused(line)]
+    print(*wrong, counts, f"{len(lines) - len(judged)} random cases are not judged", sep="\n")
+    sys.exit(1 if wrong or not re.fullmatch(r"[1-9]\d* passed, .*", counts) else 0)
 
 
 if __name__ == "__main__":

@@ -29,14 +29,16 @@ onnx::Model with_nodes(const std::string& nodes) { return model_of("g (float[2] 
 TEST_CASE("one message lists all that a model lacks") {
   const std::string message = error_text<Unsupported>([] {
     model_of(R"(g (float[2] x, string[1] s) => (float[2] y) {
-      a = TopK(x, x)
+      a = StringSplit(x)
       b = com.example.Fused(a)
-      c = Relu<leak = 1>(b)
-      y = If(c) <then_branch = t () => (float[2] r) { r = Det(x) }, else_branch = e () => (float[2] r) { r = Abs(x) }>
+      d = Mul(b, b)
+      c = Relu<leak = 1>(d)
+      y = If(c) <then_branch = t () => (float[2] r) { r = RoiAlign(x) }, else_branch = e () => (float[2] r) { r = Abs(x) }>
     })",
-             25);
+             6);
   });
-  for (const char* part : {"'TopK'", "'com.example.Fused'", "'leak' of Relu", "'Det'", "string tensors", "opset 25"}) {
+  for (const char* part :
+       {"'StringSplit'", "'com.example.Fused'", "'leak' of Relu", "'RoiAlign'", "string tensors", "Mul in opset 6"}) {
     CHECK_MESSAGE(message.find(part) != std::string::npos, message);
   }
 }
