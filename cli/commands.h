@@ -9,6 +9,7 @@ namespace gyre::cli {
 // A model, and what the user has said about its inputs.
 struct ModelOptions {
   std::string path;
+  std::string archive;              // an .npz file of inputs
   std::vector<std::string> files;   // NAME=FILE
   std::vector<std::string> values;  // NAME=NUMBER
   std::vector<std::string> shapes;  // NAME=2x3
@@ -16,6 +17,7 @@ struct ModelOptions {
 
 struct RunOptions {
   std::string output_dir;
+  std::string output_archive;
   bool eager = false;
 };
 

@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/npz.h"
+
 namespace gyre::cli {
 namespace {
 
@@ -72,15 +74,39 @@ Tensor parse_number(const std::string& text, const Port& port) {
   throw ValueError(fmt::format("input '{}' is {}, which cannot hold '{}'", port.name, to_string(port), text));
 }
 
-Tensor read_tensor(const std::filesystem::path& path) {
-  return absl::AsciiStrToLower(path.extension().string()) == ".pb" ? onnx::load_tensor(path) : load_npy(path);
+bool has_extension(const std::filesystem::path& path, std::string_view extension) {
+  return absl::AsciiStrToLower(path.extension().string()) == extension;
+}
+
+// Of an archive, the array of the input's name, or the only one.
+Tensor read_tensor(const std::string& name, const std::filesystem::path& path) {
+  if (!has_extension(path, ".npz")) return has_extension(path, ".pb") ? onnx::load_tensor(path) : load_npy(path);
+  const onnx::NamedTensors arrays = load_npz(path);
+  if (arrays.size() == 1) return arrays.begin()->second;
+  if (!arrays.contains(name)) throw ValueError(fmt::format("{} has no array named '{}'", path.string(), name));
+  return arrays.at(name);
+}
+
+void require_dtype(const Port& port, const Tensor& x) {
+  if (x.dtype() == port.dtype) return;
+  const DType dtype = *port.dtype;
+  const std::string kind = is_float(dtype) ? "float" : to_string(dtype).starts_with('u') ? "uint" : "int";
+  const std::string numpy_name = dtype == boolean ? "bool" : kind + std::to_string(8 * size_of(dtype));
+  throw DTypeError(fmt::format("input '{}' is {}, but the model takes {}; {}", port.name, x.spec(), to_string(port),
+                               dtype == bf16 ? "NumPy has no bf16, so give a .pb file"
+                                             : fmt::format("save array.astype('{}') instead", numpy_name)));
 }
 
 class Inputs {
  public:
   Inputs(const onnx::Model& model, const ModelOptions& options) {
-    for (const auto& [name, path] : parse_assignments(model, "--input", options.files)) {
-      shapes_[name] = (given[name] = read_tensor(path)).shape();
+    if (!options.archive.empty()) given = load_npz(options.archive);
+    for (const auto& [name, path] : parse_assignments(model, "--input", options.files))
+      given[name] = read_tensor(name, path);
+    for (const Port& port : model.inputs()) {
+      if (!given.contains(port.name)) continue;
+      require_dtype(port, given[port.name]);
+      shapes_[port.name] = given[port.name].shape();
     }
     for (const auto& [name, text] : parse_assignments(model, "--shape", options.shapes)) {
       if (!shapes_.emplace(port_named(model, name).name, parse_shape(text)).second) refuse_beside_file("--shape", name);
@@ -104,7 +130,7 @@ class Inputs {
 
  private:
   [[noreturn]] static void refuse_beside_file(std::string_view flag, const std::string& name) {
-    throw ValueError(fmt::format("input '{}' has both --input and {}", name, flag));
+    throw ValueError(fmt::format("input '{}' has both a file and {}", name, flag));
   }
 
   void note_sizes(const Port& port) {

@@ -44,7 +44,8 @@ CLI::App* add_model_command(CLI::App& app, const std::string& name, const std::s
     command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
   };
   command->add_option("MODEL", model.path, "An ONNX file")->required()->type_name("");
-  add("--input", model.files, "NAME=FILE", "Read an input from a .npy or TensorProto .pb file");
+  add("--input", model.files, "NAME=FILE", "Read an input from a .npy, .npz or TensorProto .pb file");
+  command->add_option("--inputs", model.archive, "Read inputs from the arrays of an .npz file")->type_name("FILE");
   add("--value", model.values, "NAME=NUMBER", "Fill an input with one number");
   add("--shape", model.shapes, "NAME=1x576", "The shape of an input that no file gives");
   return command;
@@ -59,6 +60,7 @@ void parse_and_run(int argc, char** argv) {
   RunOptions running;
   CLI::App* command = add_model_command(app, "run", "Run a model once", model);
   command->add_option("--output-dir", running.output_dir, "Write each output to DIR/NAME.npy")->type_name("DIR");
+  command->add_option("--outputs", running.output_archive, "Write every output to one .npz file")->type_name("FILE");
   command->add_flag("--eager", running.eager, "Run op by op, without compiling");
   command->callback([&] { run(model, running); });
 

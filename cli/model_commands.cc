@@ -12,6 +12,7 @@
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/npz.h"
 #include "cli/text.h"
 
 namespace gyre::cli {
@@ -39,7 +40,7 @@ std::map<std::string, std::string> file_names(const onnx::NamedTensors& outputs)
     for (int number = 2; free != name && (outputs.contains(free) || !taken.insert(free).second); ++number) {
       free = fmt::format("{}_{}", stem, number);
     }
-    files[name] = free + ".npy";
+    files[name] = free;
   }
   return files;
 }
@@ -87,12 +88,15 @@ void run(const ModelOptions& given, const RunOptions& options) {
   if (!folder.empty()) create_directories(folder, error);
   if (error) throw FileError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
   const auto files = file_names(outputs);
+  onnx::NamedTensors arrays;
+  for (const auto& [name, x] : outputs) arrays[files.at(name)] = x.dtype() == bf16 ? astype(x, f32) : x;
+  if (!options.output_archive.empty()) save_npz(arrays, options.output_archive);
   for (const onnx::Port& port : model.outputs()) {
     const Tensor& x = outputs.at(port.name);
     std::string line = fmt::format("{}: {} {}", port.name, x.spec(), summary_of(x));
     if (!folder.empty()) {
-      const std::filesystem::path path = folder / files.at(port.name);
-      save_npy(x.dtype() == bf16 ? astype(x, f32) : x, path);
+      const std::filesystem::path path = folder / (files.at(port.name) + ".npy");
+      save_npy(arrays.at(files.at(port.name)), path);
       line += " -> " + path.string();
     }
     fmt::print("{}\n", printable(line));

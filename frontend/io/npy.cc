@@ -161,21 +161,8 @@ Tensor parse_npy(std::string file) {
   return transpose(copy_from(elements, reversed, type.dtype));
 }
 
-}  // namespace
-
-Tensor load_npy(const std::filesystem::path& path) {
-  std::string file = frontend::read_file(path);
-  std::optional<Tensor> tensor;
-  try {
-    bridge::outside_trace([&] { tensor.emplace(parse_npy(std::move(file))); });
-  } catch (const FileError& error) {
-    throw FileError(fmt::format("cannot read {}: {}", path.string(), error.what()));
-  }
-  return bridge::constant(*tensor);
-}
-
-void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
-  const auto* elements = static_cast<const char*>(tensor.raw_data());
+// All that comes before the elements.
+std::string npy_preamble(const Tensor& tensor) {
   const auto* type = std::ranges::find(npy_types, tensor.dtype(), &NpyType::dtype);
   if (type == npy_types.end()) {
     throw DTypeError(fmt::format("save_npy: NumPy has no {}; convert the tensor with astype", tensor.dtype()));
@@ -188,7 +175,39 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
   constexpr size_t alignment = 64, preamble = 10;
   header.append(alignment - 1 - (preamble + header.size()) % alignment, ' ').push_back('\n');
   const char version_and_length[] = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  frontend::replace_file(path, {npy_magic, {version_and_length, 4}, header, {elements, rt::byte_size(tensor.spec())}});
+  return std::string(npy_magic).append(version_and_length, 4) + header;
+}
+
+std::string_view npy_elements(const Tensor& tensor) {
+  const auto* first = static_cast<const char*>(tensor.raw_data());
+  return {first, rt::byte_size(tensor.spec())};
+}
+
+}  // namespace
+
+Tensor from_npy_bytes(std::string bytes) {
+  std::optional<Tensor> tensor;
+  bridge::outside_trace([&] { tensor.emplace(parse_npy(std::move(bytes))); });
+  return bridge::constant(*tensor);
+}
+
+Tensor load_npy(const std::filesystem::path& path) {
+  std::string file = frontend::read_file(path);
+  try {
+    return from_npy_bytes(std::move(file));
+  } catch (const FileError& error) {
+    throw FileError(fmt::format("cannot read {}: {}", path.string(), error.what()));
+  }
+}
+
+std::string to_npy_bytes(const Tensor& tensor) {
+  const std::string_view elements = npy_elements(tensor);
+  return npy_preamble(tensor).append(elements);
+}
+
+void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
+  const std::string_view elements = npy_elements(tensor);
+  frontend::replace_file(path, {npy_preamble(tensor), elements});
 }
 
 }  // namespace gyre

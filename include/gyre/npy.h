@@ -6,6 +6,7 @@
 #include <gyre/tensor.h>
 
 #include <filesystem>
+#include <string>
 
 namespace gyre {
 
@@ -15,5 +16,10 @@ GYRE_API Tensor load_npy(const std::filesystem::path& path);
 
 /// Writes a concrete tensor of any dtype but bf16, which NumPy lacks. The file is replaced atomically.
 GYRE_API void save_npy(const Tensor& tensor, const std::filesystem::path& path);
+
+/// The tensor in a file with these bytes, such as a member of an .npz archive.
+GYRE_API Tensor from_npy_bytes(std::string bytes);
+/// The bytes that `save_npy` would write.
+GYRE_API std::string to_npy_bytes(const Tensor& tensor);
 
 }  // namespace gyre

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import unittest
+import zipfile
 from pathlib import Path
 
 GYRE, WRITE_MODEL = (os.path.abspath(path) for path in sys.argv[1:3])
@@ -65,6 +66,24 @@ class Command(unittest.TestCase):
             self.assertIn("y: f32[1, 2]", text)
             self.assertTrue(Path("a/b/y.npy").read_bytes().endswith(struct.pack("<2f", 4.5, -6)))
             shutil.rmtree("a")
+
+    def test_archives(self) -> None:
+        with zipfile.ZipFile("in.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write("x=1.npy", "x.npy")
+        run = ["run", "scale.onnx", "--value", "k=3"]
+        self.output_of(*run, "--inputs", "in.npz", "--outputs", "out.npz")
+        with zipfile.ZipFile("out.npz") as archive:
+            self.assertEqual(archive.namelist(), ["y.npy"])
+            self.assertTrue(archive.read("y.npy").endswith(struct.pack("<2f", 4.5, -6)))
+        self.assertIn("13.5", self.output_of(*run, "--input", "x=out.npz", "--outputs", "out.npz"))
+        self.expect_error("no input 'y'", *run, "--inputs", "out.npz")
+        self.expect_error("cannot read x=1.npy", *run, "--inputs", "x=1.npy")
+        self.expect_error("cannot write", *run, "--inputs", "in.npz", "--outputs", "absent/out.npz")
+        Path("bad.npz").write_bytes(Path("out.npz").read_bytes().replace(struct.pack("<f", 13.5), b"oops"))
+        self.expect_error("CRC", *run, "--input", "x=bad.npz")
+
+    def test_a_wrong_dtype_comes_with_its_remedy(self) -> None:
+        self.expect_error("save array.astype('int64')", "run", "scale.onnx", "--input", "k=x=1.npy")
 
     def test_output_names_stay_inside_the_folder(self) -> None:
         names = ["../up", os.path.abspath("root"), "a/b", "a_b", "..", "line\\nbreak\\000", "n" * 300, "n" * 301]
