@@ -8,3 +8,6 @@ endif
 executable('bench', 'latency.cc', 'main.cc', 'sweeps.cc', 'throughput.cc', dependencies: [workloads_dep, benchmark_dep])
 test('workloads', executable('workload', 'workload_main.cc', dependencies: workloads_dep), args: '--check', timeout: 600)
 subdir('compare')
+if with_onnx
+  subdir('models')
+endif

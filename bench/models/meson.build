@@ -1,0 +1,1 @@
+executable('run_model', 'run_model.cc', dependencies: [base_dep, gyre_onnx_dep])
