@@ -56,7 +56,12 @@ Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
     if (rt::debug_level() >= 2) rt::debug_print(fmt::format("after {}:\n{}", name, rt::to_string(graph)));
     if (verifies) rt::verify(graph);
   }
-  return lower(graph, make_schedule(graph, options), options);
+  const Schedule schedule = make_schedule(graph, options);
+  if (verifies) verify(graph, schedule);
+  const BufferPlan buffers = assign_buffers(graph, schedule, options);
+  if (rt::debug_level() >= 3) rt::debug_print(to_string(graph, schedule, buffers));
+  if (verifies) verify(graph, schedule, buffers);
+  return lower(graph, schedule, buffers, options);
 }
 
 }  // namespace
@@ -64,8 +69,8 @@ Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
 std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   auto [function, data] = to_kernel_ir(graph, options);
-  if (rt::debug_level() >= 3) rt::debug_print(kir::ir_text(function));
-  if (rt::debug_level() >= 4) rt::debug_print(kir::assembly(function));
+  if (rt::debug_level() >= 4) rt::debug_print(kir::ir_text(function));
+  if (rt::debug_level() >= 5) rt::debug_print(kir::assembly(function));
   auto code = std::make_unique<NativeCode>(std::make_unique<NativeCode::Parts>(
       NativeCode::Parts{kir::generate(std::move(function), graph.name), std::move(data)}));
   if (rt::debug_level() >= 1) {

@@ -28,7 +28,7 @@ struct Piece {
   kir::Value value;
 };
 
-// A run of elements with no shape. It is in memory, in registers, or both. Two places never overlap.
+// A run of elements with no shape. It is in memory, in registers, or both.
 struct Place {
   DType dtype = f32;
   int64_t size = 0;
@@ -37,7 +37,6 @@ struct Place {
   absl::InlinedVector<Piece, 4> pieces;  // which may overlap
   const rt::Array* literal = nullptr;    // the contents, if they are constant
   bool writable = true;
-  int holders = 0;  // the live values that are here
   std::unique_ptr<Arena::Slot> slot;
 
   bool in_registers() const { return !pieces.empty(); }

@@ -1,10 +1,9 @@
-// From a scheduled graph to one function of kernel IR.
+// From a scheduled graph and its buffers to one function of kernel IR.
 #pragma once
 
+#include "jit/buffers/plan.h"
 #include "jit/emission/call.h"
 #include "jit/kernel/function.h"
-#include "jit/schedule/schedule.h"
-#include "jit/target/options.h"
 
 namespace gyre::compiler {
 
@@ -13,6 +12,6 @@ struct Lowered {
   CodeData data;
 };
 
-Lowered lower(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options);
+Lowered lower(const rt::Graph& graph, const Schedule& schedule, const BufferPlan& plan, const CompileOptions& options);
 
 }  // namespace gyre::compiler

@@ -1,7 +1,7 @@
 compiler_sources += files(
-  'lowering.cc',
-  'lowering_branches.cc',
-  'lowering_effects.cc',
-  'lowering_loops.cc',
-  'lowering_places.cc',
+  'branches.cc',
+  'effects.cc',
+  'loops.cc',
+  'lower.cc',
+  'storage.cc',
 )

@@ -37,6 +37,11 @@ std::string subject_of(const rt::Node& node) {
 
 }  // namespace
 
+std::string name_of(const rt::Node& node) {
+  return node.where.is_known() ? fmt::format("{} at {}", subject_of(node), rt::to_string(node.where))
+                               : subject_of(node);
+}
+
 void Remarks::add(const rt::Node& about, std::string text) {
   remarks_.push_back({about.where.file_name(), about.where.line(), subject_of(about), std::move(text)});
 }

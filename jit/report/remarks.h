@@ -29,6 +29,9 @@ class Remarks {
   std::vector<Remark> remarks_;
 };
 
+// Such as "loop at filter.cc:12", for a remark that mentions another node.
+std::string name_of(const rt::Node& node);
+
 // The text continues a sentence about the node, such as "runs in vectors of 8". It costs one test unless explain()
 // asked.
 template <class... Args>

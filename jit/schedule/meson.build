@@ -1,6 +1,7 @@
 compiler_sources += files(
-  'memory_reuse.cc',
+  'print.cc',
   'schedule.cc',
   'steps.cc',
   'stored_values.cc',
+  'verify.cc',
 )

@@ -10,18 +10,12 @@ const Read* Step::read_of(rt::Value value) const {
 }
 
 Schedule::Schedule(const rt::Graph& graph)
-    : defined(definitions(graph)),
-      stored(graph),
-      continues(graph, rt::Value::none),
-      updated(graph),
-      stays_outside_reductions(graph),
-      carry_mode(graph) {}
+    : defined(definitions(graph)), stored(graph), stays_outside_reductions(graph) {}
 
 Schedule make_schedule(const rt::Graph& graph, const CompileOptions& options) {
   Schedule schedule(graph);
   choose_stored_values(graph, options, schedule);
   group_into_steps(graph, options, schedule);
-  plan_memory_reuse(graph, schedule);
   return schedule;
 }
 

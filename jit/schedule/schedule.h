@@ -62,25 +62,13 @@ struct RegionSchedule {
   absl::flat_hash_set<rt::Value> read;  // by a step, or as a result
 };
 
-// How a carry in memory gets from one trip to the next.
-enum class CarryMode : uint8_t {
-  in_place,  // one buffer
-  swapped,   // written to a spare buffer, and the pointers change places
-  moved,     // is another carry's old value, and takes its pointer
-};
-
 struct Schedule {
   explicit Schedule(const rt::Graph& graph);
 
   ValueMap<const rt::Node*> defined;
   ValueMap<bool> stored;
-  // The stored value whose memory this one would best take over, or none.
-  ValueMap<rt::Value> continues;
-  // Whether it comes from an update, and so had better stay in memory however small it is.
-  ValueMap<bool> updated;
   // A window at a run-time offset. Outside a reduction, one test shows that it is a plain run of memory.
   ValueMap<bool> stays_outside_reductions;
-  ValueMap<CarryMode> carry_mode;  // by the loop's result
   absl::node_hash_map<const rt::Region*, RegionSchedule> regions;
 };
 
@@ -89,6 +77,8 @@ Schedule make_schedule(const rt::Graph& graph, const CompileOptions& options);
 // The parts of make_schedule, in order.
 void choose_stored_values(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule);
 void group_into_steps(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule);
-void plan_memory_reuse(const rt::Graph& graph, Schedule& schedule);
+
+// Throws InternalError if a step reads a value that is not at hand, or if effects are out of order.
+void verify(const rt::Graph& graph, const Schedule& schedule);
 
 }  // namespace gyre::compiler

@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <vector>
 
 #include "jit/target/target.h"
 
@@ -15,6 +16,8 @@ enum class Optimization : uint8_t {
   hoist,
   if_conversion,
   index_ranges,
+  forwarding,
+  vectorise,
   batching,
   layout,
   fusion,
@@ -31,14 +34,26 @@ struct Thresholds {
   double parallel_cost = 400'000;
   int64_t near_cache_elements = 4096;  // of one operand
   int64_t far_cache_bytes = int64_t{1} << 20;
+  int64_t traded_elements = 64;  // a smaller buffer is copied, which spares the registers for two addresses
   // A loop with a costly op is split into phases over blocks of trips, if that divides its work by the gain.
   int costly_op = 4;  // in instructions
   int64_t block_trips = 64;
   double split_gain = 1.25;
   // A float sum that would take more additions in a row is cut into blocks.
   int64_t longest_sum = 256;
+  // A loop over elements is vectorised if that divides its work by the gain.
+  double vector_gain = 1.3;
+  int64_t max_block_lanes = 64;
+  int64_t min_peeled_trips = 24;
 
   bool operator==(const Thresholds&) const = default;
+};
+
+// The caller passes the same memory for this input and this output.
+struct SharedBuffer {
+  int input;
+  int output;
+  bool operator==(const SharedBuffer&) const = default;
 };
 
 class Remarks;
@@ -47,6 +62,7 @@ struct CompileOptions {
   Target target;
   std::bitset<static_cast<size_t>(Optimization::count)> disabled = {};
   Thresholds thresholds = {};
+  std::vector<SharedBuffer> shared_buffers = {};
   Remarks* remarks = nullptr;  // collects the decisions, for explain()
 
   bool enables(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }

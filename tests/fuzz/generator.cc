@@ -17,6 +17,7 @@ compiler::CompileOptions any_options(Random& random) {
     options.disabled.set(random.below(static_cast<int64_t>(options.disabled.size())));
   }
   if (random.percent(25)) options.thresholds.parallel_cost = random.one_of({0, 100, 2000});
+  if (random.percent(50)) options.thresholds.traded_elements = 0;
   if (random.percent(30)) {
     options.thresholds.near_cache_elements = random.one_of({16, 64, 256});
     options.thresholds.far_cache_bytes = options.thresholds.near_cache_elements * random.one_of({4, 32});

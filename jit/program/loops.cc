@@ -1,0 +1,132 @@
+// Loops. Small carries go round in registers, and so do the addresses of the buffers that a trip trades.
+#include <cstddef>
+#include <limits>
+#include <utility>
+
+#include "jit/analysis/work.h"
+#include "jit/program/lowering.h"
+#include "jit/report/remarks.h"
+
+namespace gyre::compiler {
+namespace {
+
+using kir::Binary;
+using kir::Compare;
+
+class LoopLowering : Lowering {
+ public:
+  LoopLowering(const Lowering& lowering, const rt::Node& node, const StepPlan& planned)
+      : Lowering(lowering), loop_(node), planned_(planned), trips_(integer_constant(schedule.defined[loop_.limit()])) {}
+
+  void run() {
+    const rt::Node& node = loop_.node;
+    const kir::Value limit = storage.scalar(loop_.limit());
+    for (size_t i = 0; i < loop_.carries; ++i) storage.read_like(node.results[i], loop_.initial(i), carried_);
+    storage.make_moves(planned_);
+    append_pointers(carried_);
+    for (size_t i = loop_.carries; i < node.results.size(); ++i) storage.put_in_buffer(node.results[i]);
+
+    const bool is_independent = loop_.carries == 0 && loop_.condition == nullptr && !rt::has_effect(node);
+    if (is_independent && trips_ > 1 && !node.get<rt::Loop>().reverse &&
+        emission.should_go_parallel(estimated_work(graph, schedule.defined, node))) {
+      remark(emission.options, node, "shares its trips among threads");
+      const kir::Builder::Tasks tasks = emission.begin_parallel(*trips_);
+      lower_trips(tasks.first, tasks.last);
+      emission.end_parallel();
+    } else {
+      lower_trips(emission.integer(0), limit);
+    }
+    put_carries(node.results);
+  }
+
+ private:
+  void append_pointers(kir::Values& values) {
+    for (const BufferId id : planned_.traded) values.push_back(builder.pointer(storage.address_of(id)));
+  }
+
+  // Gives `values` what the carries hold at the start of a trip, which is also when the loop ends.
+  void put_carries(rt::ValueSpan values) {
+    absl::Span<const kir::Value> registers = carried_;
+    const auto pointers = registers.last(planned_.traded.size());
+    for (size_t i = 0; i < pointers.size(); ++i) storage.set_address(planned_.traded[i], {pointers[i]});
+    for (size_t i = 0; i < loop_.carries; ++i) storage.put_like(loop_.node.results[i], values[i], registers);
+  }
+
+  void enter(const rt::Region& region, kir::Value index) {
+    storage.put_scalar(region.parameters[0], index);
+    put_carries(rt::ValueSpan(region.parameters).subspan(1));
+  }
+
+  void lower_trips(kir::Value first, kir::Value end) {
+    const rt::Loop& attributes = loop_.node.get<rt::Loop>();
+    const std::string name =
+        attributes.name.empty() && !emission.loops.empty() ? emission.loops.back().name : attributes.name;
+    emission.loops.push_back({builder.depth(), trips_, name});
+    builder.begin_loop();
+    const int outer_depth = std::exchange(emission.region_depth, builder.depth());
+
+    const kir::Value trip = builder.carry(first);
+    for (kir::Value& value : carried_) value = builder.carry(value);
+    // A limit that no loop can reach needs no test. The carries of a loop with no exit would have no value after it.
+    if (trips_ != std::numeric_limits<int64_t>::max() || loop_.condition == nullptr) {
+      builder.exit_if(builder.compare(Compare::less_equal, end, trip));
+    }
+    const kir::Value one = emission.integer(1);
+    const kir::Value index =
+        attributes.reverse ? builder.binary(Binary::sub, builder.binary(Binary::sub, end, one), trip) : trip;
+    if (loop_.condition != nullptr) {
+      enter(*loop_.condition, index);
+      lower_region(*this, *loop_.condition, [&] {
+        builder.exit_if(builder.unary(kir::Unary::bit_not, storage.scalar(loop_.condition->results.front())));
+      });
+    }
+    poll_for_stop();
+    lower_body(index);
+    builder.set_next(trip, builder.binary(Binary::add, trip, one));
+
+    emission.region_depth = outer_depth;
+    builder.end_loop();
+    emission.loops.pop_back();
+  }
+
+  void poll_for_stop() {
+    constexpr double max_unpolled_work = 1e6;  // well under a millisecond
+    if (trips_ && estimated_work(graph, schedule.defined, loop_.node, /*at_most=*/true) <= max_unpolled_work) return;
+    const kir::Value flag =
+        builder.load({kir::Elem::i32}, {emission.frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
+    builder.fail_if(builder.compare(Compare::not_equal, flag, builder.integer({kir::Elem::i32}, 0)),
+                    emission.fault(FaultSite::Kind::cancelled, loop_.node));
+  }
+
+  void lower_body(kir::Value index) {
+    const rt::Values& results = loop_.node.results;
+    enter(loop_.body, index);
+    for (const Move& move : plan.steps_of(loop_.body).back().moves) {
+      const Buffer& row = plan.buffers[move.to];
+      if (move.purpose != Move::Purpose::row || row.kind != Buffer::Kind::row) continue;
+      const kir::Address stack = storage.address_of(plan.buffer_of[results[row.index]]);
+      const kir::Value start = builder.pointer({stack.base, 0, stack.index, stack.scale});
+      storage.set_address(move.to,
+                          {start, stack.offset, index, row.elements * static_cast<int64_t>(size_of(row.dtype))});
+    }
+    kir::Values next;
+    lower_region(*this, loop_.body, [&] {
+      for (size_t i = 0; i < loop_.carries; ++i) storage.read_like(results[i], loop_.body.results[i], next);
+    });
+    append_pointers(next);
+    for (size_t i = 0; i < next.size(); ++i) builder.set_next(carried_[i], next[i]);
+  }
+
+  const LoopParts loop_;
+  const StepPlan& planned_;
+  const std::optional<int64_t> trips_;
+  kir::Values carried_;  // the carries' registers, then the traded buffers' addresses
+};
+
+}  // namespace
+
+void lower_loop(const Lowering& lowering, const rt::Node& node, const StepPlan& planned) {
+  LoopLowering(lowering, node, planned).run();
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,44 @@
+#include "jit/program/lower.h"
+
+#include <utility>
+
+#include "jit/program/lowering.h"
+
+namespace gyre::compiler {
+namespace {
+
+void lower_step(const Lowering& lowering, const Step& step, const StepPlan& planned) {
+  Storage& storage = lowering.storage;
+  if (step.kind == Step::Kind::kernel) return storage.compute(step.domain, step.statements);
+  const rt::Node& node = *step.node;
+  if (node.op == rt::Op::while_loop) return lower_loop(lowering, node, planned);
+  if (node.op == rt::Op::switch_case) return lower_branch(lowering, node, planned);
+  storage.make_moves(planned);
+  if (step.kind == Step::Kind::alias) return storage.put_with(node.result(), node.operands[0]);
+  if (step.kind == Step::Kind::update) return storage.update(node);
+  lower_effect(lowering, node);
+}
+
+}  // namespace
+
+void lower_region(const Lowering& lowering, const rt::Region& region, absl::FunctionRef<void()> read_results) {
+  const StepPlan* planned = lowering.plan.steps_of(region).data();
+  for (const Step& step : lowering.schedule.regions.at(&region).steps) {
+    lower_step(lowering, step, *planned);
+    lowering.storage.free(planned++->freed);
+  }
+  read_results();
+  lowering.storage.make_moves(*planned);
+  lowering.storage.free(planned->freed);
+}
+
+Lowered lower(const rt::Graph& graph, const Schedule& schedule, const BufferPlan& plan, const CompileOptions& options) {
+  Emission emission(options);
+  Storage storage(graph, schedule, plan, emission);
+  for (const rt::Value parameter : graph.body.parameters) storage.put_in_buffer(parameter);
+  lower_region({graph, schedule, plan, emission, emission.builder, storage}, graph.body, [] {});
+  emission.data.scratch_bytes = emission.scratch_bytes();
+  return {std::move(emission.builder).finish(), std::move(emission.data)};
+}
+
+}  // namespace gyre::compiler
