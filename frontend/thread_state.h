@@ -18,8 +18,11 @@ struct ThreadState {
   Trace* trace = nullptr;
   ExitTarget exit_target;
   int eager_scopes = 0;
-  int call_depth = 0;     // of jitted functions whose host code is running
-  int cache_stripe = -1;  // which of a cache's read locks this thread takes, once it has taken one
+  int single_traces = 0;
+  bool is_repeating = false;  // recording a loop for the second time (control/repetition.h)
+  int pending_exits = 0;      // thrown by break_ or continue_, and not yet caught by their loop
+  int call_depth = 0;         // of jitted functions whose host code is running
+  int cache_stripe = -1;      // which of a cache's read locks this thread takes, once it has taken one
 };
 
 inline constinit thread_local ThreadState this_thread;

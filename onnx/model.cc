@@ -1,6 +1,7 @@
 // A model as a jitted function.
 #include <absl/strings/str_join.h>
 #include <gyre/gyre.h>
+#include <gyre/location.h>
 #include <gyre/onnx.h>
 
 #include <algorithm>
@@ -183,6 +184,7 @@ class Model::State {
     Values all(graph.inputs.size());
     for (size_t i = 0; i < arguments.size(); ++i) all[position_of(i, replaced)] = arguments[i];
     for (size_t i = 0; i < variables.size(); ++i) all[variable_inputs_[i]] = {variables[i].value()};
+    const detail::SingleTrace once;  // a model has no C++ state
     const Values results = Evaluator(document).run(graph, all);
     Tensors visible;
     for (size_t i = 0; i < results.size(); ++i) {

@@ -1,16 +1,19 @@
 #include "frontend/control/block.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "runtime/faults.h"
 #include "runtime/format.h"
 
 namespace gyre::frontend {
 namespace {
 
 constexpr uint64_t outside_any_trip = UINT64_MAX;
+constexpr size_t max_open_guards = 12;
 
 // What an arm gives for a variable that is dead there.
 rt::Value filler(Trace& trace, Spec type) {
@@ -122,7 +125,7 @@ Exits Branching::join(rt::Value selector, size_t arm_count, uint64_t trip_start)
       variables.push_back(tensor);
     } else {
       assign(*tensor,
-             Content::undefined(fmt::format(
+             Content::untraceable(fmt::format(
                  "it has a value on only some paths through the {} at {}; give it one before, or on every path",
                  construct_, rt::to_string(where_))));
     }
@@ -148,36 +151,68 @@ Exits Block::record_arm(Trace& trace, Callback<void()> body) {
   return Block(trace, outer != nullptr ? outer->trip_start_ : outside_any_trip, false).record(body);
 }
 
-// At the end of a trip only a break still matters.
-Exits Block::needed(Exits exits) const { return is_trip_ ? Exits{exits.running, exits.running} : exits; }
-
 Exits Block::record(Callback<void()> body) {
   const ExitScope target({.in_loop = trip_start_ != outside_any_trip, .block = this});
   Exits exits{trace_.truth(true), trace_.truth(true)};
-  try {
-    body();
-  } catch (const ExitSignal& signal) {
-    exits = {signal.running != rt::Value::none ? signal.running : trace_.truth(!signal.is_break), trace_.truth(false)};
+  if (const std::optional<ExitSignal> exit = catch_exit(body)) {
+    exits = {exit->running != rt::Value::none ? exit->running : trace_.truth(!exit->is_break), trace_.truth(false)};
   }
+  return close_guards(exits, is_trip_);
+}
+
+Exits Block::close_guards(Exits exits, bool ends_trip) {
+  // At the end of a trip only a break still matters.
+  const auto needed = [&](Exits both) { return ends_trip ? Exits{both.running, both.running} : both; };
+  const rt::Value no = trace_.truth(false);
   for (; !guards_.empty(); guards_.pop_back()) {
-    const auto& [rest, active] = guards_.back();
-    rest->close_arm(1, needed(exits), !is_trip_ && exits.active == trace_.truth(false));
-    exits = rest->join(active, 2, trip_start_);
+    const auto& [rest, before] = guards_.back();
+    rest->add_skip(0, needed({before.running == before.active ? no : before.running, no}));
+    rest->close_arm(1, needed(exits), !ends_trip && exits.active == no);
+    exits = rest->join(before.active, 2, trip_start_);
   }
   return exits;
 }
 
+// Closes the guards in the middle of the block. Their locals live on, so they become variables of the block.
+Exits Block::merge_guards(Exits exits) {
+  for (const Tensor* local : guards_.front().rest->frame().traced_survivors()) {
+    replaced_.push_back(detail::Access::get(*local));
+    trace_.watcher().backdate(*local, start_);
+  }
+  return close_guards(exits, false);
+}
+
 void Block::join_and_proceed(Trace& trace, Branching& branching, rt::Value selector, size_t arm_count) {
   Block* block = this_thread.exit_target.block;
-  const Exits exits = branching.join(selector, arm_count, block != nullptr ? block->trip_start_ : outside_any_trip);
+  Exits exits = branching.join(selector, arm_count, block != nullptr ? block->trip_start_ : outside_any_trip);
   if (block == nullptr || exits.active == trace.truth(true)) return;
-  if (exits.active == trace.truth(false)) throw ExitSignal{.running = exits.running};
+  if (exits.active == trace.truth(false)) throw_exit({.running = exits.running});
 
+  if (block->guards_.size() == max_open_guards) exits = block->merge_guards(exits);
   auto rest = std::make_unique<Branching>(trace, Frame::Kind::guard, "break or continue", "", branching.where());
-  rest->add_skip(
-      0, block->needed({exits.running == exits.active ? trace.truth(false) : exits.running, trace.truth(false)}));
   rest->open_arm();
-  block->guards_.push_back({std::move(rest), exits.active});
+  block->guards_.push_back({std::move(rest), exits});
+}
+
+void throw_exit(const ExitSignal& signal) {
+  ++this_thread.pending_exits;
+  throw signal;
+}
+
+std::optional<ExitSignal> catch_exit(Callback<void()> body) {
+  const int before = this_thread.pending_exits;
+  const absl::Cleanup restore = [&] { this_thread.pending_exits = before; };
+  std::optional<ExitSignal> exit;
+  try {
+    body();
+  } catch (const ExitSignal& signal) {
+    exit = signal;
+  }
+  if (this_thread.pending_exits != before + (exit ? 1 : 0)) {
+    throw TraceError(
+        rt::error_message("break_ or continue_", "a catch (...) in the loop's body swallowed it; rethrow there", {}));
+  }
+  return exit;
 }
 
 }  // namespace gyre::frontend

@@ -3,7 +3,8 @@
 // A graph has no jumps, so exits become data. A block (a loop's trip, or an arm of a branch) yields two booleans, its
 // Exits. An exit that is certain unwinds the host code to the end of its block, which then yields constants. Joining
 // the arms of a branch joins their Exits too. If the result is not constant, the rest of the enclosing block is
-// recorded under a guard: one more branch, which stays open until that block ends.
+// recorded under a guard: one more branch, which stays open until that block ends. Many guards in a row are merged, so
+// that they do not nest without end.
 //
 // Constants join to constants, and two different ones to the branch's own predicate, so a loop pays only for the exits
 // that it has: no flag without a break, and no guard after an exit that ends the body.
@@ -34,12 +35,18 @@ struct ExitSignal {
   rt::Value running = rt::Value::none;  // if it is known only at run time whether this is a break
 };
 
+[[noreturn]] void throw_exit(const ExitSignal& signal);
+// Gives the exit that left the body, if one did. Throws TraceError if a handler of the user's has swallowed it.
+std::optional<ExitSignal> catch_exit(Callback<void()> body);
+
 // The arms of one switch_case node.
 class Branching {
  public:
   Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, rt::Location where);
 
   rt::Location where() const { return where_; }
+
+  const Frame& frame() const { return frame_; }
 
   // Records the arm for one value of the selector. An arm that is never recorded is empty.
   void record_arm(size_t position, Callback<void()> body);
@@ -90,17 +97,21 @@ class Block {
  private:
   struct Guard {
     std::unique_ptr<Branching> rest;
-    rt::Value active;
+    Exits exits;  // before it
   };
 
-  Block(Trace& trace, uint64_t trip_start, bool is_trip) : trace_(trace), trip_start_(trip_start), is_trip_(is_trip) {}
+  Block(Trace& trace, uint64_t trip_start, bool is_trip)
+      : trace_(trace), start_(trace.watcher().tick()), trip_start_(trip_start), is_trip_(is_trip) {}
   Exits record(Callback<void()> body);
-  Exits needed(Exits exits) const;
+  Exits close_guards(Exits exits, bool ends_trip);
+  Exits merge_guards(Exits exits);
 
   Trace& trace_;
+  uint64_t start_;
   uint64_t trip_start_;
   bool is_trip_;
   std::vector<Guard> guards_;
+  std::vector<Content> replaced_;  // by merge_guards, and kept since the user may hold a reference to their shapes
 };
 
 }  // namespace gyre::frontend

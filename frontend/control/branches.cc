@@ -72,12 +72,12 @@ void case_(const std::vector<Case>& cases, const std::function<void()>& otherwis
 
 void break_(std::source_location where) {
   frontend::check_in_loop("break_", where);
-  throw frontend::ExitSignal{.is_break = true};
+  frontend::throw_exit({.is_break = true});
 }
 
 void continue_(std::source_location where) {
   frontend::check_in_loop("continue_", where);
-  throw frontend::ExitSignal{.is_break = false};
+  frontend::throw_exit({.is_break = false});
 }
 
 void break_if(const Operand& predicate) {

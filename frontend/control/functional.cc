@@ -18,9 +18,7 @@ rt::Values values_of(Trace& trace, Tree tree, rt::Location where) {
   return values;
 }
 
-void add_node_into(Tree result, Trace& trace, rt::Node node) {
-  const rt::Location where = node.where;
-  const rt::Values values = trace.builder().add(std::move(node));
+void fill_with(Tree result, Trace& trace, const rt::Values& values, rt::Location where) {
   const Leaves leaves = leaves_of(result);
   for (size_t i = 0; i < leaves.size(); ++i) assign(*leaves[i], trace.content_of(values[i], where));
 }
@@ -40,7 +38,9 @@ struct StateLoop {
     const ExitScope no_exits;
     const Tensor limit = trip_limit(construct, count, options.max_iterations, where);
     const Mold mold = state_mold();
-    if (Trace* trace = this_thread.trace) return record(*trace, limit, mold);
+    if (Trace* trace = this_thread.trace) {
+      return Repetition::run(*trace, construct, limit, [&](Repetition& each) { record(*trace, each, limit, mold); });
+    }
     for (int64_t trip = 0, trips = *known_value(limit); trip < trips; ++trip) {
       rt::poll_stop(where);
       if (condition && known_value(holds()) == 0) break;
@@ -68,9 +68,9 @@ struct StateLoop {
     return mold;
   }
 
-  void record(Trace& trace, const Tensor& limit, const Mold& mold) const {
+  void record(Trace& trace, Repetition& repetition, const Tensor& limit, const Mold& mold) const {
     const auto& invariants = options.shape_invariants;
-    LoopRecorder loop(trace, {options.name}, where);
+    LoopRecorder loop(trace, repetition, {options.name}, where);
     Leaves leaves = leaves_of(state);
     for (size_t i = 0; i < leaves.size(); ++i) {
       *leaves[i] = loop.add_carry(*leaves[i], mold.types()[i], invariants.empty() ? std::nullopt : invariants[i]);
@@ -135,7 +135,7 @@ void detail::for_loop(const Operand& start, const Operand& stop, Tree state, Cal
 void detail::scan(Tree carry, Tree rows, Callback<Tree()> step, const ScanOptions& options,
                   std::source_location where) {
   frontend::sweep_rows("scan", carry, rows, "xs", step,
-                       {.name = options.name, .reverse = options.reverse, .where = where});
+                       {.construct = "scan", .name = options.name, .reverse = options.reverse, .where = where});
 }
 
 void detail::cond(const Operand& predicate, Callback<Tree(bool)> branch, const NameOption& options) {
@@ -162,26 +162,32 @@ void detail::cond(const Operand& predicate, Callback<Tree(bool)> branch, const N
                              "Make them agree, with astype or broadcast_to", where});
   const Tree result = record(false);
   mold.check(result);
-  frontend::add_node_into(result, trace, std::move(node));
+  frontend::fill_with(result, trace, trace.builder().add(std::move(node)), where);
 }
 
 void detail::vmap(Tree rows, Callback<Tree()> body, const NameOption& options, std::source_location where) {
   frontend::Trace* trace = frontend::this_thread.trace;
   if (trace == nullptr) {
-    return frontend::sweep_rows("vmap", Tree(Nothing{}), rows, "args", body, {.name = options.name, .where = where});
+    return frontend::sweep_rows("vmap", Tree(Nothing{}), rows, "args", body,
+                                {.construct = "vmap", .name = options.name, .where = where});
   }
   const rt::LoopScope named(options.name);
   const frontend::ExitScope no_exits;
-  frontend::leading_size("vmap", rows, "args", where);
-  rt::Node node{rt::Op::map, frontend::values_of(*trace, rows, where), rt::Label{options.name}, where};
-  frontend::OpenRegion region(*trace);
-  for (Tensor* leaf : frontend::leaves_of(rows)) {
-    *leaf = trace->tensor_of(trace->builder().parameter({leaf->partial_shape().slice(1), leaf->dtype()}), where);
-  }
-  std::optional<Tree> result;
-  frontend::run_sealed({"vmap", true, where}, [&] { result = body(); });
-  node.regions.push_back(region.close(frontend::values_of(*trace, *result, where)));
-  frontend::add_node_into(*result, *trace, std::move(node));
+  const Tensor count = frontend::leading_size("vmap", rows, "args", where);
+  const rt::Values operands = frontend::values_of(*trace, rows, where);
+  frontend::Repetition::run(*trace, "vmap", count, [&](frontend::Repetition& repetition) {
+    rt::Node node{rt::Op::map, operands, rt::Label{options.name}, where};
+    frontend::OpenRegion region(*trace);
+    const frontend::Leaves leaves = frontend::leaves_of(rows);
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      const Spec whole = trace->builder().type(operands[i]);
+      *leaves[i] = trace->tensor_of(trace->builder().parameter({whole.shape.slice(1), whole.dtype}), where);
+    }
+    std::optional<Tree> result;
+    frontend::run_sealed({"vmap", true, where}, [&] { result = body(); });
+    node.regions.push_back(region.close(frontend::values_of(*trace, *result, where)));
+    frontend::fill_with(*result, *trace, repetition.add(std::move(node), 0), where);
+  });
 }
 
 }  // namespace gyre

@@ -4,8 +4,9 @@
 
 namespace gyre::frontend {
 
-LoopRecorder::LoopRecorder(Trace& trace, rt::Loop attributes, rt::Location where)
+LoopRecorder::LoopRecorder(Trace& trace, Repetition& repetition, rt::Loop attributes, rt::Location where)
     : trace_(trace),
+      repetition_(repetition),
       attributes_(std::move(attributes)),
       where_(where),
       region_(trace),
@@ -42,6 +43,7 @@ void LoopRecorder::guard_condition(rt::Value running) {
 }
 
 std::vector<Content> LoopRecorder::finish(rt::Value limit, rt::Values results, const Renaming& renaming) {
+  end_user_carries();
   if (running_) {
     add_carry(trace_.truth(true), trace_.fresh_value({{}, boolean}));
     results.push_back(*running_);
@@ -68,7 +70,7 @@ std::vector<Content> LoopRecorder::finish(rt::Value limit, rt::Values results, c
   }
 
   std::vector<Content> outputs;
-  for (const rt::Value value : trace_.builder().add(std::move(node)))
+  for (const rt::Value value : repetition_.add(std::move(node), user_carries_))
     outputs.push_back(trace_.content_of(value, where_));
   if (running_) outputs.pop_back();
   return outputs;

@@ -41,13 +41,18 @@ Leaves excluded_by_name(const LoopSite& site) {
   return excluded;
 }
 
+std::string no_value_after(const LoopSite& site, std::string_view why) {
+  return fmt::format("it has no value after the {} at {}, since {}", site.construct, rt::to_string(site.where), why);
+}
+
 Content undefined_after(const LoopSite& site, std::string_view why) {
-  return Content::undefined(
-      fmt::format("it has no value after the {} at {}, since {}", site.construct, rt::to_string(site.where), why));
+  return Content::untraceable(no_value_after(site, why));
 }
 
 void apply_undef(const LoopSite& site) {
-  for (Tensor* tensor : tensors_in(site.options.undef)) assign(*tensor, undefined_after(site, "`undef` names it"));
+  for (Tensor* tensor : tensors_in(site.options.undef)) {
+    assign(*tensor, Content::undefined(no_value_after(site, "`undef` names it")));
+  }
 }
 
 void check_invariant(const LoopSite& site, const ShapeInvariant& invariant) {
@@ -132,6 +137,7 @@ bool TracedVariables::infer_carry(Tensor& tensor, const Content& stand_in, const
   const Symbol* first_read = stand_in.symbol();
   if (!site_.options.vars.empty()) {
     if (first_read != nullptr) fail("may be read by the next trip, but is not in `vars`; add it there, or to `undef`");
+    if (loop_.is_first_of_two() && trace_.can_use(detail::Access::get(tensor))) return false;
     undefined_.emplace_back(&tensor, undefined_after(site_, "it is not in `vars`; add it there"));
     return false;
   }
@@ -187,10 +193,11 @@ void TracedVariables::finish(rt::Value limit) {
                    "let a shape change with `shape_invariants`, or name a temporary in `undef`",
                    site_.where);
 
+  const bool is_last = !loop_.is_first_of_two();
   std::vector<Content> outputs = loop_.finish(limit, std::move(results), renaming);
   for (size_t i = 0; i < carries_.size(); ++i) assign(*carries_[i].tensor, std::move(outputs[i]));
   for (const auto& [tensor, content] : undefined_) assign(*tensor, content);
-  apply_undef(site_);
+  if (is_last) apply_undef(site_);
 }
 
 }  // namespace gyre::frontend

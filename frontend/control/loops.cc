@@ -30,11 +30,7 @@ void run_eagerly(const LoopSite& site, int64_t limit, Callback<bool()> condition
   bool is_running = true;
   for (int64_t trip = 0; is_running && trip < limit && evaluate_condition(condition); ++trip) {
     rt::poll_stop(site.where);
-    try {
-      body(trip);
-    } catch (const ExitSignal& signal) {
-      is_running = !signal.is_break;
-    }
+    if (const std::optional<ExitSignal> exit = catch_exit([&] { body(trip); })) is_running = !exit->is_break;
     variables.end_trip();
   }
   variables.end_loop();
@@ -96,14 +92,16 @@ void tensor_loop(const LoopSite& site, const Tensor& count, std::optional<Callba
 
   Trace& trace = *this_thread.trace;
   const rt::Value limit_value = trace.value_of(limit, site.where);
-  LoopRecorder loop(trace, {site.options.name}, site.where);
-  TracedVariables variables(trace, loop, site);
-  const rt::Value running = Block::record_trip(trace, [&] {
-    if (condition) record_condition(trace, loop, variables.frame(), holds, site.where);
-    body(loop.index());
+  Repetition::run(trace, site.construct, limit, [&](Repetition& repetition) {
+    LoopRecorder loop(trace, repetition, {site.options.name}, site.where);
+    TracedVariables variables(trace, loop, site);
+    const rt::Value running = Block::record_trip(trace, [&] {
+      if (condition) record_condition(trace, loop, variables.frame(), holds, site.where);
+      body(loop.index());
+    });
+    if (running != trace.truth(true)) loop.end_unless(running);
+    variables.finish(limit_value);
   });
-  if (running != trace.truth(true)) loop.end_unless(running);
-  variables.finish(limit_value);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ frontend_sources += files(
   'loop_recorder.cc',
   'loop_variables.cc',
   'loops.cc',
+  'repetition.cc',
   'scalars.cc',
   'sealed.cc',
   'sweep.cc',

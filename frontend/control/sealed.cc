@@ -25,7 +25,8 @@ void run_sealed(const SealedBody& site, Callback<void()> body, Tree state) {
     const Binding& binding = frame.bindings()[i];
     Content next = *std::move(assigned[i]);
     const Content before = detail::Access::get(*binding.tensor);
-    if (!own.contains(binding.tensor) && trace->can_use(before) && next != before && next != binding.stand_in) {
+    const bool had_value = trace->can_use(before) || (before.symbol() != nullptr && before.symbol()->may_be_defined);
+    if (!own.contains(binding.tensor) && had_value && next != before && next != binding.stand_in) {
       if (site.repeats && binding.stand_in.is_defined()) {
         throw TraceError(rt::error_message(
             site.construct,
@@ -33,8 +34,8 @@ void run_sealed(const SealedBody& site, Callback<void()> body, Tree state) {
                         remedy),
             site.where));
       }
-      next = Content::undefined(fmt::format("its last value{} was assigned in the body of the {} at {}. {}",
-                                            made_at(next), site.construct, rt::to_string(site.where), remedy));
+      next = Content::untraceable(fmt::format("its last value{} was assigned in the body of the {} at {}. {}",
+                                              made_at(next), site.construct, rt::to_string(site.where), remedy));
     }
     assign(*binding.tensor, std::move(next));
   }

@@ -17,11 +17,13 @@ const Tensor* only_trip_of(const SweepOptions& options, size_t row) {
   return row < options.only_trip.size() && options.only_trip[row].is_defined() ? &options.only_trip[row] : nullptr;
 }
 
-Swept record_sweep(Trace& trace, const Tensor& count, Tensors carries, SweepStep step, const SweepOptions& options) {
+Swept record_sweep(Trace& trace, Repetition& repetition, const Tensor& count, Tensors carries, SweepStep step,
+                   const SweepOptions& options) {
   const rt::Location where = options.where;
   const rt::Value limit = trace.value_of(count, where);
-  LoopRecorder loop(trace, {options.name, options.reverse}, where);
+  LoopRecorder loop(trace, repetition, {options.name, options.reverse}, where);
   for (Tensor& carry : carries) carry = loop.add_carry(carry, carry.spec());
+  loop.end_user_carries();
   const Tensor index = loop.index();
   const Swept next = step(index, carries);
 
@@ -42,11 +44,12 @@ Swept record_sweep(Trace& trace, const Tensor& count, Tensors carries, SweepStep
     if (!is_carried(i)) results.push_back(trace.value_of(next.rows[i], where));
   }
 
+  const bool is_kept = !loop.is_first_of_two();
   const std::vector<Content> outputs = loop.finish(limit, std::move(results));
   Swept swept;
   size_t next_carry = 0;
   while (next_carry < carries.size()) swept.carries.push_back(detail::Access::make(outputs[next_carry++]));
-  for (size_t i = 0; i < next.rows.size(); ++i) {
+  for (size_t i = 0; is_kept && i < next.rows.size(); ++i) {
     Tensor& output =
         swept.rows.emplace_back(detail::Access::make(outputs[is_carried(i) ? next_carry++ : next_stack++]));
     if (only_trip_of(options, i) && !is_carried(i)) output = row_of(output, options.only_trip[i], where);
@@ -98,8 +101,13 @@ Swept run_sweep(int64_t count, Tensors carries, SweepStep step, const SweepOptio
 Swept sweep(const Tensor& count, Tensors carries, SweepStep step, const SweepOptions& options) {
   const rt::LoopScope named(options.name);
   const ExitScope no_exits;
-  if (Trace* trace = this_thread.trace) return record_sweep(*trace, count, std::move(carries), step, options);
-  return run_sweep(*known_value(count), std::move(carries), step, options);
+  Trace* trace = this_thread.trace;
+  if (trace == nullptr) return run_sweep(*known_value(count), std::move(carries), step, options);
+  Swept swept{std::move(carries)};
+  Repetition::run(*trace, options.construct, count, [&](Repetition& repetition) {
+    swept = record_sweep(*trace, repetition, count, swept.carries, step, options);
+  });
+  return swept;
 }
 
 }  // namespace gyre::frontend

@@ -4,6 +4,7 @@
 #include <gyre/callback.h>
 
 #include <string>
+#include <string_view>
 
 #include "frontend/tensor/tree.h"
 #include "runtime/location.h"
@@ -16,6 +17,7 @@ struct Swept {
 };
 
 struct SweepOptions {
+  std::string_view construct = "TensorIterator";
   std::string name;
   bool reverse = false;
   // Empty, or one for each row. Where it is defined, only the row of that trip is wanted, and there is such a trip.

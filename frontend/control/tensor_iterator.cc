@@ -275,7 +275,10 @@ void TensorIterator::set_num_iterations(int64_t count) {
 }
 
 int64_t TensorIterator::num_iterations() const {
-  return frontend::known_value(Runner(*this).count()).value_or(any_dim);
+  if (const std::optional<int64_t> count = frontend::known_value(Runner(*this).count())) return *count;
+  throw TraceError(rt::error_message(
+      "TensorIterator", "the number of trips is not known until the compiled function runs; take dim of an output",
+      where_, name_));
 }
 
 std::vector<Tensor> TensorIterator::run() const { return Runner(*this).run(); }

@@ -1,10 +1,20 @@
 #include "frontend/effects/state.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "runtime/faults.h"
+#include "runtime/threads/stop.h"
 
 namespace gyre::frontend {
+
+void StateMutex::lock() {
+  if (!rt::can_be_stopped()) return mutex_.lock();
+  // By the system's clock, since ThreadSanitizer does not see a wait by the steady one.
+  while (!mutex_.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(1))) {
+    if (rt::stop_flag()->load(std::memory_order_relaxed) != 0) rt::throw_cancelled({rt::Op::read_variable});
+  }
+}
 
 rt::VariableCell& VariableState::initialised_cell() {
   if (!cell.value) {
@@ -15,7 +25,7 @@ rt::VariableCell& VariableState::initialised_cell() {
 }
 
 StateLease::StateLease(const Externals& externals, absl::Span<const Spec> list_elements) {
-  Few<std::mutex*> mutexes;
+  Few<StateMutex*> mutexes;
   bool changes_state = false;
   for (const auto& [variable, is_written] : externals.variables) {
     mutexes.push_back(&variable->mutex);
@@ -29,7 +39,7 @@ StateLease::StateLease(const Externals& externals, absl::Span<const Spec> list_e
     changes_state = true;
   }
   std::ranges::sort(mutexes);  // one order for every thread, so no deadlock
-  for (std::mutex* mutex : mutexes) locks_.emplace_back(*mutex);
+  for (StateMutex* mutex : mutexes) locks_.emplace_back(*mutex);
 
   snapshots_.reserve(externals.variables.size());
   for (const auto& [variable, is_written] : externals.variables) {

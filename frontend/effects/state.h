@@ -17,10 +17,20 @@
 
 namespace gyre::frontend {
 
+// A mutex whose lock() throws Cancelled if a stop is requested while it waits.
+class StateMutex {
+ public:
+  void lock();
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  std::timed_mutex mutex_;
+};
+
 struct VariableState {
   Spec type;
   std::string name;
-  std::mutex mutex;
+  StateMutex mutex;
   rt::VariableCell cell;  // empty until the trace that created it has computed its initial value
 
   // Throws TraceError if that trace never did. The caller holds the mutex.
@@ -36,7 +46,7 @@ struct ListState {
   explicit ListState(const Spec& type) : element(type) {}
 
   Spec element;
-  std::mutex mutex;
+  StateMutex mutex;
   rt::List list{element};
 
   // One that a trace made has no elements on the host: it is a slot of that trace's graph.
@@ -70,7 +80,7 @@ class StateLease {
   template <class T>
   using Few = absl::InlinedVector<T, 16>;
 
-  Few<std::unique_lock<std::mutex>> locks_;
+  Few<std::unique_lock<StateMutex>> locks_;
   Few<rt::VariableCell> snapshots_;
   std::forward_list<rt::List> local_lists_;
   Few<rt::VariableCell*> cells_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/function/captured_tensors.h"
 #include "frontend/trace/rewrite.h"
 #include "runtime/faults.h"
 #include "runtime/interpreter/interpreter.h"
@@ -68,10 +69,15 @@ TraceOutcome trace_function(const std::string& name, const detail::Call& call, c
   const HostCall level(name);
   const rt::FloatMode mode = rt::FloatMode::for_compiling();
   Trace trace(name, may_create_variables);
+  CapturedTensors captured(trace);
   const detail::OwnedTree result = call.trace([&](Tree arguments) {
     const Leaves leaves = leaves_of(arguments);
-    for (size_t i = 0; i < leaves.size(); ++i) *leaves[i] = trace.tensor_of(trace.builder().parameter(types[i]), {});
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      detail::Access::exchange(*leaves[i], trace.content_of(trace.builder().parameter(types[i]), {}));
+    }
   });
+
+  captured.finish(name, result.tree);
 
   rt::Values results;
   for (Tensor* leaf : leaves_of(result.tree)) results.push_back(trace.value_of(std::exchange(*leaf, {}), {}));

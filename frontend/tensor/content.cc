@@ -14,6 +14,10 @@ Content::Content(Symbol symbol) : bits_(reinterpret_cast<char*>(new Counted{1, s
 
 Content Content::undefined(std::string reason) { return Content(Symbol{.why_undefined = std::move(reason)}); }
 
+Content Content::untraceable(std::string reason) {
+  return Content(Symbol{.why_undefined = std::move(reason), .may_be_defined = true});
+}
+
 void Content::drop(void* bits) noexcept {
   if (!is_symbol(bits)) {
     const rt::Array dropped = rt::Array::adopt(header_in(bits));

@@ -27,6 +27,8 @@ class Content {
 
   // No value, for a reason that whoever reads it is told.
   static Content undefined(std::string reason);
+  // The same, where the eager program may have a value. Asking whether it has is then an error too.
+  static Content untraceable(std::string reason);
 
   Content(const Content& other) noexcept : bits_(retain(other.bits_)) {}
   Content(Content&& other) noexcept : bits_(other.release()) {}
@@ -83,6 +85,7 @@ struct Symbol {
   Scope scope;
   rt::Location where;         // that made it
   std::string why_undefined;  // if not empty, the symbol has neither type nor value
+  bool may_be_defined = false;
 
   // Of a stand-in (trace/watcher.h): what its tensor held before the loop, and where the host read those elements.
   Content stands_for;

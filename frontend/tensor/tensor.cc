@@ -116,7 +116,8 @@ Tensor& Tensor::operator=(Tensor&& other) & noexcept {
 }
 
 void Tensor::assign(const detail::Number& number) {
-  const DType kept = is_defined() ? frontend::dtype_beside(dtype(), number).value_or(number.dtype) : number.dtype;
+  const bool has_dtype = detail::Access::get(*this).is_defined();
+  const DType kept = has_dtype ? frontend::dtype_beside(dtype(), number).value_or(number.dtype) : number.dtype;
   *this = frontend::from_number(number, frontend::holds(kept, number) ? kept : number.dtype);
 }
 
@@ -125,9 +126,17 @@ Tensor::~Tensor() {
   detail::Access::exchange(*this, {});
 }
 
-bool Tensor::is_defined() const noexcept { return detail::Access::get(*this).is_defined(); }
+bool Tensor::is_defined() const noexcept {
+  frontend::Watcher* watcher = frontend::active_watcher();
+  if (watcher != nullptr && frontend::this_thread.single_traces == 0) {
+    watcher->note_question(*this);
+  }
+  return detail::Access::get(*this).is_defined();
+}
 
-bool Tensor::is_traced() const noexcept { return is_defined() && !frontend::read(*this).is_concrete(); }
+bool Tensor::is_traced() const noexcept {
+  return detail::Access::get(*this).is_defined() && !frontend::read(*this).is_concrete();
+}
 
 const Spec& Tensor::spec() const {
   const rt::Array::Header* header = detail::Access::header(*this);

@@ -60,6 +60,21 @@ bool Frame::has_survivors() const {
   return std::ranges::any_of(trace_.watcher().births_, [&](const auto& birth) { return birth.second >= opened_; });
 }
 
+std::vector<const Tensor*> Frame::traced_survivors() const {
+  std::vector<const Tensor*> survivors;
+  for (const auto& [tensor, birth] : trace_.watcher().births_) {
+    const Content content = detail::Access::get(*tensor);
+    if (birth >= opened_ && !content.is_concrete() && trace_.can_use(content)) survivors.push_back(tensor);
+  }
+  std::ranges::sort(survivors, {}, [](const Tensor* tensor) { return detail::Access::get(*tensor).symbol()->value; });
+  return survivors;
+}
+
+void Watcher::backdate(const Tensor& tensor, uint64_t time) {
+  births_[&tensor] = time;
+  note_assignment(tensor);
+}
+
 uint64_t Watcher::birth_of(const Tensor& tensor) const {
   const auto found = births_.find(&tensor);
   return found == births_.end() ? 0 : found->second;
@@ -92,6 +107,19 @@ void Watcher::note_assignment(const Tensor& tensor) noexcept try {
   ++frames_.back()->assignments_;
   Binding& binding = frames_.back()->bind(tensor);
   if (!binding.saved) binding.saved = detail::Access::get(tensor);
+} catch (const std::exception&) {
+  failure_ = std::current_exception();
+}
+
+void Watcher::note_question(const Tensor& tensor) noexcept try {
+  Frame& outermost = *frames_.front();
+  if (outermost.kind_ == Frame::Kind::function && !was_born_since(tensor, outermost.opened_)) {
+    outermost.bind(tensor).was_asked = true;
+  }
+  const Content content = detail::Access::get(tensor);
+  if (const Symbol* symbol = content.symbol(); symbol != nullptr && symbol->may_be_defined && !failure_) {
+    throw TraceError(rt::error_message("is_defined", "only the run can tell, since " + symbol->why_undefined, {}));
+  }
 } catch (const std::exception&) {
   failure_ = std::current_exception();
 }

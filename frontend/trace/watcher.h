@@ -10,7 +10,7 @@
 //    same type. When the loop closes, the stand-in of an assigned tensor becomes the parameter of a carry, and any
 //    other is replaced by the value that it stood for. Reading never writes to the tensor, which threads may share.
 //
-// So no body is traced twice, and a nest costs time in proportion to its depth times its size.
+// So finding the variables takes no run of its own, and a nest costs time in proportion to its depth times its size.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -36,6 +36,7 @@ struct Binding {
   Tensor* tensor;                // null once it is destroyed
   std::optional<Content> saved;  // what it held, from its first assignment until the frame is rewound
   Content stand_in;
+  bool was_asked = false;  // whether it is defined; noted in a function's frame
 };
 
 // For each of a frame's bindings in turn, what it was assigned. Bindings past the end were not assigned.
@@ -44,10 +45,11 @@ using Assignments = std::vector<std::optional<Content>>;
 class Frame {
  public:
   enum class Kind : uint8_t {
-    loop,    // whose body is the innermost open region
-    branch,  // all the arms of one
-    guard,   // the rest of a block after a possible exit, where the block's earlier locals end
-    sealed,  // a functional construct's body (control/sealed.h), where a tensor that is read stands in for itself
+    loop,      // whose body is the innermost open region
+    branch,    // all the arms of one
+    guard,     // the rest of a block after a possible exit, where the block's earlier locals end
+    sealed,    // a functional construct's body (control/sealed.h), where a tensor that is read stands in for itself
+    function,  // all of a jitted function (function/captured_tensors.h)
   };
 
   Frame(Trace& trace, Kind kind);
@@ -67,6 +69,8 @@ class Frame {
   int64_t assignments() const { return assignments_; }
   // Whether a tensor that was born in the frame is still alive.
   bool has_survivors() const;
+  // Those of them that hold a value that the trace can use, in the order of those values.
+  std::vector<const Tensor*> traced_survivors() const;
   // Throws TraceError if the body has put new tensors in the place of old ones, which is not an assignment and so
   // cannot be followed. `excused` old ones are accounted for.
   void check_replacements(std::string_view construct, rt::Location where, int64_t excused = 0) const;
@@ -94,12 +98,15 @@ class Watcher {
   // A time after every birth so far, and before every later one.
   uint64_t tick() { return ++clock_; }
   bool was_born_since(const Tensor& tensor, uint64_t time) const { return birth_of(tensor) >= time; }
+  // Has a living tensor count as born at `time`, and as just assigned, so that the frames opened since hand it on.
+  void backdate(const Tensor& tensor, uint64_t time);
 
   // Tensor's reports. They cannot throw, so one that fails, as for lack of memory, leaves that for check_complete() to
   // raise.
   void note_birth(const Tensor& tensor) noexcept;
   void note_death(const Tensor& tensor) noexcept;
   void note_assignment(const Tensor& tensor) noexcept;
+  void note_question(const Tensor& tensor) noexcept;  // is_defined()
   Content read(const Tensor& tensor) noexcept;
 
   void check_complete() const;

@@ -24,4 +24,17 @@ class GYRE_API LocationScope {
   const void* outer_;
 };
 
+namespace detail {
+
+// While one exists, its thread traces each loop's body once, and does not watch for state in captured tensors. It is
+// for a caller that follows its programs' state by other means.
+class GYRE_API SingleTrace {
+ public:
+  SingleTrace();
+  ~SingleTrace();
+  SingleTrace(const SingleTrace&) = delete;
+  SingleTrace& operator=(const SingleTrace&) = delete;
+};
+
+}  // namespace detail
 }  // namespace gyre

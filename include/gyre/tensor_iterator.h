@@ -50,7 +50,7 @@ class GYRE_API TensorIterator {
 
   /// Sets the number of trips, with which every port must agree.
   void set_num_iterations(int64_t count);
-  /// The number of trips, or `any_dim` if it follows from a size that is not known while tracing.
+  /// The number of trips. It is a TraceError if it follows from a size that is not known while tracing.
   int64_t num_iterations() const;
 
   /// Runs the loop, and gives one tensor for each output port, in the order in which they were added.

@@ -14,6 +14,7 @@
 #include "jit/kernel/clean_up.h"
 #include "jit/kernel/print.h"
 #include "runtime/log.h"
+#include "runtime/threads/stack.h"
 
 namespace gyre::kir {
 namespace {
@@ -35,22 +36,28 @@ struct FirstError : asmjit::ErrorHandler {
   }
 };
 
-// Returns the offset of the entry.
-size_t assemble(Function& function, asmjit::CodeHolder& code, asmjit::Logger* logger) {
+struct Assembled {
+  size_t entry = 0;        // its offset
+  size_t stack_bytes = 0;  // at most
+};
+
+Assembled assemble(Function& function, asmjit::CodeHolder& code, asmjit::Logger* logger) {
   const BackEnd& back_end = *function.target.back_end;
   FirstError error;
   if (code.init(asmjit::Environment(back_end.arch)) != asmjit::kErrorOk) throw std::bad_alloc();
   code.setErrorHandler(&error);
   code.setLogger(logger);
   const std::unique_ptr<Emitter> emitter = back_end.make_emitter(code);
-  size_t entry = 0;
+  Assembled assembled;
   for (const Routine& routine : routines_of(function)) {
-    entry = emitter->emit_routine(routine, allocate_registers(routine, function.target, back_end.constraints_of));
+    assembled.entry =
+        emitter->emit_routine(routine, allocate_registers(routine, function.target, back_end.constraints_of));
+    assembled.stack_bytes += emitter->frame().bytes;
   }
   if (error.code == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
   rt::ensure(error.code == asmjit::kErrorOk, error.message);
   rt::ensure(!code.hasUnresolvedLinks(), "emitted code refers to a label that it does not define");
-  return entry;
+  return assembled;
 }
 
 // Each line is one write in append mode, so threads do not mix theirs.
@@ -67,14 +74,21 @@ void name_for_perf(const ExecutableMemory& memory, std::string_view name) {
 
 }  // namespace
 
+int32_t MachineCode::call_on_large_stack(void* argument) const {
+  constexpr size_t for_callees = 32 << 10;
+  int32_t status = 0;
+  rt::with_stack(stack_bytes_ + for_callees, [&] { status = rt::call_emitted(entry_, argument); });
+  return status;
+}
+
 MachineCode generate(Function function, std::string_view name) {
   rt::ensure(function.target.back_end->arch == asmjit::Arch::kHost, "code for another ISA cannot run here");
   asmjit::CodeHolder code;
-  const size_t entry = assemble(function, code, nullptr);
+  const auto [entry, stack_bytes] = assemble(function, code, nullptr);
   const asmjit::CodeBuffer& buffer = code.textSection()->buffer();
   ExecutableMemory memory({buffer.data(), buffer.size()});
   name_for_perf(memory, name);
-  return {std::move(memory), entry};
+  return {std::move(memory), entry, stack_bytes};
 }
 
 std::string assembly(Function function) {

@@ -18,16 +18,25 @@ class MachineCode {
  public:
   using Entry = int32_t (*)(void* argument);
 
-  MachineCode(ExecutableMemory memory, size_t entry_offset)
+  MachineCode(ExecutableMemory memory, size_t entry_offset, size_t stack_bytes = 0)
       : memory_(std::move(memory)),
+        stack_bytes_(stack_bytes),
         entry_(reinterpret_cast<Entry>(static_cast<char*>(memory_.address()) + entry_offset)) {}
 
-  int32_t operator()(void* argument) const { return rt::call_emitted(entry_, argument); }
+  int32_t operator()(void* argument) const {
+    return stack_bytes_ > small_stack_bytes ? call_on_large_stack(argument) : rt::call_emitted(entry_, argument);
+  }
   Entry entry() const { return entry_; }
   size_t size() const { return memory_.size(); }
 
  private:
+  // What any caller is taken to have, so that the usual call does not look.
+  static constexpr size_t small_stack_bytes = 16 << 10;
+
+  int32_t call_on_large_stack(void* argument) const;
+
   ExecutableMemory memory_;
+  size_t stack_bytes_;
   Entry entry_;
 };
 

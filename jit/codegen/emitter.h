@@ -30,6 +30,8 @@ class Emitter {
 
   // Routines come in the order of their numbers. Returns the offset of this one's entry.
   size_t emit_routine(const Routine& routine, Allocation allocation);
+  // That of the routine last begun.
+  const StackFrame& frame() const { return frame_; }
 
  protected:
   // An instruction that goes on out of line: a fail_if or a wrap_index.
@@ -55,7 +57,6 @@ class Emitter {
   virtual void align_loop() = 0;
 
   const Routine& routine() const { return *routine_; }
-  const StackFrame& frame() const { return frame_; }
   RegisterSet written_registers() const { return allocation_.written; }
   size_t step_count() const { return step_count_; }
   int slot_offset(Location slot) const { return allocation_.slots[slot.index].offset; }

@@ -14,6 +14,8 @@ constinit thread_local const StopFlag* thread_stop_flag = &never_set;
 
 const StopFlag* stop_flag() noexcept { return thread_stop_flag; }
 
+bool can_be_stopped() noexcept { return thread_stop_flag != &never_set; }
+
 const StopFlag* exchange_stop_flag(const StopFlag* flag) noexcept { return std::exchange(thread_stop_flag, flag); }
 
 void poll_stop(Location where) {

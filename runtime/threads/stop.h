@@ -15,6 +15,9 @@ static_assert(sizeof(StopFlag) == 1 && StopFlag::is_always_lock_free);
 // This thread's flag. Never null: by default it is one that no one sets.
 const StopFlag* stop_flag() noexcept;
 
+// Whether this thread's flag is one that may be set.
+bool can_be_stopped() noexcept;
+
 // Makes `flag` this thread's, and returns the one before, which the caller must restore.
 const StopFlag* exchange_stop_flag(const StopFlag* flag) noexcept;
 

@@ -60,19 +60,19 @@ TEST_CASE("a copy made before an assignment keeps the old value") {
   check_unary("i32[]: 55", fibonacci, 10);
 }
 
-TEST_CASE("each body of a deep nest is traced once") {
+TEST_CASE("a deep nest is not traced exponentially often") {
   int runs = 0;
   const Unary program = [&](Tensor x) {
     const std::function<void(int)> nest = [&](int depth) {
       ++runs;
-      if (depth > 0) for_(0, 1, [&](Tensor) { if_(x > 0, [&] { nest(depth - 1); }); });
+      if (depth > 0) for_(0, minimum(x, 1), [&](Tensor) { if_(x > 0, [&] { nest(depth - 1); }); });
       x += 1;
     };
     nest(20);
     return x;
   };
   CHECK(text_of(call_compiled(program, 1)) == "i32[]: 22");
-  CHECK(runs == 21);
+  CHECK(runs == 21 * 22 / 2);
 }
 
 TEST_CASE("a break leaves only the inner loop") {

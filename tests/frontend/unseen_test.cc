@@ -1,4 +1,6 @@
 // What a trace cannot see gives the right result or an error.
+#include <thread>
+
 #include "tests/frontend/support.h"
 
 namespace {
@@ -70,4 +72,127 @@ TEST_CASE("a number that does not fit is an error") {
 TEST_CASE("an update may have spare leading axes of size 1") {
   check_unary("f32[3]: 1 0 1", [](Tensor at) { return zeros({3}).at(at).set(ones({1, 2})); }, ints({0, 2}));
   check_unary("f32[2, 2]: 0 1 0 1", [](Tensor at) { return zeros({2, 2}).at(Slice{}, at).add(ones({1, 1, 2})); }, 1);
+}
+
+TEST_CASE("a jitted function cannot keep state in a tensor that it captured") {
+  Tensor w = 1;
+  check_refused("i32[]: 2", "Variable", [&](Tensor x) { return w = w + x; }, 1);
+  check_refused("i32[]: 4", "Variable", [&](Tensor x) { return x + (w += 1); }, 1);
+  const auto in_a_loop = [&](Tensor x) {
+    for_(0, x, [&](Tensor) { w *= 2; });
+    return w;
+  };
+  check_refused("i32[]: 12", "Variable", in_a_loop, 2);
+  CHECK(text_of(w) == "i32[]: 12");
+
+  Tensor lazy;
+  CHECK_ERROR(TraceError, "Variable", jit([&](Tensor x) { return lazy = lazy.is_defined() ? lazy + x : x; })(1));
+  CHECK_FALSE(lazy.is_defined());
+  std::optional<Tensor> kept;
+  CHECK_ERROR(TraceError, "Variable", jit([&](Tensor x) { return kept.emplace(kept ? *kept + x : x); })(1));
+}
+
+TEST_CASE("host state that changes from trip to trip is refused") {
+  const char* remedy = "Keep that state in a Tensor";
+  const auto time = [](Tensor x) {
+    double t = 0;
+    for_(0, 3, [&](Tensor) { x += t, t += 0.5; });
+    return x;
+  };
+  check_refused("f64[]: 1.5", remedy, time, 0.0);
+  const auto inner_counter = [](Tensor x) {
+    int seed = 0;
+    for_(0, 2, [&](Tensor) { x = for_loop(0, 2, [k = seed++](Tensor, Tensor s) { return s + k; }, x); });
+    return x;
+  };
+  check_refused("i32[]: 2", remedy, inner_counter, 0);
+  const auto swapped = [](Tensor x) {
+    std::vector<Tensor> now = {x}, next = {x};
+    for_(0, 3, [&](Tensor) { next[0] = now[0] * 2, std::swap(now, next); });
+    return now[0];
+  };
+  check_refused("i32[]: 8", remedy, swapped, 1);
+  const auto rotating = [](Tensor x) {
+    std::vector<Tensor> slots(2, Tensor(0));
+    size_t at = 0;
+    for_(0, 2, [&](Tensor) { slots[at++] = x; });
+    return slots[1];
+  };
+  check_refused("i32[]: 1", remedy, rotating, 1);
+  const auto least = [](Tensor xs) {
+    Tensor best, found = 0;
+    for_each(xs, [&](Tensor v) { found = best = best.is_defined() ? minimum(best, v) : v; });
+    return found;
+  };
+  check_refused("i32[]: 1", "value before the loop", least, ints({1, 2}));
+  const auto mapped = [](Tensor xs) { return vmap([n = std::make_shared<int>()](Tensor x) { return x + ++*n; })(xs); };
+  check_refused("i32[2]: 1 2", remedy, mapped, ints({0, 0}));
+  const auto scanned = [](Tensor xs) {
+    return scan([n = 0](Tensor c, Tensor x) mutable { return std::pair{c, x + ++n}; }, 0, xs).second;
+  };
+  check_refused("i32[2]: 1 2", remedy, scanned, ints({0, 0}));
+}
+
+TEST_CASE("only the run can tell whether a branch gave a tensor its value") {
+  const auto asks = [](Tensor x) {
+    Tensor found;
+    if_(x > 0, [&] { found = x; });
+    return Tensor(found.is_defined());
+  };
+  check_refused("boolean[]: 1", "only some paths", asks, 1);
+}
+
+TEST_CASE("a swallowed break is an error") {
+  const Unary swallows = [](Tensor x) {
+    for_(0, 3, [&](Tensor) {
+      try {
+        break_();
+      } catch (...) {
+        x += 1;
+      }
+    });
+    return x;
+  };
+  check_error_everywhere<TraceError>("rethrow", swallows, Tensor(0));
+}
+
+TEST_CASE("exits in a row do not nest") {
+  const Unary program = [](Tensor stop) {
+    Tensor total = 0;
+    for_(0, 3, [&](Tensor i) {
+      std::vector<Tensor> locals = {i};
+      Tensor late;
+      for (int k = 0; k < 140; ++k) {
+        locals.push_back(locals[k] + 1);
+        late = locals[k / 2];
+        break_if(total == stop);
+        if (k == 30) if_(i == 1, [] { continue_(); });
+        total += locals.back() - late - (k - k / 2);
+      }
+    });
+    return total;
+  };
+  const auto compiled = jit(program);
+  for (const int stop : {5, 139, 160, 250, 1000}) {
+    CHECK(text_of(program(stop)) == text_of(std::min(stop, 310)));
+    CHECK(text_of(compiled(stop)) == text_of(std::min(stop, 310)));
+  }
+}
+
+TEST_CASE("a stop ends the wait for a Variable") {
+  const Variable shared(0);
+  const auto hold = jit([&](Tensor x) {
+                      while_([&] { return x > 0; }, [&] { shared.assign(shared.value() + 1); });
+                    }).concrete(Tensor(1));
+  const std::jthread holder([&](const std::stop_token& token) {
+    const StopScope scope(token);
+    CHECK_THROWS_AS(hold(Tensor(1)), Cancelled);
+  });
+  std::stop_source source;
+  const StopScope scope(source.get_token());
+  source.request_stop();
+  const auto read_until_it_is_held = [&] {
+    for (;; std::this_thread::yield()) shared.value();
+  };
+  CHECK_THROWS_AS(read_until_it_is_held(), Cancelled);
 }
