@@ -189,32 +189,6 @@ Value Builder::fma(Value a, Value b, Value c) {
   return placement_->pure(fused);
 }
 
-Value Builder::fusing(Binary op, Value a, Value b) {
-  if (!is_float(type(a).elem) || (op != Binary::add && op != Binary::sub)) return binary(op, a, b);
-  const int lanes = common_type(a, b).lanes;
-  // Negative where absorbing would repeat work that is now done once: for a whole vector, or for a whole loop.
-  auto merit = [&](Value term, Value other) {
-    const Value positive = negation_of(term), product = positive != Value::none ? positive : term;
-    if (definition(product).op != Op::mul || type(term).lanes != lanes) return -1;
-    return placement_->is_invariant(product) && !placement_->is_invariant(other) ? -1 : placement_->lateness(product);
-  };
-  auto absorb = [&](Value term, bool negate, Value addend) {
-    const Value positive = negation_of(term);
-    const Instruction product = definition(positive != Value::none ? positive : term);
-    const Value factor =
-        negate != (positive != Value::none) ? unary(Unary::neg, product.operands[0]) : product.operands[0];
-    return fma(factor, product.operands[1], addend);
-  };
-  const int left = merit(a, b), right = merit(b, a);
-  if (left < 0 && right < 0) return binary(op, a, b);
-  // Where an FMA overwrites its addend, the chain runs through that, with no move.
-  const bool accumulates = lanes > 1 && !target().can.keep_addend;
-  const bool takes_right = accumulates ? right >= 0 && (right <= left || left < 0 || op == Binary::sub) : right >= left;
-  if (takes_right) return absorb(b, op == Binary::sub, a);
-  if (accumulates && op == Binary::sub) return binary(op, a, b);
-  return absorb(a, false, op == Binary::sub ? unary(Unary::neg, b) : b);
-}
-
 Value Builder::compare(Compare op, Value a, Value b) {
   const Type type = common_type(a, b);
   a = conform(a, type);

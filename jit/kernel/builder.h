@@ -51,9 +51,6 @@ class Builder {
   Value binary(Binary op, Value a, Value b);
   // a * b + c, rounded once. Negated operands cost nothing.
   Value fma(Value a, Value b, Value c);
-  // Float add or sub that absorbs a multiplication which made an operand: of two, the one whose inputs arrive later
-  // along the chain from a loop's carries.
-  Value fusing(Binary op, Value a, Value b);
   Value compare(Compare op, Value a, Value b);
   Value select(Value mask, Value if_true, Value if_false);
   // Keeps the lane count. Floats truncate to integers and must be in range; integers sign-extend or wrap; a mask

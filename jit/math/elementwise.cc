@@ -13,11 +13,6 @@ using kir::Binary;
 using kir::Unary;
 using rt::Op;
 
-Batch sum(Binary op, const Batch& a, const Batch& b) {
-  if (!kir::is_float(a.elem())) return binary(op, a, b);
-  return a.each([&](size_t i) { return a.builder().fusing(op, a[i], b[i]); });
-}
-
 // Only an operand that may be NaN needs the dearer instruction.
 Batch extreme(Binary op, Binary beside_number, const Batch& a, const Batch& b) {
   if (!kir::is_float(a.elem())) return binary(op, a, b);
@@ -98,9 +93,9 @@ Batch of_two_booleans(Op op, const Batch& a, const Batch& b) {
 Batch of_two_numbers(Op op, const Batch& a, const Batch& b) {
   switch (op) {
     case Op::add:
-      return sum(Binary::add, a, b);
+      return a + b;
     case Op::sub:
-      return sum(Binary::sub, a, b);
+      return a - b;
     case Op::mul:
       return a * b;
     case Op::div:

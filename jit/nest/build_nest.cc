@@ -205,6 +205,11 @@ class NestBuilder {
       }
     }
     const DType dtype = graph_.dtype(node.result());
+    if (in_.unrounded[node.result()]) return formulas_.unrounded_product(operands[0], operands[1]);
+    if (node.op == Op::neg && nest_[operands[0]].is_unrounded) {
+      const auto factors = nest_[operands[0]].operands;
+      return formulas_.unrounded_product(formulas_.apply(Op::neg, dtype, {factors[0]}), factors[1]);
+    }
     return formulas_.apply(node.op, dtype, std::move(operands), is_check(node.op) ? &node : nullptr);
   }
 
@@ -308,6 +313,7 @@ class NestBuilder {
         own[at.size() - 1 - side] = reduced[0];
         factors.push_back(element(node.operands[side], broadcast_from(own, graph_.shape(node.operands[side]))));
       }
+      if (is_float(graph_.dtype(node.result()))) return formulas_.unrounded_product(factors[0], factors[1]);
       return formulas_.apply(Op::mul, graph_.dtype(node.result()), std::move(factors));
     }
     Coordinates own;

@@ -12,6 +12,7 @@ namespace gyre::compiler {
 struct NestInputs {
   const rt::Graph& graph;
   const Schedule& schedule;
+  const ValueMap<bool>& unrounded;  // see fused_products.h
   Emission& emission;
   absl::FunctionRef<Place&(rt::Value)> place_of;
 };

@@ -21,7 +21,7 @@ bool is_same(const Expr& a, const Expr& b) {
   const bool same_check =
       a.check == b.check || (a.op == b.op && rt::compute_alike(a.check->attributes, b.check->attributes));
   return a.kind == b.kind && a.dtype == b.dtype && a.op == b.op && a.operands == b.operands && a.index == b.index &&
-         a.place == b.place && a.bits == b.bits && a.loop == b.loop && same_check;
+         a.place == b.place && a.bits == b.bits && a.loop == b.loop && a.is_unrounded == b.is_unrounded && same_check;
 }
 
 }  // namespace
@@ -60,6 +60,16 @@ ExprId Formulas::apply(Op op, DType dtype, absl::InlinedVector<ExprId, 3> operan
 ExprId Formulas::checked(ExprId value, ExprId check) {
   const AxisSet axes = nest_[value].axes | nest_[check].axes;
   return intern({.kind = Kind::checked, .dtype = nest_[value].dtype, .operands = {value, check}, .axes = axes});
+}
+
+ExprId Formulas::unrounded_product(ExprId a, ExprId b) {
+  const AxisSet axes = nest_[a].axes | nest_[b].axes;
+  return intern({.kind = Kind::apply,
+                 .dtype = nest_[a].dtype,
+                 .op = Op::mul,
+                 .operands = {a, b},
+                 .axes = axes,
+                 .is_unrounded = true});
 }
 
 ExprId Formulas::load(Place& place, Index index) {

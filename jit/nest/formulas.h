@@ -23,6 +23,7 @@ class Formulas {
   ExprId integer(DType dtype, int64_t number);
   ExprId apply(rt::Op op, DType dtype, absl::InlinedVector<ExprId, 3> operands, const rt::Node* check = nullptr);
   ExprId checked(ExprId value, ExprId check);
+  ExprId unrounded_product(ExprId a, ExprId b);
   ExprId load(Place& place, Index index);
   ExprId truncate_in_range(ExprId real);
   ExprId reduce(rt::Op op, DType dtype, ExprId term, int loop);

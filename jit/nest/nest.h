@@ -55,6 +55,8 @@ struct Expr {
   AxisSet axes = 0;  // that its value depends on
   // Of a load that is in range only where the shortcut's assumptions hold, and so must stay behind their test.
   bool is_guarded = false;
+  // Of a float product: the sum that reads it takes it exact, in a fused multiply-add.
+  bool is_unrounded = false;
   // Of a packed load: along the vector axis, whole tiles are this many elements apart for each position in them.
   int64_t tile_stride = 0;
 };

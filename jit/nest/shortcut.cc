@@ -129,6 +129,7 @@ class ShortcutFinder {
     for (const ExprId operand : expr.operands) {
       if (expr.operands != nest_[id].operands && operand < exact_count_) share(operand);
     }
+    if (expr.is_unrounded) return formulas_.unrounded_product(expr.operands[0], expr.operands[1]);
     const ExprId quick = formulas_.apply(expr.op, expr.dtype, expr.operands, expr.check);
     note_offset(quick);
     return quick;

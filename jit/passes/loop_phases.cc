@@ -62,6 +62,12 @@ class PhasePlanner {
            2 * graph_.shape(node.result()).elements() <= lanes_of(node.result());
   }
 
+  // Copies in two phases might fuse or add in different orders, so such a value is computed once.
+  bool may_round_two_ways(const Node& node) const {
+    const bool is_arithmetic = node.op == Op::mul || node.op == Op::add || node.op == Op::sub;
+    return is_float(graph_.dtype(node.result())) && (is_arithmetic || rt::info(node.op).kind == rt::OpKind::reduction);
+  }
+
   void trace_dependences() {
     facts_[loop_.body.parameters[0]].needs = uint64_t{1} << 63;
     for (size_t i = 0; i < loop_.carries; ++i) {
@@ -103,6 +109,7 @@ class PhasePlanner {
         int phase = any_phase;
         for (const Value operand : node.operands) phase = std::max(phase, facts_[operand].phase);
         Facts& own = facts_[node.result()];
+        if (own.needs != 0 && may_round_two_ways(node)) phase = std::max(phase, 0);
         if (own.needs != 0 && (own.needs & own.feeds) == 0 && wastes_lanes(node)) phase = (phase + 1) & ~1;
         changed |= std::exchange(own.phase, phase) != phase;
         last = std::max(last, phase);

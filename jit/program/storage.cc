@@ -62,7 +62,7 @@ void Storage::read_like(Value result, Value value, kir::Values& registers) {
 
 Nest Storage::nest_of(const Domain& domain, absl::Span<const Statement> statements) {
   const auto place = [&](Value value) -> Place& { return *places_[value]; };
-  return build_kernel_nest({graph_, schedule_, emission_, place}, domain, statements);
+  return build_kernel_nest({graph_, schedule_, unrounded_, emission_, place}, domain, statements);
 }
 
 Place& Storage::place_of(Value value) {
@@ -108,7 +108,7 @@ void Storage::compute(const Domain& domain, absl::Span<const Statement> statemen
 
 void Storage::update(const rt::Node& node) {
   const auto place = [&](Value value) -> Place& { return *places_[value]; };
-  Nest nest = build_update_nest({graph_, schedule_, emission_, place}, node);
+  Nest nest = build_update_nest({graph_, schedule_, unrounded_, emission_, place}, node);
   nest.stores.front().place = &put_in_buffer(node.result());
   emit_nest(nest, choose_tiling(nest, emission_), emission_);
 }

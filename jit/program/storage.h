@@ -6,6 +6,7 @@
 
 #include "jit/buffers/plan.h"
 #include "jit/nest/build_nest.h"
+#include "jit/nest/fused_products.h"
 
 namespace gyre::compiler {
 
@@ -45,6 +46,7 @@ class Storage {
 
   const rt::Graph& graph_;
   const Schedule& schedule_;
+  const ValueMap<bool> unrounded_ = unrounded_products(graph_, schedule_);
   const BufferPlan& plan_;
   Emission& emission_;
   ValueMap<PlacePtr> places_;

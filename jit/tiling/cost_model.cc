@@ -172,7 +172,7 @@ BodyCost CostModel::body(int loop, const Tiling& tiling) const {
     const Expr& expr = nest_[id];
     if (expr.kind == Kind::reduce && expr.loop == loop) {
       const Expr& term = nest_[expr.operands[0]];
-      const bool fuses = expr.op == rt::Op::reduce_sum && term.op == rt::Op::mul && is_float(term.dtype);
+      const bool fuses = term.is_unrounded;
       body.arithmetic += fuses ? 0 : accumulation_cost(expr);
       body.accumulators += is_arg(expr.op) ? 2 : 1;
       // An extreme comes with its position for nothing.

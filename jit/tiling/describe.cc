@@ -97,6 +97,7 @@ class NestPrinter {
     for (const ExprId operand : expr.operands) operands.push_back(name(operand));
     const std::string_view op = expr.kind == Expr::Kind::truncate  ? "truncate"
                                 : expr.kind == Expr::Kind::checked ? "checked"
+                                : expr.is_unrounded                ? "unrounded_mul"
                                                                    : rt::info(expr.op).name;
     return fmt::format("{}({}){}", op, fmt::join(operands, ", "),
                        expr.loop < 0 ? "" : fmt::format(" in loop{}", expr.loop));

@@ -187,6 +187,9 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
   } else if (expr.kind == Expr::Kind::truncate) {
     for (const kir::Value real : evaluate(expr.operands[0], points))
       values.push_back(builder_.convert(real, kir::Elem::i32));
+  } else if ((expr.op == rt::Op::add || expr.op == rt::Op::sub) &&
+             (nest_[expr.operands[0]].is_unrounded || nest_[expr.operands[1]].is_unrounded)) {
+    values = fused_sum(expr, points);
   } else if (expr.kind == Expr::Kind::apply && expr.check == nullptr) {
     absl::InlinedVector<kir::Values, 3> operands;
     for (const ExprId each : expr.operands) operands.push_back(operand(each, points));
@@ -208,6 +211,22 @@ kir::Values NestEmitter::compute(ExprId id, PointSpan points) {
     }
   }
   return values;
+}
+
+// The terms of a short dot product are all unrounded, and there the first is rounded after all.
+kir::Values NestEmitter::fused_sum(const Expr& sum, PointSpan points) {
+  const size_t side = nest_[sum.operands[1]].is_unrounded ? 1 : 0;
+  const auto& factors = nest_[sum.operands[side]].operands;
+  kir::Values rest = side == 1 ? evaluate(sum.operands[0], points) : kir::Values();
+  kir::Values a = evaluate(factors[0], points);
+  const kir::Values b = evaluate(factors[1], points);
+  if (side == 0) rest = evaluate(sum.operands[1], points);
+  for (size_t i = 0; i < points.size(); ++i) {
+    kir::Value& subtracted = side == 1 ? a[i] : rest[i];
+    if (sum.op == rt::Op::sub) subtracted = builder_.unary(kir::Unary::neg, subtracted);
+    rest[i] = builder_.fma(a[i], b[i], rest[i]);
+  }
+  return rest;
 }
 
 // What the loops add is computed once for the tile, and each point adds a constant.

@@ -62,6 +62,7 @@ class NestEmitter final : public TileWalker {
   kir::Value evaluate(ExprId id, Point point) { return evaluate(id, PointSpan(&point, 1)).front(); }
   kir::Values operand(ExprId id, PointSpan points);
   kir::Values compute(ExprId id, PointSpan points);
+  kir::Values fused_sum(const Expr& sum, PointSpan points);
   kir::Value position(const Index& index, DType dtype, Point point);
   kir::Value check(const Expr& expr, Point point);
   Point project(Point point, AxisSet axes) const;

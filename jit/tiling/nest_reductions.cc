@@ -34,8 +34,7 @@ kir::Value identity(kir::Builder& builder, Op op, DType dtype, int lanes) {
 
 kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
   const kir::Elem elem = builder.type(a).elem;
-  if (op == Op::reduce_sum)
-    return is_float(elem) ? builder.fusing(Binary::add, a, b) : builder.binary(Binary::add, a, b);
+  if (op == Op::reduce_sum) return builder.binary(Binary::add, a, b);
   if (op == Op::reduce_prod) return builder.binary(Binary::mul, a, b);
   if (is_mask(elem)) return builder.binary(op == Op::reduce_max ? Binary::bit_or : Binary::bit_and, a, b);
   return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
@@ -168,7 +167,9 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
   const AxisList& axes = nest_.loops[expr.loop].axes;
   const size_t count = results * tiling_.chains[expr.loop];
   const int axis = vector_axis_in(set_of(axes));
-  const kir::Values terms = operand(expr.operands[0], points);
+  const Expr& formula = nest_[expr.operands[0]];
+  const kir::Values terms = operand(formula.is_unrounded ? formula.operands[0] : expr.operands[0], points);
+  const kir::Values factors = formula.is_unrounded ? operand(formula.operands[1], points) : kir::Values();
   for (size_t i = 0; i < points.size(); ++i) {
     const size_t slot = accumulators.first + (first_of_tile + i) % count;
     const kir::Type type = builder_.type(state[slot]);
@@ -181,6 +182,11 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
       continue;
     }
     const bool repeats = axis >= 0 && segment(axis).overlap > 0 && points[i].piece(axis) + 1 == segment(axis).pieces;
+    if (formula.is_unrounded && !repeats) {
+      state[slot] = builder_.fma(term, factors[i], state[slot]);
+      continue;
+    }
+    if (formula.is_unrounded) term = builder_.binary(Binary::mul, term, factors[i]);
     if (repeats && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
       absl::InlinedVector<uint64_t, 8> fresh(type.lanes, ~uint64_t{0});
       std::fill_n(fresh.begin(), segment(axis).overlap, 0);

@@ -7,5 +7,6 @@ test_sources = differential_sources + files(
   'imperative_test.cc',
   'judge.cc',
   'movement.cc',
+  'rounding_test.cc',
   'shrink.cc',
 )

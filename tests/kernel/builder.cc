@@ -23,18 +23,6 @@ TEST_CASE("integer identities and equal instructions give the same value") {
   CHECK(b.extract(b.insert(b.splat(x, 2), 1, y), 0) == x);
 }
 
-TEST_CASE("a float sum absorbs the product that is on the loop's critical path") {
-  Builder b(host());
-  repeat(b, 10, [&](Value i) {
-    const Value h = b.carry(b.real(f32, 0)), x = b.load(f32, {b.argument(), 0, i, 4});
-    const Value decay = b.real(f32, 0.9), kept = b.binary(Binary::mul, h, decay), fresh = b.binary(Binary::mul, x, x);
-    CHECK(b.fusing(Binary::add, kept, fresh) == b.fma(h, decay, fresh));
-    CHECK(b.fusing(Binary::add, fresh, kept) == b.fma(h, decay, fresh));
-    CHECK(b.fusing(Binary::sub, kept, fresh) == b.fma(h, decay, b.unary(Unary::neg, fresh)));
-    CHECK(b.fusing(Binary::sub, fresh, kept) == b.fma(b.unary(Unary::neg, h), decay, fresh));
-  });
-}
-
 TEST_CASE("invariants leave loops but not branches, and dead carries and loads go") {
   Builder b(host());
   const Value x = b.load(f32, {b.argument()});

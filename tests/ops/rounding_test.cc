@@ -16,6 +16,13 @@ void expect_bits(const Binary& op, const Tensor& a, const Tensor& b, const Tenso
   });
 }
 
+int fused_instructions(const Binary& op, const Tensor& a, const Tensor& b) {
+  const std::string text = jit(op).concrete(a, b).assembly(Architecture::x86_64);
+  int count = 0;
+  for (size_t at = text.find("vf"); at != std::string::npos; at = text.find("vf", at + 1)) ++count;
+  return count;
+}
+
 // Runs `use` in another floating-point mode.
 void in_mode(void (*set)(), const std::function<void()>& use) {
   std::fenv_t outer;
@@ -26,6 +33,43 @@ void in_mode(void (*set)(), const std::function<void()>& use) {
 }
 
 }  // namespace
+
+TEST_CASE("a product with several readers is rounded for all of them") {
+  expect_op(OP(softmax(x * 0.3F)), full({3}, -1e30F), 0, full({3}, 1.0F / 3));
+  expect_bits(OP(acos(x * 10)), full({5}, 0.1), 0, zeros({5}, f64));
+  expect_bits(OP(x * 10 - floor(x * 10)), full({9}, 0.7F), 0, zeros({9}));
+  expect_bits(OP(x * 10 - floor(10 * x)), full({9}, 0.7F), 0, zeros({9}));
+  // The square root splits this loop into phases, which both read the product.
+  const Binary phases = [](Tensor xs, Tensor) {
+    const auto step = [](Tensor, Tensor x) {
+      const Tensor product = x * 10, rest = product - 7;
+      return std::pair{rest, sqrt(abs(rest)) + (product - 7.5F)};
+    };
+    return scan(step, Tensor(0.0F), xs).second;
+  };
+  expect_bits(phases, full({200}, 0.7F), 0, full({200}, -0.5F));
+}
+
+TEST_CASE("equal products cancel") {
+  const Tensor v = floats({4}, {0.1F, 0.3F, 0.7F, 1.1F});
+  expect_bits(OP(sqrt(x * x - y * y)), v, v, zeros({4}));
+  expect_bits(OP(x * x + y * -y), v, v, zeros({4}));
+  expect_bits(OP(x * 0.3F + y * 0.3F), v, -v, zeros({4}));
+  expect_bits(OP(x * 0.3F - flip(y * 0.3F)), v, flip(v), zeros({4}));
+  expect_bits(OP(max(x * 0.3F - max(y * 0.3F))), v, v, 0.0F);
+  expect_bits(OP(scan([](Tensor h, Tensor row) { return std::pair{h * 0.3F - row * 0.3F, h}; }, x, y).first), v,
+              expand_dims(v, 0), zeros({4}));
+}
+
+TEST_CASE("a product that only a sum reads is fused") {
+  const Tensor v = ones({8});
+  CHECK(fused_instructions(OP(x * y + 1), v, v) == 1);
+  CHECK(fused_instructions(OP(1 - x * y), v, v) == 1);
+  CHECK(fused_instructions(OP(x * x + y * y), v, v) == 0);
+  CHECK(fused_instructions(OP(sum(x * y)), ones({800}), ones({800})) > 0);
+  const Binary average = OP(scan([](Tensor h, Tensor row) { return std::pair{0.9 * h + 0.1 * row, h}; }, x, y).first);
+  CHECK(fused_instructions(average, v, ones({100, 8})) > 0);
+}
 
 TEST_CASE("a matrix with two equal rows is singular") {
   const Tensor a = floats({3, 3}, {0.1F, 0.7F, 0.3F, 0.1F, 0.7F, 0.3F, 0.9F, 0.2F, 0.4F});
