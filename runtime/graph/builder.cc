@@ -10,6 +10,7 @@
 #include "runtime/graph/type_rules.h"
 #include "runtime/interpreter/evaluate.h"
 #include "runtime/log.h"
+#include "runtime/threads/float_mode.h"
 
 namespace gyre::rt {
 namespace {
@@ -148,6 +149,7 @@ Array GraphBuilder::fold(const Node& node, const Type& result) const {
   Arrays operands;
   for (const Value operand : node.operands) operands.push_back(*constant_of(operand));
   try {
+    const FloatMode mode = FloatMode::for_compiling();
     return evaluate(node.op, operands, node.attributes);
   } catch (const IndexError&) {
     return {};  // the fault belongs to the run, which may never reach this node

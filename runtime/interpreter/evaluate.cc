@@ -2,6 +2,7 @@
 
 #include "runtime/graph/type_rules.h"
 #include "runtime/kernels/kernels.h"
+#include "runtime/threads/float_mode.h"
 
 namespace gyre::rt {
 namespace {
@@ -29,6 +30,7 @@ Array update(const Site& site, Array& base, ArraySpan operands, const Attributes
 Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location where) {
   const Type result = checked_type(op, operands, attributes, where);
   const Site site{op, where};
+  const FloatMode mode = FloatMode::for_running();
   switch (op) {
     case Op::constant:
       return std::get<Literal>(attributes).array;
@@ -83,6 +85,7 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
 Array evaluate_in_place(Op op, absl::Span<Array> operands, const Attributes& attributes, Location where) {
   if (!updates_base(op)) return evaluate(op, operands, attributes, where);
   checked_type(op, operands, attributes, where);
+  const FloatMode mode = FloatMode::for_running();
   return update({op, where}, operands[0], operands, attributes);
 }
 
