@@ -67,7 +67,8 @@ Tensor parse_number(const std::string& text, const Port& port) {
     if (!isinf(astype(number, f64)) || absl::StrContains(absl::AsciiStrToLower(text), "inf")) return number;
   }
   if (dtype == boolean && absl::SimpleAtob(text, &truth)) return truth;
-  if (is_integer(dtype) && absl::SimpleAtoi(text, &integer)) {
+  if (uint64_t word = 0; dtype == u64 && absl::SimpleAtoi(text, &word)) return astype(word, u64);
+  if (is_integer(dtype) && dtype != u64 && absl::SimpleAtoi(text, &integer)) {
     Tensor number = astype(Tensor(integer), dtype);
     if (astype(number, i64).item<int64_t>() == integer) return number;
   }

@@ -132,6 +132,7 @@ class Decoder {
     if (type.dtype == f32) return from(packed(proto.float_data(), 4));
     if (type.dtype == f64) return from(packed(proto.double_data(), 8));
     if (type.dtype == i64) return from(packed(proto.int64_data(), 8));
+    if (type.dtype == u32 || type.dtype == u64) return from(packed(proto.uint64_data(), size_of(type.dtype)));
     return from(packed(proto.int32_data(), size_of(type.dtype)));
   }
 
@@ -328,9 +329,9 @@ std::optional<DType> dtype_of_code(int64_t code) {
 
 std::string name_of_code(int64_t code) {
   static const std::map<int64_t, std::string> names = {
-      {8, "string"},        {12, "uint32"},         {13, "uint64"},     {14, "complex64"},      {15, "complex128"},
-      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
-      {22, "int4"},         {23, "float4e2m1"},     {24, "float8e8m0"}};
+      {8, "string"},          {14, "complex64"},  {15, "complex128"},     {17, "float8e4m3fn"},
+      {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
+      {22, "int4"},           {23, "float4e2m1"}, {24, "float8e8m0"}};
   return names.contains(code) ? names.at(code) : fmt::format("type {}", code);
 }
 

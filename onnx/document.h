@@ -33,10 +33,12 @@ inline constexpr int max_nesting = 24;
 inline constexpr uint64_t max_file_bytes = (uint64_t{1} << 31) - 1;
 
 // TensorProto.DataType, in the order of DType.
-inline constexpr std::array<int, 11> type_codes = {1, 11, 6, 7, 9, 3, 2, 5, 4, 10, 16};
+inline constexpr std::array<int, 13> type_codes = {1, 11, 6, 7, 9, 3, 2, 5, 4, 10, 16, 12, 13};
 inline int64_t type_code(DType dtype) { return type_codes[static_cast<size_t>(dtype)]; }
 std::optional<DType> dtype_of_code(int64_t code);
 std::string name_of_code(int64_t code);
+// A number of 8 or 16 bits.
+inline bool is_narrow(DType dtype) { return dtype != boolean && size_of(dtype) < 4; }
 
 template <class Exception = InvalidModel, class... Args>
 [[noreturn]] void refuse(fmt::format_string<const Args&...> problem, const Args&... args) {

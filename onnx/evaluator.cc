@@ -15,7 +15,7 @@ constexpr int64_t steps_per_value = 32;
 Values perform(const Call& call) {
   const Operator& definition = *call.node.definition;
   const auto is_narrow = [](const Value& input) {
-    return input.tensor.is_defined() && !is_arithmetic(input.tensor.dtype());
+    return input.tensor.is_defined() && onnx::is_narrow(input.tensor.dtype());
   };
   if (definition.role != Role::computes || std::ranges::none_of(call.inputs, is_narrow))
     return definition.run(call).values;

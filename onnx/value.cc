@@ -131,7 +131,7 @@ Tensor precompute(const Tensor& operand, Callback<Tensor()> compute) {
 }
 
 Tensor widened(const Tensor& x) {
-  if (is_arithmetic(x.dtype())) return x;
+  if (!is_narrow(x.dtype())) return x;
   return precompute(x, [&] { return astype(x, is_float(x.dtype()) ? f32 : i32); });
 }
 

@@ -110,6 +110,7 @@ class ArrayPrinter {
     const Array element = Array::copy_of(array_.data<char>() + offset * size_of(dtype), {{}, dtype});
     if (is_float(dtype)) return numbers_.push_back(*cast(element, f64).data<double>());
     const int64_t value = to_integer(cast(element, i64));
+    if (dtype == u64) return cells_.push_back(std::to_string(static_cast<uint64_t>(value)));
     cells_.push_back(dtype != boolean ? std::to_string(value) : value != 0 ? "True" : "False");
   }
 

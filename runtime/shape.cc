@@ -42,7 +42,8 @@ bool Shape::accepts(const Shape& other) const {
 }
 
 std::string to_string(DType dtype) {
-  static constexpr std::array names = {"f32", "f64", "i32", "i64", "boolean", "i8", "u8", "i16", "u16", "f16", "bf16"};
+  static constexpr std::array names = {"f32", "f64", "i32", "i64",  "boolean", "i8", "u8",
+                                       "i16", "u16", "f16", "bf16", "u32",     "u64"};
   return names.at(static_cast<size_t>(dtype));
 }
 

@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include "frontend/ops/integers.h"
 #include "frontend/tensor/apply.h"
 #include "frontend/trace/trace.h"
 #include "runtime/faults.h"
@@ -30,7 +31,8 @@ Tensor as_scalar(std::string_view construct, std::string_view role, const Operan
 // A number takes the dtype of a tensor beside it, if it fits.
 bool needs_i64(const Operand& bound, const Operand& other) {
   const bool is_weak = bound.tensor() == nullptr && other.tensor() != nullptr;
-  return is_weak ? !std::in_range<int32_t>(bound.number().integer) : bound.dtype() == i64;
+  return is_weak ? !std::in_range<int32_t>(bound.number().integer)
+                 : size_of(bound.dtype()) == 8 || bound.dtype() == u32;
 }
 
 }  // namespace
@@ -50,7 +52,7 @@ Tensor as_integer(std::string_view construct, std::string_view role, const Opera
         construct, fmt::format("{} must be an integer, not {}; convert it with astype", role, operand.dtype()),
         operand.where()));
   }
-  return as_scalar(construct, role, operand, i64);
+  return as_scalar(construct, role, {as_signed(operand), operand.where()}, i64);
 }
 
 std::optional<int64_t> known_value(const Tensor& scalar) {

@@ -14,7 +14,7 @@ namespace {
 
 DLDataType dlpack_type(DType dtype) {
   uint8_t code = is_float(dtype) ? kDLFloat : kDLInt;
-  if (dtype == u8 || dtype == u16) code = kDLUInt;
+  if (is_unsigned(dtype)) code = kDLUInt;
   if (dtype == bf16) code = kDLBfloat;
   if (dtype == boolean) code = dlpack_bool;
   return {code, static_cast<uint8_t>(8 * size_of(dtype)), 1};
@@ -28,7 +28,7 @@ Spec type_of(const DLTensor& tensor) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr))
     throw ValueError("from_dlpack: the tensor has no shape");
   const auto [code, bits, lanes] = tensor.dtype;
-  for (const DType dtype : {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16, bf16}) {
+  for (const DType dtype : {f32, f64, i32, i64, boolean, i8, u8, i16, u16, u32, u64, f16, bf16}) {
     if (dlpack_type(dtype).code == code && dlpack_type(dtype).bits == bits && lanes == 1) {
       return {Shape(std::span<const int64_t>(tensor.shape, tensor.ndim)), dtype};
     }

@@ -26,7 +26,7 @@ struct NpyType {
   DType dtype;
 };
 
-constexpr std::array<NpyType, 10> npy_types = {{{"f4", f32},
+constexpr std::array<NpyType, 12> npy_types = {{{"f4", f32},
                                                 {"f8", f64},
                                                 {"i4", i32},
                                                 {"i8", i64},
@@ -35,6 +35,8 @@ constexpr std::array<NpyType, 10> npy_types = {{{"f4", f32},
                                                 {"u1", u8},
                                                 {"i2", i16},
                                                 {"u2", u16},
+                                                {"u4", u32},
+                                                {"u8", u64},
                                                 {"f2", f16}}};
 
 struct NpyHeader {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/ops/integers.h"
 #include "frontend/ops/support.h"
 #include "frontend/tensor/dynamic_sizes.h"
 
@@ -23,7 +24,8 @@ detail::Number range_bound(const Operand& bound, const OpCall& call) {
   const Tensor* tensor = bound.tensor();
   if (tensor == nullptr) return bound.number();
   if (tensor->rank() != 0) call.fail<ShapeError>("a bound has shape {}; give a scalar", tensor->partial_shape());
-  if (!is_float(tensor->dtype())) return detail::Number::of(to_tensor(bound, i64).item<int64_t>(call.where));
+  if (!is_float(tensor->dtype()))
+    return detail::Number::of(to_tensor(frontend::as_signed(bound), i64).item<int64_t>(call.where));
   return {.dtype = tensor->dtype(), .real = to_tensor(bound, f64).item<double>(call.where)};
 }
 
@@ -100,9 +102,10 @@ Tensor arange_like(const Operand& x, int axis, DType dtype) {
 Tensor linspace(double start, double stop, int64_t count, DType dtype, std::source_location where) {
   const OpCall call{"linspace", where};
   const Tensor positions = counting(count, f64, call);
-  if (count < 2) return full({count}, {start, where}, dtype);
-  const Tensor values = call(call(positions) * ((stop - start) / static_cast<double>(count - 1))) + start;
-  return to_tensor(call(gyre::where(call(call(positions) == count - 1), stop, values)), dtype);
+  const double step = count < 2 ? 0 : (stop - start) / static_cast<double>(count - 1);
+  Tensor values = call(call(positions) * step) + start;
+  if (count >= 2) values = gyre::where(call(call(positions) == count - 1), stop, values);
+  return to_tensor(call(is_integer(dtype) ? floor(values) : values), dtype);
 }
 
 Tensor eye(int64_t size, DType dtype, std::source_location where) {
@@ -113,7 +116,7 @@ Tensor eye(int64_t size, DType dtype, std::source_location where) {
 Tensor one_hot(const Operand& indices, int64_t size, DType dtype) {
   const OpCall call{"one_hot", indices.where()};
   if (!is_integer(indices.dtype())) call.fail<DTypeError>("indices must be integers, not {}", indices.dtype());
-  const Tensor column = expand_dims(call(to_tensor(indices, indices.dtype() == i64 ? i64 : i32)), -1);
+  const Tensor column = expand_dims(call(frontend::as_signed(indices)), -1);
   return to_tensor(call(call(column) == counting(size, frontend::holds(i32, size) ? i32 : i64, call)), dtype);
 }
 

@@ -9,7 +9,7 @@ namespace gyre {
 namespace {
 
 Tensor as_real(const Operand& x, DType dtype, std::string_view name) {
-  if (!is_arithmetic(dtype)) {
+  if (is_half(dtype)) {
     OpCall{name, x.where()}.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
   }
   return to_tensor(x, fractional(dtype));

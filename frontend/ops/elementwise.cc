@@ -65,6 +65,7 @@ Tensor pow(const Operand& a, const Operand& b) {
 Tensor sign(const Operand& x) {
   const OpCall call{"sign", x.where()};
   const Tensor value = to_tensor(x, numeric(x.dtype()));
+  if (is_unsigned(value.dtype())) return minimum(call(value), 1);
   return where(call(call(value) > 0), 1, where(call(call(value) < 0), -1, value));
 }
 

@@ -2,6 +2,7 @@
 // batch axis, is indexed by its own positions, which the compiler sees through.
 #include <gyre/ops.h>
 
+#include "frontend/ops/integers.h"
 #include "frontend/ops/support.h"
 #include "runtime/graph/type_rules.h"
 
@@ -12,7 +13,7 @@ Tensor as_indices(const Operand& indices, const OpCall& call) {
   if (!is_integer(indices.dtype())) {
     call.fail<DTypeError>("indices must be integers, not {}; convert them with astype", indices.dtype());
   }
-  return to_tensor(indices, indices.dtype() == i64 ? i64 : i32);
+  return frontend::as_signed(indices);
 }
 
 // Data, and coordinates for its axes from `first_axis` on.

@@ -7,7 +7,7 @@
 namespace gyre::frontend {
 
 Tensor real_matrices(const Operand& a, DType dtype, const OpCall& call) {
-  if (!is_arithmetic(dtype)) call.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
+  if (is_half(dtype)) call.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
   Tensor matrices = to_tensor(a, fractional(dtype));
   if (matrices.rank() < 2) call.fail<ShapeError>("shape {} is not a matrix", matrices.partial_shape());
   return matrices;

@@ -4,6 +4,7 @@ frontend_sources += files(
   'derived.cc',
   'elementwise.cc',
   'gather.cc',
+  'integers.cc',
   'least_squares.cc',
   'linalg.cc',
   'manipulation.cc',

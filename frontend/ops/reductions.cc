@@ -7,6 +7,12 @@
 namespace gyre {
 namespace {
 
+// A total would soon overflow 8 or 16 bits.
+DType total_dtype(DType dtype) {
+  if (!is_integer(dtype) || size_of(dtype) >= 4) return numeric(dtype);
+  return is_unsigned(dtype) ? u64 : i64;
+}
+
 // A tensor and the axes to reduce it over.
 struct Reducer {
   OpCall call;
@@ -52,11 +58,11 @@ Tensor position_of_extreme(Op op, const Operand& x, std::optional<int> axis, boo
 }  // namespace
 
 Tensor sum(const Operand& x, const Axes& axes, bool keep_dims) {
-  return Reducer("sum", x, numeric(x.dtype()), axes).reduce(Op::reduce_sum, keep_dims);
+  return Reducer("sum", x, total_dtype(x.dtype()), axes).reduce(Op::reduce_sum, keep_dims);
 }
 
 Tensor prod(const Operand& x, const Axes& axes, bool keep_dims) {
-  return Reducer("prod", x, numeric(x.dtype()), axes).reduce(Op::reduce_prod, keep_dims);
+  return Reducer("prod", x, total_dtype(x.dtype()), axes).reduce(Op::reduce_prod, keep_dims);
 }
 
 Tensor min(const Operand& x, const Axes& axes, bool keep_dims) {
@@ -105,7 +111,7 @@ Tensor argmax(const Operand& x, std::optional<int> axis, bool keep_dims) {
 Tensor cumsum(const Operand& x, std::optional<int> axis) {
   const OpCall call{"cumsum", x.where()};
   if (!axis) return cumsum(call(flatten(x)), 0);
-  const Tensor values = to_tensor(x, numeric(x.dtype()));
+  const Tensor values = to_tensor(x, total_dtype(x.dtype()));
   return apply(Op::cumsum, {values}, rt::Axis{call.axis(*axis, values.rank())}, call.where);
 }
 

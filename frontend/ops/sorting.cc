@@ -24,7 +24,7 @@ struct Sorted {
 };
 
 Tensor as_keys(const Operand& x, DType dtype, const OpCall& call) {
-  if (!is_arithmetic(dtype)) call.fail<DTypeError>("cannot compare {}; convert with astype", dtype);
+  if (is_half(dtype)) call.fail<DTypeError>("cannot compare {}; convert with astype", dtype);
   return to_tensor(x, numeric(dtype));
 }
 
@@ -101,8 +101,10 @@ Sorted sort_keys(const Tensor& keys, int axis, const OpCall& call) {
                                                        : sort_by_network(keys, axis, call);
   }
   const Tensor lines = moveaxis(call(keys), axis, -1);
-  const Tensor order =
-      moveaxis(is_float(keys.dtype()) ? order_on_host<double>(lines) : order_on_host<int64_t>(lines), -1, axis);
+  const Tensor order = moveaxis(is_float(keys.dtype()) ? order_on_host<double>(lines)
+                                : keys.dtype() == u64  ? order_on_host<uint64_t>(lines)
+                                                       : order_on_host<int64_t>(lines),
+                                -1, axis);
   return {take_along_axis(keys, order, axis), order};
 }
 

@@ -14,7 +14,8 @@ namespace {
 DType with_number(const OpCall& call, DType tensor, const detail::Number& number) {
   if (const std::optional<DType> dtype = dtype_beside(tensor, number)) return *dtype;
   if (is_float(number.dtype)) return call.promote(tensor, number.dtype);
-  call.fail<ValueError>("{} does not fit {}; convert the tensor with astype", number.integer, tensor);
+  call.fail<ValueError>("{} does not fit {}; convert the tensor with astype",
+                        to_string(from_number(number, number.dtype)), tensor);
 }
 
 }  // namespace
@@ -45,11 +46,17 @@ uint32_t OpCall::mask(const Axes& axes, int rank) const {
 
 DType OpCall::promote(DType a, DType b) const {
   if (a == b) return a;
-  if (!is_arithmetic(a) || !is_arithmetic(b)) {
-    fail<DTypeError>("{} and {} do not mix; convert the {} with astype", a, b, is_arithmetic(a) ? b : a);
+  if (is_half(a) || is_half(b)) {
+    fail<DTypeError>("{} and {} do not mix; convert the {} with astype", a, b, is_half(a) ? a : b);
   }
   if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
-  return size_of(a) > size_of(b) ? a : b;
+  if (a == boolean || b == boolean) return a == boolean ? b : a;
+  if (is_unsigned(a) == is_unsigned(b)) return size_of(a) > size_of(b) ? a : b;
+  const auto [without_sign, with_sign] = is_unsigned(a) ? std::pair(a, b) : std::pair(b, a);
+  if (without_sign == u64)
+    fail<DTypeError>("{} and {} do not mix, as no dtype holds both; convert one with astype", a, b);
+  if (size_of(with_sign) > size_of(without_sign)) return with_sign;
+  return without_sign == u8 ? i16 : without_sign == u16 ? i32 : i64;
 }
 
 DType OpCall::promote(const Operand& a, const Operand& b) const {
@@ -59,8 +66,8 @@ DType OpCall::promote(const Operand& a, const Operand& b) const {
 }
 
 bool holds(DType dtype, int64_t value) {
-  if (dtype == i64) return true;
-  const int64_t values = int64_t{1} << (8 * size_of(dtype)), low = dtype == u8 || dtype == u16 ? 0 : -values / 2;
+  if (size_of(dtype) == 8) return dtype != u64 || value >= 0;
+  const int64_t values = int64_t{1} << (8 * size_of(dtype)), low = is_unsigned(dtype) ? 0 : -values / 2;
   return value >= low && value < low + values;
 }
 
@@ -71,14 +78,16 @@ bool holds(DType dtype, const detail::Number& number) {
     const double limit = dtype == f32 ? 0x1.ffffffp127 : (dtype == bf16 ? 0x1.ffp127 : 0x1.ffep15);
     return std::abs(number.real) < limit || !std::isfinite(number.real);
   }
-  if (!is_float(number.dtype)) return holds(dtype, number.integer);
+  if (!is_float(number.dtype)) return number.dtype != u64 && holds(dtype, number.integer);
+  if (dtype == u64) return number.real > -1 && number.real < 0x1p64;
   return number.real >= -0x1p63 && number.real < 0x1p63 && holds(dtype, static_cast<int64_t>(number.real));
 }
 
 std::optional<DType> dtype_beside(DType tensor, const detail::Number& number) {
   if (tensor == f32 && !holds(f32, number)) return f64;
   if (is_float(tensor) || number.dtype == boolean) return tensor;
-  if (is_float(number.dtype)) return is_arithmetic(tensor) ? std::optional(number.dtype) : std::nullopt;
+  if (is_float(number.dtype)) return number.dtype;
+  if (number.dtype == u64) return tensor == u64 || tensor == boolean ? std::optional(u64) : std::nullopt;
   if (tensor == boolean) return number.dtype == i64 ? i64 : i32;
   if (holds(tensor, number.integer)) return tensor;
   return tensor == i32 ? std::optional(i64) : std::nullopt;

@@ -43,7 +43,9 @@ inline bool has_axis(uint32_t mask, int axis) { return (mask >> axis & 1U) != 0;
 
 // The dtype in which to count, and the one in which to divide.
 inline DType numeric(DType dtype) { return dtype == boolean ? i32 : dtype; }
-inline DType fractional(DType dtype) { return is_arithmetic(dtype) && !is_float(dtype) ? f64 : dtype; }
+inline DType fractional(DType dtype) { return is_float(dtype) ? dtype : f64; }
+// Whether the dtype is only stored.
+inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
 
 // Whether an integer dtype holds the value.
 bool holds(DType dtype, int64_t value);
@@ -90,6 +92,7 @@ Tensor positions_along(const Tensor& x, int axis, int trailing, rt::Location whe
 namespace gyre {
 using frontend::apply;
 using frontend::fractional;
+using frontend::is_half;
 using frontend::numeric;
 using frontend::OpCall;
 using frontend::Sizes;

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "frontend/control/scalars.h"
+#include "frontend/ops/integers.h"
 
 namespace gyre {
 namespace frontend {
@@ -60,7 +61,7 @@ std::optional<Tensor> traced_arange(const Operand& stop, std::optional<DType> dt
   if (!is_traced_operand(stop)) return std::nullopt;
   if (!is_integer(stop.dtype())) return traced_arange(0, stop, 1, dtype, call);
   const Tensor size = as_integer(call.name, "the count", stop);
-  return to_tensor(call(count_up_to(size, dtype == i64 ? i64 : i32, call)), dtype.value_or(i32));
+  return to_tensor(call(count_up_to(size, dtype == i64 || dtype == u64 ? i64 : i32, call)), dtype.value_or(i32));
 }
 
 std::optional<Tensor> traced_arange(const Operand& start, const Operand& stop, const Operand& step,
@@ -83,9 +84,9 @@ std::optional<Tensor> traced_arange(const Operand& start, const Operand& stop, c
   }
 
   // The dtype cannot wait for the values, so those that outgrow it are refused.
-  const DType counted = dtype == i64 || (dtype && is_float(*dtype)) ? i64 : i32;
+  const DType counted = dtype == i64 || dtype == u32 || dtype == u64 || (dtype && is_float(*dtype)) ? i64 : i32;
   const Tensor count = steps_between(from, to, by, call);
-  if (counted == i32 && (start.dtype() == i64 || stop.dtype() == i64)) {
+  if (counted == i32 && (as_signed(start).dtype() == i64 || as_signed(stop).dtype() == i64)) {
     const auto fits = [](const Tensor& value) { return astype(value, i32) == value; };
     check(call((count == 0) | (fits(from) & fits(from + (count - 1) * by))),
           "arange: the values do not fit i32; use i64");

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "frontend/control/scalars.h"
+#include "frontend/ops/integers.h"
 #include "frontend/tensor/apply.h"
 #include "frontend/tensor/dynamic_sizes.h"
 #include "frontend/tensor/masks.h"
@@ -82,7 +83,7 @@ class Subscript {
                       "with floor_divide, since / gives a float",
                       index.spec()));
     }
-    return is_arithmetic(index.dtype()) ? index : to_tensor(Operand(index, where_), i32);
+    return as_signed(Operand(index, where_));
   }
 
   // An i64 scalar, or undefined for an end that is left open.

@@ -25,7 +25,7 @@ class Selection;
 
 /// A C++ number that can stand for a scalar tensor.
 template <class T>
-concept Numeric = Element<T> || (std::is_integral_v<T> && sizeof(T) <= 8);
+concept Numeric = Element<T>;
 
 namespace detail {
 
@@ -44,14 +44,15 @@ int64_t to_int64(T value) {
 // A C++ number, with the dtype that it has on its own.
 struct Number {
   DType dtype = i64;
-  int64_t integer = 0;  // unless the dtype is a float
+  int64_t integer = 0;  // unless the dtype is a float; of a u64, its bits
   double real = 0;
 
   template <Numeric T>
   static Number of(T value) {
     Number number{.real = static_cast<double>(value)};
-    if constexpr (Element<T>) number.dtype = dtype_of<T>;
-    if constexpr (std::is_integral_v<T>) number.integer = to_int64(value);
+    if constexpr (std::is_integral_v<T>) number.integer = static_cast<int64_t>(value);
+    // Sizes and indices are often unsigned in C++, with no wish for unsigned arithmetic.
+    if (!is_unsigned(dtype_of<T>) || sizeof(T) < 4 || number.integer < 0) number.dtype = dtype_of<T>;
     return number;
   }
 };
@@ -64,7 +65,8 @@ class GYRE_API Tensor {
  public:
   /// An undefined tensor, which can only be assigned to, copied and asked `is_defined()`.
   Tensor() noexcept;
-  /// A scalar of the number's own type: `Tensor(0)` is i32 and `Tensor(0.5)` is f64. Wide unsigned types give i64.
+  /// A scalar of the number's own type: `Tensor(0)` is i32 and `Tensor(0.5)` is f64. Wide unsigned types give i64
+  /// if it holds the number.
   template <Numeric T>
   Tensor(T value) : Tensor(detail::Number::of(value)) {}
 

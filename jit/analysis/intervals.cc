@@ -32,7 +32,9 @@ Interval whole_range(DType dtype) {
       return limits_of<uint16_t>;
     case i32:
       return limits_of<int32_t>;
-    default:
+    case u32:
+      return limits_of<uint32_t>;
+    default:  // a u64 is only ever cast, and goes by its bits
       return limits_of<int64_t>;
   }
 }

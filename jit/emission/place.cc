@@ -131,8 +131,10 @@ uint64_t register_bits(const rt::Array& array, int64_t element) {
     case f64:
       return std::bit_cast<uint64_t>(array.data<double>()[element]);
     case i32:
+    case u32:
       return array.data<uint32_t>()[element];
     case i64:
+    case u64:
       return array.data<uint64_t>()[element];
     default:
       return array.data<uint16_t>()[element];

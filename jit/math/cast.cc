@@ -16,9 +16,10 @@ struct IntegerRange {
   int64_t least, most;
 };
 
+// A u64 goes by its bits.
 IntegerRange range_of(DType dtype) {
   const int bits = 8 * static_cast<int>(size_of(dtype));
-  if (dtype == u8 || dtype == u16) return {0, (int64_t{1} << bits) - 1};
+  if (is_unsigned(dtype) && dtype != u64) return {0, (int64_t{1} << bits) - 1};
   const int64_t most = std::numeric_limits<int64_t>::max() >> (64 - bits);
   return {-most - 1, most};
 }
@@ -26,15 +27,29 @@ IntegerRange range_of(DType dtype) {
 Batch wrap(const Batch& x, DType from, DType to) {
   const auto [least, most] = range_of(to);
   Batch converted = convert(x, register_elem(to));
+  if (from == u32 && size_of(to) == 8) return converted & range_of(from).most;
   if (size_of(to) >= 4 || (range_of(from).least >= least && range_of(from).most <= most)) return converted;
   const int spare = 32 - 8 * static_cast<int>(size_of(to));
   return least == 0 ? converted & most : shift_signed(converted << spare, spare);
 }
 
 Batch saturate(const Batch& x, DType to) {
+  if (to == u32 || to == u64) {
+    const DType same_width = to == u32 ? i32 : i64;
+    const double half = to == u32 ? 0x1p31 : 0x1p63;
+    const Batch is_high = x >= half, low = saturate(select(is_high, x - half, at_least(x, 0)), same_width);
+    return select(is_high, low | range_of(same_width).least, low);
+  }
   if (size_of(to) >= 4) return x.each([&](size_t i) { return x.builder().saturate(x[i], register_elem(to)); });
   const auto [least, most] = range_of(to);
   return convert(clamp(select(is_nan(x), 0, x), static_cast<double>(least), static_cast<double>(most)), Elem::i32);
+}
+
+// Machines convert signed integers. Halving a high number keeps its last bit, which may decide the rounding.
+Batch unsigned_to_float(const Batch& x, DType to) {
+  if (x.bits() == 32 && to == f64) return convert(x ^ int64_t{INT32_MIN}, Elem::f64) + 0x1p31;
+  const Batch is_high = x < 0, converted = convert(select(is_high, (x >> 1) | (x & 1), x), register_elem(to));
+  return select(is_high, converted + converted, converted);
 }
 
 Batch widen_f16(const Batch& half) {
@@ -66,12 +81,13 @@ Batch round_to_odd(const Batch& bits, int dropped) {
 }
 
 // An f32 that rounds to either half type as x does.
-Batch toward_half(const Batch& x) {
-  if (x.elem() == Elem::f32) return x;
-  if (x.elem() == Elem::f64) return convert(as_float(round_to_odd(as_integer(x), 40)), Elem::f32);
+Batch toward_half(const Batch& x, DType from) {
+  if (from == f32) return x;
+  if (from == f64) return convert(as_float(round_to_odd(as_integer(x), 40)), Elem::f32);
   const int64_t exact_below = int64_t{2} << mantissa_bits(x);
-  const Batch short_enough = select(unsigned_less(abs(x), exact_below), x, round_to_odd(x, by_width(x, 8, 11)));
-  return toward_half(convert(short_enough, by_width(x, Elem::f32, Elem::f64)));
+  const Batch is_exact = unsigned_less(is_unsigned(from) ? x : abs(x), exact_below);
+  const DType real = by_width(x, f32, f64);
+  return toward_half(cast(select(is_exact, x, round_to_odd(x, by_width(x, 8, 11))), from, real), real);
 }
 
 }  // namespace
@@ -84,7 +100,8 @@ Batch cast(const Batch& x, DType from, DType to) {
     return convert(x, Elem::i32) * (to == f16 ? 0x3c00 : 0x3f80);
   }
   if (is_half(from)) return cast(from == f16 ? widen_f16(x) : as_float(x << 16), f32, to);
-  if (is_half(to)) return to == f16 ? narrow_to_f16(toward_half(x)) : narrow_to_bf16(toward_half(x));
+  if (is_half(to)) return to == f16 ? narrow_to_f16(toward_half(x, from)) : narrow_to_bf16(toward_half(x, from));
+  if (is_float(to) && (from == u32 || from == u64)) return unsigned_to_float(x, to);
   if (is_float(to)) return convert(x, register_elem(to));
   return is_float(from) ? saturate(x, to) : wrap(x, from, to);
 }

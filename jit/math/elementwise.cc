@@ -157,6 +157,7 @@ kir::Elem register_elem(DType dtype) {
     case f64:
       return kir::Elem::f64;
     case i64:
+    case u64:
       return kir::Elem::i64;
     case boolean:
       return kir::Elem::mask32;

@@ -105,7 +105,7 @@ class Arithmetic {
   }
 
   Name cast(DType to) const {
-    const bool exceeds_f32 = dtype_ == f64 || (to == bf16 && (dtype_ == i32 || dtype_ == i64));
+    const bool exceeds_f32 = dtype_ == f64 || (to == bf16 && is_integer(dtype_) && size_of(dtype_) >= 4);
     if ((to == f16 || to == bf16) && exceeds_f32) return rounded_once(to);
     if (!is_float(dtype_) || !is_integer(to)) return out_.cast(a_, dtype_, to);
     const DType from = widely_supported(dtype_), wide = widely_supported(to);
@@ -113,7 +113,8 @@ class Arithmetic {
     const Tensor lowest = astype(-HUGE_VAL, to), highest = astype(HUGE_VAL, to);
     const Name is_low = op("LessOrEqual", {x, out_.number(lowest, from)});
     const Name is_high = op("GreaterOrEqual", {x, out_.number(highest, from)});
-    Name result = out_.where(op("IsNaN", {x}), out_.number(0, wide), out_.cast(x, from, wide));
+    const Name within = to == u64 ? out_.cast(out_.cast(x, from, to), to, wide) : out_.cast(x, from, wide);
+    Name result = out_.where(op("IsNaN", {x}), out_.number(0, wide), within);
     result = out_.where(is_low, out_.number(lowest, wide), result);
     return out_.cast(out_.where(is_high, out_.number(highest, wide), result), wide, to);
   }

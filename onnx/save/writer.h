@@ -74,7 +74,7 @@ Name spell_movement(Writer& out, const Primitive& primitive);
 // The dtype to work in where runtimes lack kernels for booleans and narrow types.
 inline DType widely_supported(DType dtype) {
   if (is_arithmetic(dtype) && dtype != boolean) return dtype;
-  return is_float(dtype) ? f32 : i32;
+  return is_float(dtype) ? f32 : size_of(dtype) < 4 ? i32 : i64;
 }
 
 }  // namespace gyre::onnx

@@ -1,4 +1,4 @@
-// A stored-only dtype first widens, exactly, to f32 or i32.
+// A dtype of 8 or 16 bits first widens, exactly, to f32 or i32.
 #include <bit>
 #include <cmath>
 
@@ -62,12 +62,12 @@ Array converted(const Array& x) {
 // To f32, with the last bit set if anything was lost. Rounding that to a half is then as good as rounding only once.
 Array rounded_to_odd(const Array& x) {
   if (x.dtype() == f32) return x;
-  if (x.dtype() == i64) {
-    return rounded_to_odd(converted<int64_t>(x, f64, [](int64_t value) {
-      constexpr int64_t exact = int64_t{1} << 53, lost = 0x7ff;
-      return static_cast<double>(value > -exact && value < exact ? value : (value | ((value & lost) + lost)) & ~lost);
-    }));
-  }
+  const auto to_odd_f64 = []<class T>(T value) {
+    constexpr T exact = T{1} << 53, lost = 0x7ff;
+    return static_cast<double>(value / exact == 0 ? value : (value | ((value & lost) + lost)) & ~lost);
+  };
+  if (x.dtype() == i64) return rounded_to_odd(converted<int64_t>(x, f64, to_odd_f64));
+  if (x.dtype() == u64) return rounded_to_odd(converted<uint64_t>(x, f64, to_odd_f64));
   return converted<double>(cast(x, f64), f32, [](double value) {
     const auto nearest = static_cast<float>(value);
     const uint32_t truncated = std::bit_cast<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
@@ -83,20 +83,26 @@ Array widened(const Array& x) {
   return x.dtype() == u16 ? converted<uint16_t, int32_t>(x) : converted<uint8_t, int32_t>(x);
 }
 
+template <class Visit>
+Array visit_wide(DType dtype, Visit visit) {
+  if (dtype == u32) return visit(uint32_t{});
+  return dtype == u64 ? visit(uint64_t{}) : visit_number(dtype, visit);
+}
+
 }  // namespace
 
 Array cast(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  if (x.dtype() == boolean || !is_arithmetic(x.dtype())) return cast(widened(x), dtype);
+  if (size_of(x.dtype()) < 4) return cast(widened(x), dtype);
   if (dtype == f16) return converted<float>(rounded_to_odd(x), f16, f32_to_f16);
   if (dtype == bf16) return converted<float>(rounded_to_odd(x), bf16, f32_to_bf16);
-  return visit_number(x.dtype(), [&]<class From>(From) {
+  return visit_wide(x.dtype(), [&]<class From>(From) {
     if (dtype == boolean) return converted<From>(x, boolean, [](From value) -> uint8_t { return value != 0; });
     if (dtype == i8) return converted<From, int8_t>(x);
     if (dtype == u8) return converted<From, uint8_t>(x);
     if (dtype == i16) return converted<From, int16_t>(x);
     if (dtype == u16) return converted<From, uint16_t>(x);
-    return visit_number(dtype, [&]<class To>(To) { return converted<From, To>(x); });
+    return visit_wide(dtype, [&]<class To>(To) { return converted<From, To>(x); });
   });
 }
 

@@ -188,6 +188,6 @@ TEST_CASE("a LocationScope says where ops come from") {
     return ints({1, 2})[shifted];
   };
   check_error_everywhere<IndexError>("(at node 'pick')", pick, Tensor(5));
-  check_error_everywhere<DTypeError>("(at filter.py:12)", pick, astype(Tensor(5), u8));
+  check_error_everywhere<DTypeError>("(at filter.py:12)", pick, astype(Tensor(5), f16));
   CHECK_ERROR(IndexError, "tensor_test.cc:", ints({1, 2})[5]);
 }

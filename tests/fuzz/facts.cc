@@ -14,7 +14,7 @@ double exact_limit(DType dtype) {
 
 double bound_after_cast(double bound, DType from, DType to) {
   if (to == boolean) return 1;
-  if (to == u8 || to == u16) return to == u8 ? 255 : 65535;
+  if (is_unsigned(to)) return std::ldexp(1, 8 * static_cast<int>(size_of(to))) - 1;
   return is_float(from) && !is_float(to) ? INFINITY : bound;  // an infinity saturates
 }
 

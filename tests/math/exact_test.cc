@@ -18,7 +18,7 @@ namespace {
 using rt::Array;
 using rt::Op;
 
-constexpr DType all_dtypes[] = {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16, bf16};
+constexpr DType all_dtypes[] = {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16, bf16, u32, u64};
 
 Array cast_to(const Array& x, DType dtype) { return rt::evaluate(Op::cast, {x}, rt::NewType::of(dtype, {})); }
 

@@ -12,7 +12,7 @@ OUT_OF_SCOPE = re.compile(
     r"operator '(?P<operator>.*)'"
     r"|sequences|optionals|attributes of type TYPE_PROTO|(BatchNormalization|Dropout) in training mode"
     r"|the capped scores of Attention"
-    r"|(string|uint32|uint64|complex\d+|float[48]\w+|u?int[24]|type \d+) tensors"
+    r"|(string|complex\d+|float[48]\w+|u?int[24]|type \d+) tensors"
     r"|\w+ in opset [0-8]"
 )
 DRAWN_BY_NUMPY = re.compile(r"/test_bernoulli\w*(:|$)")  # their expected outputs are one generator's draws

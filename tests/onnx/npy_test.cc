@@ -34,7 +34,7 @@ TEST_CASE("a saved .npy is what NumPy writes, and reads back") {
   const auto path = new_folder() / "x.npy";
   save_npy(tensor<int8_t>({2}, {1, 2}), path);
   CHECK(bytes_in(path) == npy_bytes(npy_header("|i1", "(2,)") + std::string(57, ' '), "\1\2"));
-  for (const DType dtype : {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16}) {
+  for (const DType dtype : {f32, f64, i32, i64, boolean, i8, u8, i16, u16, u32, u64, f16}) {
     for (const Tensor& x : {one_to_six(), Tensor(1), zeros({0, 2})}) {
       save_npy(astype(x, dtype), path);
       expect_close({load_npy(path)}, {astype(x, dtype)}, 0);

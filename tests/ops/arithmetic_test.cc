@@ -18,7 +18,7 @@ TEST_CASE("promotion") {
   expect_same(truth + truth, ints({3}, {0, 2, 2}));
   CHECK((whole + (int64_t{1} << 40)).to_vector<int64_t>()[2] == (int64_t{1} << 40) + 2);
   expect_same(where(truth, astype(whole, u8), 255), tensor<uint8_t>({3}, {255, 1, 2}));
-  CHECK_ERROR(DTypeError, "astype", astype(whole, u8) + 1);
+  CHECK_ERROR(DTypeError, "astype", astype(whole, f16) + 1);
   CHECK_ERROR(DTypeError, "f16 and f32 do not mix", astype(real, f16) * real);
   CHECK_ERROR(DTypeError, "condition is f32", where(real, 1, 2));
   CHECK_ERROR(ShapeError, "arithmetic_test.cc:", real + ones({2}));

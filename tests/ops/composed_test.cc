@@ -44,7 +44,7 @@ TEST_CASE("derived functions are accurate over their whole range") {
   expect_op(OP(hypot(x, y)), a * 1e30, b, floats({4}, {0, 1e33, INFINITY, INFINITY}));
   expect_op(OP(logaddexp(x, y)), a, b, floats({4}, {M_LN2, 1000.0005 + M_LN2, -INFINITY, NAN}));
   expect_op(OP(isclose(x, y) + 2 * isclose(x, y, 0)), a, b, ints({4}, {3, 1, 3, 0}));
-  CHECK_ERROR(DTypeError, "tan: takes f32 or f64, not u8", tan(zeros({}, u8)));
+  CHECK_ERROR(DTypeError, "tan: takes f32 or f64, not f16", tan(zeros({}, f16)));
 }
 
 TEST_CASE("sorting is stable, and puts NaN last") {
