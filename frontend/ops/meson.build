@@ -1,8 +1,11 @@
 frontend_sources += files(
+  'complex.cc',
   'convolution.cc',
   'creation.cc',
   'derived.cc',
+  'einsum.cc',
   'elementwise.cc',
+  'fft.cc',
   'gather.cc',
   'integers.cc',
   'least_squares.cc',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gyre/benchmark.h>
+#include <gyre/complex.h>
 #include <gyre/concrete_function.h>
 #include <gyre/dtype.h>
 #include <gyre/effects.h>

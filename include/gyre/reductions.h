@@ -6,10 +6,13 @@
 #include <gyre/tensor.h>
 
 #include <optional>
+#include <source_location>
+#include <string_view>
+#include <vector>
 
 namespace gyre {
 
-/// The sum. Booleans count as i32; other dtypes are kept.
+/// The sum. Booleans count as i32, and integers of 8 or 16 bits as i64 or u64. Other dtypes are kept.
 GYRE_API Tensor sum(const Operand& x, const Axes& axes = {}, bool keep_dims = false);
 /// The product, likewise.
 GYRE_API Tensor prod(const Operand& x, const Axes& axes = {}, bool keep_dims = false);
@@ -47,5 +50,8 @@ GYRE_API Tensor log_softmax(const Operand& x, const Axes& axes = -1);
 GYRE_API Tensor matmul(const Operand& a, const Operand& b);
 /// Every element of `a` times every element of `b`, as a matrix.
 GYRE_API Tensor outer(const Operand& a, const Operand& b);
+/// NumPy's Einstein summation, as in `einsum("bij,bjk->bik", {a, b})`. It multiplies the cheapest pair first.
+GYRE_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands,
+                       std::source_location where = std::source_location::current());
 
 }  // namespace gyre
