@@ -32,6 +32,8 @@ foreach area, layer_dep : {
   endif
 endforeach
 
+test('layers', find_program('python3'), args: files('layers.py'))
+
 subdir('contract')
 subdir('embedding')
 if with_onnx

@@ -3,6 +3,7 @@
 #include "jit/analysis/work.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -33,11 +34,12 @@ bool can_speculate(const rt::Graph& graph, const Node& branch, int& budget) {
 
 class BranchConverter final : public Rewriter {
  public:
-  BranchConverter(const rt::Graph& graph, const Costs& costs) : Rewriter(graph), costs_(costs) {}
+  BranchConverter(const rt::Graph& graph, const CompileOptions& options) : Rewriter(graph), options_(options) {}
 
  private:
   Values rewrite(const Node& node) override {
-    if (int budget = costs_.risky_branch; !can_speculate(source, node, budget)) return copy(node);
+    if (int budget = options_.target.costs.risky_branch; !can_speculate(source, node, budget)) return copy(node);
+    remark(options_, node, "runs both of its cheap sides, and selects");
     Values results = inline_region(node.regions[0]);
     const Values if_true = inline_region(node.regions[1]);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -46,14 +48,14 @@ class BranchConverter final : public Rewriter {
     return results;
   }
 
-  const Costs& costs_;
+  const CompileOptions& options_;
 };
 
 }  // namespace
 
 rt::Graph convert_cheap_branches(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::if_conversion) || !contains(graph.body, Op::switch_case)) return graph;
-  return BranchConverter(graph, options.target.costs).run();
+  return BranchConverter(graph, options).run();
 }
 
 }  // namespace gyre::compiler

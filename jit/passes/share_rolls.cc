@@ -10,6 +10,7 @@
 
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -124,11 +125,13 @@ class RollFinder {
 
 class RollSharer final : public Rewriter {
  public:
-  RollSharer(const rt::Graph& graph, RollFinder& found) : Rewriter(graph), found_(found) {}
+  RollSharer(const rt::Graph& graph, RollFinder& found, const CompileOptions& options)
+      : Rewriter(graph), found_(found), options_(options) {}
 
  private:
   Values rewrite(const Node& node) override {
     if (node.op != Op::concatenate || !found_.family_of.contains(node.result())) return copy(node);
+    remark(options_, node, "shares one wrapped copy with the other rolls of its tensor");
     Family& family = *found_.family_of[node.result()];
     const auto& [original, offsets] = found_.rolls[node.result()];
     if (family.halo == Value::none) family.halo = with_halo(mapped(original), family);
@@ -159,6 +162,7 @@ class RollSharer final : public Rewriter {
   }
 
   RollFinder& found_;
+  const CompileOptions& options_;
 };
 
 }  // namespace
@@ -167,7 +171,7 @@ rt::Graph share_rolls(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::layout) || !contains(graph.body, Op::concatenate)) return graph;
   RollFinder found(graph);
   if (found.family_of.empty()) return graph;
-  return RollSharer(graph, found).run();
+  return RollSharer(graph, found, options).run();
 }
 
 }  // namespace gyre::compiler

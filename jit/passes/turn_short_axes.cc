@@ -8,6 +8,7 @@
 
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -60,7 +61,7 @@ bool gains_by_turning(const rt::Graph& graph, const Node& node) {
 
 class AxisTurner final : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  AxisTurner(const rt::Graph& graph, const CompileOptions& options) : Rewriter(graph), options_(options) {}
 
  private:
   Values rewrite(const Node& node) override {
@@ -79,6 +80,7 @@ class AxisTurner final : public Rewriter {
   }
 
   Values rewrite_loop(const LoopParts& loop) {
+    remark(options_, loop.node, "keeps its short rows as columns, so that each coordinate fills vectors");
     // These take values whose carries start at `first`.
     const auto turn_carries = [&](Values values, size_t first) {
       for (size_t i = 0; i < loop.carries; ++i) {
@@ -129,6 +131,7 @@ class AxisTurner final : public Rewriter {
     return view;
   }
 
+  const CompileOptions& options_;
   absl::flat_hash_map<Value, Value> turned_;  // by its view
   bool is_turning_ = false;
 };
@@ -138,7 +141,7 @@ class AxisTurner final : public Rewriter {
 rt::Graph turn_short_axes(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::layout)) return graph;
   if (!any_node(graph.body, [&](const Node& node) { return gains_by_turning(graph, node); })) return graph;
-  return AxisTurner(graph).run();
+  return AxisTurner(graph, options).run();
 }
 
 }  // namespace gyre::compiler

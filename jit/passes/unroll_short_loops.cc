@@ -2,6 +2,7 @@
 
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -33,13 +34,15 @@ bool is_short_loop(const Node& node, const ValueMap<const Node*>& defined) {
 
 class Unroller final : public Rewriter {
  public:
-  Unroller(const rt::Graph& graph, const ValueMap<const Node*>& defined) : Rewriter(graph), defined_(defined) {}
+  Unroller(const rt::Graph& graph, const ValueMap<const Node*>& defined, const CompileOptions& options)
+      : Rewriter(graph), defined_(defined), options_(options) {}
 
  private:
   Values rewrite(const Node& node) override {
     if (!is_short_loop(node, defined_)) return copy(node);
     const LoopParts loop(node);
     const int64_t trips = *integer_constant(defined_[loop.limit()]);
+    remark(options_, node, "is unrolled, so that its {} trips can fuse", trips);
     Values state = mapped(rt::ValueSpan(node.operands).subspan(1));
     for (int64_t trip = 0; trip < trips; ++trip) {
       state.insert(state.begin(), integer(node.get<rt::Loop>().reverse ? trips - 1 - trip : trip, i64));
@@ -49,6 +52,7 @@ class Unroller final : public Rewriter {
   }
 
   const ValueMap<const Node*>& defined_;
+  const CompileOptions& options_;
 };
 
 }  // namespace
@@ -57,7 +61,7 @@ rt::Graph unroll_short_loops(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::unroll)) return graph;
   const ValueMap<const Node*> defined = definitions(graph);
   if (!any_node(graph.body, [&](const Node& node) { return is_short_loop(node, defined); })) return graph;
-  return Unroller(graph, defined).run();
+  return Unroller(graph, defined, options).run();
 }
 
 }  // namespace gyre::compiler
