@@ -108,6 +108,13 @@ struct Case {
 GYRE_API void case_(const std::vector<Case>& cases, const std::function<void()>& otherwise = {},
                     const NameOption& options = {}, std::source_location where = std::source_location::current());
 
+/// Whether two boolean scalars are both true, as `&&` has it: `second()` runs, and can fail, only if the first is true.
+/// So a condition can guard an index: `and_then(j > 0, [&] { return x[j - 1] > key; })`.
+GYRE_API Tensor and_then(const Operand& first, Callback<Tensor()> second);
+
+/// Whether either of two boolean scalars is true, as `||` has it: `second()` runs only if the first is false.
+GYRE_API Tensor or_else(const Operand& first, Callback<Tensor()> second);
+
 /// Leaves the innermost `while_`, `for_` or `for_each`. It unwinds the body with an exception that is not a
 /// `std::exception`, so a `catch (...)` in between must rethrow.
 [[noreturn]] GYRE_API void break_(std::source_location where = std::source_location::current());

@@ -1,7 +1,13 @@
 compiler_sources += files(
+  'accesses.cc',
+  'accumulators.cc',
   'affine.cc',
+  'dependences.cc',
   'domain.cc',
+  'index_facts.cc',
+  'index_proofs.cc',
   'intervals.cc',
   'queries.cc',
+  'variation.cc',
   'work.cc',
 )

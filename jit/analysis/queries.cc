@@ -26,6 +26,14 @@ bool contains(const Region& region, Op op) {
   return any_node(region, [op](const Node& node) { return node.op == op; });
 }
 
+void for_each_loop(const Region& region, absl::FunctionRef<void(const LoopParts&)> visit) {
+  for (const Node& node : region.nodes) {
+    if (node.op == Op::map) continue;
+    if (node.op == Op::while_loop) visit(LoopParts(node));
+    for (const Region& inner : node.regions) for_each_loop(inner, visit);
+  }
+}
+
 ValueMap<const Node*> definitions(const rt::Graph& graph) {
   ValueMap<const Node*> defined(graph);
   for_each_node(graph.body, [&](const Node& node) {

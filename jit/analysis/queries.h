@@ -65,4 +65,7 @@ struct LoopParts {
   size_t carries;
 };
 
+// Visits the loops that lie in no map, each before those inside it. A map's elements already fill the vectors.
+void for_each_loop(const rt::Region& region, absl::FunctionRef<void(const LoopParts&)> visit);
+
 }  // namespace gyre::compiler

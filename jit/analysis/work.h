@@ -11,8 +11,13 @@ int instructions_for(const rt::Graph& graph, const rt::Node& node, bool vector =
 // The same, weighed by how long it holds up the float arithmetic around it.
 double issue_time(const rt::Graph& graph, const rt::Node& node, const Costs& costs);
 
-// For the whole node. A loop that may end early counts for a typical number of trips, or for `at_most` its limit.
+// A loop whose tensors are no larger than this leaves most of each vector empty.
+inline constexpr int64_t max_narrow_elements = 16;
+// The most elements that one op of the region computes. An update counts for what it writes.
+int64_t largest_computed(const rt::Graph& graph, const rt::Region& region);
+
+// For the whole node. A loop that may end early counts for a typical number of trips.
 double estimated_work(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
-                      bool at_most = false, const Costs& costs = {});
+                      const Costs& costs = {});
 
 }  // namespace gyre::compiler

@@ -1,5 +1,6 @@
 #include "jit/driver/compile.h"
 
+#include <absl/types/span.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "jit/driver/native_code_parts.h"
+#include "jit/loops/loops.h"
 #include "jit/passes/passes.h"
 #include "jit/program/lower.h"
 #include "jit/report/remarks.h"
@@ -24,22 +26,35 @@ struct Pass {
   rt::Graph (*run)(rt::Graph, const CompileOptions&);
 };
 
-constexpr std::array passes = {
+constexpr std::array first_passes = {
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"expose_faults", expose_faults},
     Pass{"share_rolls", share_rolls},
     Pass{"decompose", decompose},
     Pass{"convert_cheap_branches", convert_cheap_branches},
     Pass{"unroll_short_loops", unroll_short_loops},
-    Pass{"split_loops", split_loops},
-    Pass{"lower_maps", lower_maps},
+};
+
+// Only for a graph that has a loop over elements.
+constexpr std::array element_passes = {
+    Pass{"count_loops", count_loops},
+    Pass{"peel_edges", peel_edges},
     Pass{"use_intervals", use_intervals},
-    Pass{"turn_short_axes", turn_short_axes},
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
-    Pass{"slide_windows", slide_windows},
-    Pass{"block_rows", block_rows},
-    Pass{"delay_updates", delay_updates},
+    Pass{"convert_cheap_branches", convert_cheap_branches},
+    Pass{"unroll_short_loops", unroll_short_loops},
+    Pass{"hoist_invariants", hoist_invariants},
+    Pass{"promote_elements", promote_elements},
+    Pass{"forward_stores", forward_stores},
+    Pass{"vectorise_loops", vectorise_loops},
+    Pass{"relay_stores", relay_stores},
+};
+
+constexpr std::array last_passes = {
+    Pass{"split_loops", split_loops},           Pass{"lower_maps", lower_maps}, Pass{"use_intervals", use_intervals},
+    Pass{"turn_short_axes", turn_short_axes},   Pass{"simplify", simplify},     Pass{"eliminate_dead", eliminate_dead},
+    Pass{"slide_windows", slide_windows},       Pass{"block_rows", block_rows}, Pass{"delay_updates", delay_updates},
     Pass{"hoist_invariants", hoist_invariants},
 };
 
@@ -49,13 +64,23 @@ constexpr bool verifies = false;
 constexpr bool verifies = true;
 #endif
 
-Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
-  const rt::FloatMode mode = rt::FloatMode::for_compiling();
+void run_passes(absl::Span<const Pass> passes, rt::Graph& graph, const CompileOptions& options) {
   for (const auto& [name, run] : passes) {
     graph = run(std::move(graph), options);
     if (rt::debug_level() >= 2) rt::debug_print(fmt::format("after {}:\n{}", name, rt::to_string(graph)));
     if (verifies) rt::verify(graph);
   }
+}
+
+Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
+  const rt::FloatMode mode = rt::FloatMode::for_compiling();
+  run_passes(first_passes, graph, options);
+  if (has_loop_over_elements(graph)) {
+    run_passes(element_passes, graph, options);
+  } else {
+    explain_other_loops(graph, options);
+  }
+  run_passes(last_passes, graph, options);
   const Schedule schedule = make_schedule(graph, options);
   if (verifies) verify(graph, schedule);
   const BufferPlan buffers = assign_buffers(graph, schedule, options);

@@ -1,4 +1,4 @@
-// What varies in a map's body, and the batching of its loops and branches.
+// The batching of loops and branches.
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -13,56 +13,6 @@ using rt::Region;
 using rt::Value;
 using rt::Values;
 using rt::ValueSpan;
-
-bool Batcher::mark_varying(const Region& body) {
-  divergent_ = false;
-  for (const Value parameter : body.parameters) mark(parameter);
-  while (std::exchange(changed_, false)) spread(body);
-  return divergent_;
-}
-
-void Batcher::mark(Value old) { changed_ |= !std::exchange(varying_[old], true); }
-
-bool Batcher::any_varying(ValueSpan old) const {
-  return std::ranges::any_of(old, [&](Value value) { return varying_[value]; });
-}
-
-bool Batcher::diverges(const LoopParts& loop) const {
-  return varying_[loop.limit()] || (loop.condition != nullptr && varying_[loop.condition->results.front()]);
-}
-
-void Batcher::spread(const Region& region) {
-  for (const Node& node : region.nodes) {
-    if (node.op == Op::while_loop) {
-      spread_through_loop(LoopParts(node));
-      continue;
-    }
-    const bool varies = any_varying(node.operands);
-    divergent_ |= varies && node.op == Op::switch_case;
-    for (const Region& branch : node.regions) spread(branch);
-    for (size_t i = 0; i < node.results.size(); ++i) {
-      const auto gives_varying = [&](const Region& branch) { return varying_[branch.results[i]]; };
-      if (varies || std::ranges::any_of(node.regions, gives_varying)) mark(node.results[i]);
-    }
-  }
-}
-
-void Batcher::spread_through_loop(const LoopParts& loop) {
-  const Node& node = loop.node;
-  divergent_ |= diverges(loop);
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    const bool is_carry = i < loop.carries;
-    if (!diverges(loop) && !varying_[loop.body.results[i]] && !(is_carry && varying_[loop.initial(i)])) continue;
-    mark(node.results[i]);
-    for (const Region& region : node.regions) {
-      if (is_carry) mark(region.parameters[i + 1]);
-    }
-  }
-  for (const Region& region : node.regions) {
-    if (node.get<rt::Loop>().reverse && varying_[loop.limit()]) mark(region.parameters[0]);
-    spread(region);
-  }
-}
 
 Values Batcher::inline_batched(const Region& body, ValueSpan arguments, int64_t lanes) {
   lanes_ = lanes;
@@ -107,6 +57,20 @@ Values Batcher::inline_masked(const Region& region, ValueSpan arguments, Value m
   return add_control(Op::switch_case, {needed}, rt::Label{}, std::move(regions));
 }
 
+Values Batcher::arm_masks(Value selector, size_t arms) {
+  const auto [shape, dtype] = type_of(selector);
+  if (dtype == boolean && arms == 2) return {add(Op::bit_not, {selector}), selector};
+  const Value number = cast(selector, dtype == boolean ? i32 : dtype);
+  Values masks;
+  Value unselected = filled(1, {shape, boolean});
+  for (size_t i = 0; i + 1 < arms; ++i) {
+    masks.push_back(add(Op::equal, {number, integer(static_cast<int64_t>(i), type_of(number).dtype)}));
+    unselected = add(Op::bit_and, {unselected, add(Op::bit_not, {masks.back()})});
+  }
+  masks.push_back(unselected);
+  return masks;
+}
+
 Values Batcher::batch_branch(const Node& node) {
   const Value selector = mapped(node.operands[0]);
   if (!varying_[node.operands[0]]) {
@@ -120,20 +84,9 @@ Values Batcher::batch_branch(const Node& node) {
     return add_control(node.op, {selector}, node.attributes, std::move(regions));
   }
 
-  const DType dtype = type_of(selector).dtype;
-  const auto selects = [&](size_t branch) {
-    if (dtype == boolean && branch > 1) return filled(0, type_of(selector));
-    if (dtype == boolean) return branch == 0 ? add(Op::bit_not, {selector}) : selector;
-    return add(Op::equal, {selector, integer(static_cast<int64_t>(branch), dtype)});
-  };
-  Values masks;
-  Value unselected = filled(1, {{lanes_}, boolean});
-  for (size_t i = 0; i + 1 < node.regions.size(); ++i) {
-    masks.push_back(selects(i));
-    unselected = add(Op::bit_and, {unselected, add(Op::bit_not, {masks.back()})});
-  }
-  Values results = inline_masked(node.regions.back(), {}, narrowed(unselected));
-  for (size_t i = 0; i < masks.size(); ++i) {
+  const Values masks = arm_masks(selector, node.regions.size());
+  Values results = inline_masked(node.regions.back(), {}, narrowed(masks.back()));
+  for (size_t i = 0; i + 1 < masks.size(); ++i) {
     const Values taken = inline_masked(node.regions[i], {}, narrowed(masks[i]));
     for (size_t k = 0; k < results.size(); ++k) {
       const Value mask = aligned_mask(masks[i], source.shape(node.results[k]).rank());

@@ -36,9 +36,9 @@ Values Batcher::batch(const Node& node) {
   if (node.op == Op::switch_case) return batch_branch(node);
   if (node.op == Op::while_loop) {
     const LoopParts loop(node);
-    return diverges(loop) ? batch_divergent_loop(loop) : batch_uniform_loop(loop);
+    return varying_.diverges(loop) ? batch_divergent_loop(loop) : batch_uniform_loop(loop);
   }
-  if (node.op == Op::keep || !any_varying(node.operands)) return copy(node);
+  if (node.op == Op::keep || !varying_.any(node.operands)) return copy(node);
   if (is_elementwise(node.op)) return {batch_elementwise(node)};
   if (node.op == Op::matmul) return {batch_matmul(node)};
   if (std::holds_alternative<rt::Indexing>(node.attributes)) return {batch_indexing(node)};
@@ -108,7 +108,7 @@ Value Batcher::batch_indexing(const Node& node) {
 
   Values operands = {gathers ? mapped(data) : with_lanes(data)};
   if (!gathers) operands.push_back(aligned(node.operands[1], window_rank));
-  if (!any_varying(indices)) {
+  if (!varying_.any(indices)) {
     for (const Value index : indices) operands.push_back(mapped(index));
     return add(node.op, operands, rt::Indexing{indexing.axis + 1, indexing.bounds});
   }

@@ -1,9 +1,10 @@
-// Rewrites the body of a map to work on many elements at once.
+// Rewrites the body of a map or a loop to work on many elements or trips at once.
 #pragma once
 
 #include <optional>
 
 #include "jit/analysis/intervals.h"
+#include "jit/analysis/variation.h"
 #include "jit/passes/rewriter.h"
 
 namespace gyre::compiler {
@@ -13,25 +14,15 @@ namespace gyre::compiler {
 // always active, so whatever does not vary needs no mask.
 class Batcher : public Rewriter {
  public:
-  explicit Batcher(const rt::Graph& graph) : Rewriter(graph), varying_(graph), uses_(use_counts(graph)) {}
+  explicit Batcher(const rt::Graph& graph) : Rewriter(graph), uses_(use_counts(graph)) {}
 
  protected:
-  // Finds what varies in the body of a map with no maps inside. Returns whether any control flow does.
-  bool mark_varying(const rt::Region& body);
-  // The body's results for arguments with `lanes` positions along axis 0.
+  // The body's results for arguments with `lanes` positions along axis 0. `varying_` must describe the body.
   rt::Values inline_batched(const rt::Region& body, rt::ValueSpan arguments, int64_t lanes);
 
-  bool is_varying(rt::Value old) const { return varying_[old]; }
   bool is_batching() const { return lanes_ != 0; }
   // What rewrite() must give while is_batching().
   rt::Values batch(const rt::Node& node);
-
- private:
-  void spread(const rt::Region& region);
-  void spread_through_loop(const LoopParts& loop);
-  void mark(rt::Value old);
-  bool any_varying(rt::ValueSpan old) const;
-  bool diverges(const LoopParts& loop) const;
 
   rt::Type batched_type(rt::Value old) const;
   // The new value with a lane axis, whether or not it varies.
@@ -41,7 +32,14 @@ class Batcher : public Rewriter {
   rt::Value aligned_mask(rt::Value mask, int rank);
   rt::Value narrowed(rt::Value mask);
   rt::Value any_lane(rt::Value mask);
+  // Where each arm of a branch is the one selected.
+  rt::Values arm_masks(rt::Value selector, size_t arms);
 
+  Variation varying_;
+  int64_t lanes_ = 0;
+  rt::Value active_ = rt::Value::none;  // none while all lanes are
+
+ private:
   rt::Value batch_elementwise(const rt::Node& node);
   rt::Value batch_rearrangement(const rt::Node& node);
   rt::Value batch_indexing(const rt::Node& node);
@@ -53,13 +51,8 @@ class Batcher : public Rewriter {
   rt::Values batch_uniform_loop(const LoopParts& loop);
   rt::Values batch_divergent_loop(const LoopParts& loop);
 
-  ValueMap<bool> varying_;
   ValueMap<int> uses_;
   std::optional<ValueMap<Interval>> intervals_;  // found when first wanted
-  bool changed_ = false;
-  bool divergent_ = false;
-  int64_t lanes_ = 0;
-  rt::Value active_ = rt::Value::none;  // none while all lanes are
 };
 
 }  // namespace gyre::compiler

@@ -95,17 +95,6 @@ class FaultExposer final : public Rewriter {
     return add(Op::select, {reshape(in_range, mask_shape), result, integer(0, type.dtype)});
   }
 
-  Value wrap(Value index, int64_t size) {
-    const DType dtype = type_of(index).dtype;
-    const Value negative = add(Op::less, {index, integer(0, dtype)});
-    return add(Op::select, {negative, add(Op::add, {index, integer(size, dtype)}), index});
-  }
-
-  Value clamp(Value index, int64_t size) {
-    const DType dtype = type_of(index).dtype;
-    return add(Op::min, {add(Op::max, {index, integer(0, dtype)}), integer(size - 1, dtype)});
-  }
-
   std::string loop_;
 };
 

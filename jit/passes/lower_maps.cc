@@ -79,7 +79,8 @@ class MapLowerer final : public Batcher {
     constexpr int64_t max_temporary = int64_t{1} << 24;
     const BodyProfile profile = profile_of(source, body);
     if (!profile.batchable || !options_.enables(Optimization::batching)) return 1;
-    const bool divergent = mark_varying(body);
+    varying_ = Variation(body, body.parameters);
+    const bool divergent = varying_.is_divergent();
     if (profile.largest > small) {
       const bool gains = !profile.has_loop || profile.has_product;
       return !divergent && gains && profile.largest <= max_temporary / count ? count : 1;
@@ -101,7 +102,7 @@ class MapLowerer final : public Batcher {
 
   // As in a sparse product. One element at a time reads its row in order, where lanes would gather every term.
   bool walks_ragged_rows(const Node& node) const {
-    return node.op == Op::while_loop && node.regions.size() == 1 && is_varying(LoopParts(node).limit()) &&
+    return node.op == Op::while_loop && node.regions.size() == 1 && varying_[LoopParts(node).limit()] &&
            contains(node.regions.front(), Op::gather);
   }
 

@@ -1,5 +1,6 @@
 #include "jit/passes/rewriter.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -37,6 +38,8 @@ Values Rewriter::copy(const Node& node) {
   for (const Region& region : node.regions) {
     std::vector<rt::Type> types;
     for (const Value parameter : region.parameters) types.push_back(source.type(parameter));
+    // A pass may give a carry another type, by way of its initial value.
+    for (size_t i = 1; i < types.size() && node.op == Op::while_loop; ++i) types[i] = type_of(mapped(node.operands[i]));
     regions.push_back(make_region(types, [&](ValueSpan parameters) { return inline_region(region, parameters); }));
   }
   return add_control(node.op, mapped(node.operands), node.attributes, std::move(regions));
@@ -63,6 +66,45 @@ Region Rewriter::make_region(absl::Span<const rt::Type> parameters, absl::Functi
 
 Values Rewriter::add_control(Op op, Values operands, rt::Attributes attributes, std::vector<Region> regions) {
   return builder.add(Node{op, std::move(operands), std::move(attributes), where_, std::move(regions), {}});
+}
+
+Values Rewriter::loop_like(const Node& model, Value trips, const Values& initial,
+                           absl::FunctionRef<Values(Value, Values)> body) {
+  std::vector<rt::Type> types = {{{}, i64}};
+  for (const Value value : initial) types.push_back(type_of(value));
+  std::vector<rt::Region> regions;
+  regions.push_back(make_region(types, [&](ValueSpan all) { return body(all[0], {all.begin() + 1, all.end()}); }));
+  Values operands = initial;
+  operands.insert(operands.begin(), trips);
+  const rt::Loop& attributes = model.get<rt::Loop>();
+  return add_control(Op::while_loop, operands, rt::Loop{attributes.name, attributes.reverse, {}}, std::move(regions));
+}
+
+Values Rewriter::some_trips(const LoopParts& loop, Value first, Value count, const Values& initial) {
+  return loop_like(loop.node, count, initial, [&](Value trip, Values arguments) {
+    arguments.insert(arguments.begin(), add(Op::add, {trip, first}));
+    return inline_region(loop.body, arguments);
+  });
+}
+
+// The oldest terms come first, so that their sum can leave a loop, and then the constant, which an address absorbs.
+Value Rewriter::evaluate(const Index& index, const Shape& shape) {
+  Value sum = Value::none;
+  const auto include = [&](Value term, int64_t factor) {
+    if (factor == -1 && sum != Value::none) return void(sum = add(Op::sub, {sum, term}));
+    if (factor != 1) term = add(Op::mul, {term, integer(factor, i64)});
+    sum = sum == Value::none ? term : add(Op::add, {sum, term});
+  };
+  auto terms = index.values;
+  std::ranges::sort(terms, {}, [&](const Term& term) { return mapped(value_of(term)); });
+  for (const Term& term : terms) include(cast(reshape(mapped(value_of(term)), {}), i64), term.stride);
+  if (index.constant != 0 || index.is_constant()) include(integer(index.constant, i64), 1);
+  for (const auto [axis, stride] : index.axes) {
+    Shape along{shape[axis]};
+    while (along.rank() < shape.rank() - axis) along.push_back(1);
+    include(reshape(add(Op::iota, {}, rt::NewType::of(i64, {shape[axis]})), along), stride);
+  }
+  return sum;
 }
 
 Value Rewriter::add(Op op, ValueSpan operands, rt::Attributes attributes) {
@@ -109,6 +151,17 @@ Value Rewriter::move_axis(Value value, int from, int to) {
   axes.erase(axes.begin() + from);
   axes.insert(axes.begin() + to, from);
   return add(Op::transpose, {value}, rt::Permutation{std::move(axes)});
+}
+
+Value Rewriter::wrap(Value index, int64_t size) {
+  const DType dtype = type_of(index).dtype;
+  const Value negative = add(Op::less, {index, integer(0, dtype)});
+  return add(Op::select, {negative, add(Op::add, {index, integer(size, dtype)}), index});
+}
+
+Value Rewriter::clamp(Value index, int64_t size) {
+  const DType dtype = type_of(index).dtype;
+  return add(Op::min, {add(Op::max, {index, integer(0, dtype)}), integer(size - 1, dtype)});
 }
 
 Value Rewriter::row(Value value, Value index) {

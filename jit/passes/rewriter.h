@@ -3,6 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "jit/analysis/affine.h"
 #include "jit/analysis/queries.h"
 #include "runtime/graph/builder.h"
 #include "runtime/location.h"
@@ -23,6 +24,7 @@ class Rewriter {
 
   rt::Value mapped(rt::Value old) const { return mapping_[old]; }
   rt::Values mapped(rt::ValueSpan old) const;
+  void remap(rt::Value old, rt::Value value) { mapping_[old] = value; }
 
   // The node as it is, with its regions rewritten.
   rt::Values copy(const rt::Node& node);
@@ -30,6 +32,14 @@ class Rewriter {
   rt::Values inline_region(const rt::Region& region, rt::ValueSpan arguments = {});
   rt::Region make_region(absl::Span<const rt::Type> parameters, absl::FunctionRef<rt::Values(rt::ValueSpan)> fill);
   rt::Values add_control(rt::Op op, rt::Values operands, rt::Attributes attributes, std::vector<rt::Region> regions);
+
+  // A loop with the name and the direction of another, whose body takes the trip and the carries.
+  rt::Values loop_like(const rt::Node& model, rt::Value trips, const rt::Values& initial,
+                       absl::FunctionRef<rt::Values(rt::Value, rt::Values)> body);
+  // Some of the trips of a loop with no condition or stacks, from `first` on.
+  rt::Values some_trips(const LoopParts& loop, rt::Value first, rt::Value count, const rt::Values& initial);
+  // An index over old values and the axes of `shape`, as a new i64 value that broadcasts to that shape.
+  rt::Value evaluate(const Index& index, const Shape& shape = {});
 
   // These take and give new values. New nodes point at the source line of the node being rewritten.
   rt::Value add(rt::Op op, rt::ValueSpan operands, rt::Attributes attributes = {});
@@ -41,6 +51,9 @@ class Rewriter {
   rt::Value broadcast(rt::Value value, const Shape& shape);
   rt::Value slice(rt::Value value, const rt::PerAxis<rt::Run>& box);
   rt::Value move_axis(rt::Value value, int from, int to);
+  rt::Value clamp(rt::Value index, int64_t size);
+  // With a negative index counted from the end.
+  rt::Value wrap(rt::Value index, int64_t size);
   // value[index] along axis 0, for an index that is known to be in range.
   rt::Value row(rt::Value value, rt::Value index);
   // By value, because the builder's types move as it grows.

@@ -52,6 +52,7 @@ class Simplifier final : public Rewriter {
   Values rewrite(const Node& node) override {
     if (node.op == Op::switch_case) return rewrite_branch(node);
     if (node.op == Op::while_loop) return rewrite_loop(node);
+    if (node.op == Op::map) return rewrite_map(node);
     if (rt::has_effect(node)) return copy(node);
 
     Recipe recipe{&node, &source.type(node.result()), mapped(node.operands)};
@@ -87,7 +88,18 @@ class Simplifier final : public Rewriter {
   Values inline_scoped(const rt::Region& region, ValueSpan arguments) {
     const size_t outer = scope_.size();
     Values results = inline_region(region, arguments);
+    forget_since(outer);
+    return results;
+  }
+
+  void forget_since(size_t outer) {
     for (; scope_.size() > outer; scope_.pop_back()) known_.erase(scope_.back());
+  }
+
+  Values rewrite_map(const Node& node) {
+    const size_t outer = scope_.size();
+    Values results = copy(node);
+    forget_since(outer);
     return results;
   }
 
@@ -117,6 +129,9 @@ class Simplifier final : public Rewriter {
     const LoopParts loop(node);
     const auto forward_unchanging = [&](Values values, size_t first) {
       for (size_t i = 0; i < loop.carries; ++i) {
+        // What the condition proved of an index holds only in the loop, so whatever it indexes must stay there.
+        const auto& [shape, dtype] = source.type(loop.parameter(i));
+        if (loop.condition != nullptr && is_index_dtype(dtype) && shape.elements() == 1) continue;
         if (loop.body.results[i] == loop.parameter(i)) values[first + i] = mapped(loop.initial(i));
       }
       return values;

@@ -78,18 +78,6 @@ class LoopSplitter final : public Rewriter {
     });
   }
 
-  Values loop_like(const Node& model, Value trips, const Values& initial,
-                   absl::FunctionRef<Values(Value, Values)> body) {
-    std::vector<rt::Type> types = {{{}, i64}};
-    for (const Value value : initial) types.push_back(type_of(value));
-    std::vector<rt::Region> regions;
-    regions.push_back(make_region(types, [&](ValueSpan all) { return body(all[0], {all.begin() + 1, all.end()}); }));
-    Values operands = initial;
-    operands.insert(operands.begin(), trips);
-    const rt::Loop& attributes = model.get<rt::Loop>();
-    return add_control(Op::while_loop, operands, rt::Loop{attributes.name, attributes.reverse, {}}, std::move(regions));
-  }
-
   Value with_rows(Value stack, Value rows, Value indices) {
     return add(Op::scatter, {stack, rows, indices}, rt::Indexing{0, rt::Bounds::proven});
   }

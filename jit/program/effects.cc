@@ -14,7 +14,7 @@ using kir::Compare;
 using rt::Op;
 
 void lower_print(const Lowering& lowering, const rt::Node& node) {
-  const auto& [graph, schedule, plan, emission, builder, storage] = lowering;
+  const auto& [graph, schedule, plan, emission, builder, storage, pacing] = lowering;
   PrintSite& site = emission.data.prints.emplace_back(PrintSite{node.get<rt::Label>().text, {}});
   const PlacePtr table = emission.allocate(i64, std::ssize(node.operands));
   for (const rt::Value operand : node.operands) {

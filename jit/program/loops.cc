@@ -26,9 +26,8 @@ class LoopLowering : Lowering {
     append_pointers(carried_);
     for (size_t i = loop_.carries; i < node.results.size(); ++i) storage.put_in_buffer(node.results[i]);
 
-    const bool is_independent = loop_.carries == 0 && loop_.condition == nullptr && !rt::has_effect(node);
-    if (is_independent && trips_ > 1 && !node.get<rt::Loop>().reverse &&
-        emission.should_go_parallel(estimated_work(graph, schedule.defined, node))) {
+    if (trips_ > 1 && emission.should_go_parallel(estimated_work(graph, schedule.defined, node)) &&
+        pacing.may_share(loop_, planned_)) {
       remark(emission.options, node, "shares its trips among threads");
       const kir::Builder::Tasks tasks = emission.begin_parallel(*trips_);
       lower_trips(tasks.first, tasks.last);
@@ -62,36 +61,60 @@ class LoopLowering : Lowering {
     const std::string name =
         attributes.name.empty() && !emission.loops.empty() ? emission.loops.back().name : attributes.name;
     emission.loops.push_back({builder.depth(), trips_, name});
-    builder.begin_loop();
-    const int outer_depth = std::exchange(emission.region_depth, builder.depth());
+    const std::optional<int64_t> stretch = pacing.trips_between_polls(loop_);
+    if (stretch > 1) {
+      // Stretches of trips with no poll, and one between each two.
+      const kir::Value start = begin_loop(first);
+      const kir::Values entering = carried_;
+      const kir::Value full = builder.binary(Binary::add, start, emission.integer(*stretch));
+      const kir::Value reached = lower_stretch(start, builder.binary(Binary::min, full, end), end, false);
+      builder.exit_if(builder.compare(Compare::less_equal, end, reached));
+      poll_for_stop();
+      builder.set_next(start, reached);
+      for (size_t i = 0; i < entering.size(); ++i) builder.set_next(entering[i], carried_[i]);
+      builder.end_loop();
+    } else {
+      lower_stretch(first, end, end, stretch.has_value());
+    }
+    emission.loops.pop_back();
+  }
 
+  // Gives the trip.
+  kir::Value begin_loop(kir::Value first) {
+    builder.begin_loop();
     const kir::Value trip = builder.carry(first);
     for (kir::Value& value : carried_) value = builder.carry(value);
+    return trip;
+  }
+
+  // The trips from `first` up to `stop`, of a loop that has `end` of them. Gives the first that has not run.
+  kir::Value lower_stretch(kir::Value first, kir::Value stop, kir::Value end, bool polls) {
+    const kir::Value trip = begin_loop(first);
+    const int outer_depth = std::exchange(emission.region_depth, builder.depth());
     // A limit that no loop can reach needs no test. The carries of a loop with no exit would have no value after it.
     if (trips_ != std::numeric_limits<int64_t>::max() || loop_.condition == nullptr) {
-      builder.exit_if(builder.compare(Compare::less_equal, end, trip));
+      builder.exit_if(builder.compare(Compare::less_equal, stop, trip));
     }
     const kir::Value one = emission.integer(1);
-    const kir::Value index =
-        attributes.reverse ? builder.binary(Binary::sub, builder.binary(Binary::sub, end, one), trip) : trip;
+    const kir::Value index = loop_.node.get<rt::Loop>().reverse
+                                 ? builder.binary(Binary::sub, builder.binary(Binary::sub, end, one), trip)
+                                 : trip;
     if (loop_.condition != nullptr) {
       enter(*loop_.condition, index);
       lower_region(*this, *loop_.condition, [&] {
         builder.exit_if(builder.unary(kir::Unary::bit_not, storage.scalar(loop_.condition->results.front())));
       });
     }
-    poll_for_stop();
+    if (polls) poll_for_stop();
     lower_body(index);
     builder.set_next(trip, builder.binary(Binary::add, trip, one));
 
     emission.region_depth = outer_depth;
     builder.end_loop();
-    emission.loops.pop_back();
+    return trip;
   }
 
   void poll_for_stop() {
-    constexpr double max_unpolled_work = 1e6;  // well under a millisecond
-    if (trips_ && estimated_work(graph, schedule.defined, loop_.node, /*at_most=*/true) <= max_unpolled_work) return;
     const kir::Value flag =
         builder.load({kir::Elem::i32}, {emission.frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
     builder.fail_if(builder.compare(Compare::not_equal, flag, builder.integer({kir::Elem::i32}, 0)),

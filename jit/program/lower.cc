@@ -36,7 +36,8 @@ Lowered lower(const rt::Graph& graph, const Schedule& schedule, const BufferPlan
   Emission emission(options);
   Storage storage(graph, schedule, plan, emission);
   for (const rt::Value parameter : graph.body.parameters) storage.put_in_buffer(parameter);
-  lower_region({graph, schedule, plan, emission, emission.builder, storage}, graph.body, [] {});
+  Pacing pacing(graph, schedule, plan);
+  lower_region({graph, schedule, plan, emission, emission.builder, storage, pacing}, graph.body, [] {});
   emission.data.scratch_bytes = emission.scratch_bytes();
   return {std::move(emission.builder).finish(), std::move(emission.data)};
 }

@@ -3,6 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "jit/program/pacing.h"
 #include "jit/program/storage.h"
 
 namespace gyre::compiler {
@@ -14,6 +15,7 @@ struct Lowering {
   Emission& emission;
   kir::Builder& builder;
   Storage& storage;
+  Pacing& pacing;
 };
 
 // `read_results` runs ahead of the region's last moves, which may overwrite the results.

@@ -3,5 +3,6 @@ compiler_sources += files(
   'effects.cc',
   'loops.cc',
   'lower.cc',
+  'pacing.cc',
   'storage.cc',
 )

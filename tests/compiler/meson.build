@@ -5,6 +5,7 @@ differential_sources = files(
   'random_data.cc',
 )
 test_sources = differential_sources + files(
+  'element_loops_test.cc',
   'every_op_test.cc',
   'executable_memory_test.cc',
   'long_kernels_test.cc',

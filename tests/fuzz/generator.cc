@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/fuzz/element_loops.h"
+
 namespace gyre::test {
 namespace {
 
@@ -28,12 +30,23 @@ compiler::CompileOptions any_options(Random& random) {
     options.thresholds.costly_op = 1;
   }
   if (random.percent(30)) options.thresholds.longest_sum = random.one_of({1, 2, 6});
+  if (random.percent(60)) {
+    options.thresholds.vector_gain = 0;
+    options.thresholds.max_block_lanes = random.one_of({1, 2, 3, 4, 8, 64, 64});
+    options.thresholds.min_peeled_trips = random.one_of({4, 24});
+  }
   return options;
 }
 
 }  // namespace
 
-Program generate(uint64_t seed, int64_t longest_axis) { return Generator(seed, longest_axis).run(); }
+Program generate(uint64_t seed, int64_t longest_axis) {
+  if (seed % 4 != 3) return Generator(seed, longest_axis).run();
+  Program program = generate_element_loops(seed, longest_axis);
+  Random random(seed + 1);
+  program.options = any_options(random);
+  return program;
+}
 
 Generator::Generator(uint64_t seed, int64_t longest_axis) : random_(seed), data_(~seed) {
   program_.options = any_options(random_);

@@ -64,7 +64,7 @@ std::string judge(const Program& program, const Outcome& expected) {
   const Outcome got = run_compiled(program.call, program.options, program.placement);
   if (expected.error.empty()) {
     if (!got.error.empty()) return "raises where the interpreter does not: " + got.error;
-  } else if (!is_required(program.call.graph, expected)) {
+  } else if (!program.uses_every_result && !is_required(program.call.graph, expected)) {
     return "";
   } else if (std::string verdict = judge_required_error(expected, got); !verdict.empty()) {
     return verdict;

@@ -1,6 +1,7 @@
 test_sources = differential_sources + files(
   'arithmetic.cc',
   'control.cc',
+  'element_loops.cc',
   'facts.cc',
   'fuzz_test.cc',
   'generator.cc',

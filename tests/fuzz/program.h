@@ -32,6 +32,7 @@ struct Program {
   std::vector<Facts> facts;  // of every value
   compiler::CompileOptions options;
   Placement placement = Placement::against_end;
+  bool uses_every_result = false;  // so that no fault may be dropped
 };
 
 // No axis that the generator chooses is longer than `longest_axis`. Lowering it mostly leaves the ops as they are.

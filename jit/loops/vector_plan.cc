@@ -1,0 +1,257 @@
+#include "jit/loops/vector_plan.h"
+
+#include <algorithm>
+#include <string>
+
+#include "jit/analysis/accumulators.h"
+#include "jit/analysis/domain.h"
+#include "jit/loops/vector_planner.h"
+#include "runtime/format.h"
+
+namespace gyre::compiler {
+
+using rt::Node;
+using rt::Op;
+using rt::Value;
+using Kind = CarryRole::Kind;
+
+std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) && {
+  if (!has_plain_shape() || !has_known_ops() || !assign_roles() || !has_narrow_trips()) return std::nullopt;
+  if (!facts) facts.emplace(graph_);
+  facts_ = &*facts;
+  place_indices(loop_.body, false);
+  if (!has_simple_control() || !keeps_faults_in_order()) return std::nullopt;
+  cost_ = trip_cost(graph_, *facts_, loop_, plan_, options_.target);
+  choose_lanes();
+  if (!keeps_accesses_in_order() || !gains()) return std::nullopt;
+  describe();
+  return std::move(plan_);
+}
+
+bool VectorPlanner::has_plain_shape() const {
+  if (loop_.condition != nullptr) return refuse("a condition or a break ends it, so its trips are not known ahead");
+  if (loop_.has_stacks()) return refuse("it stacks a row on each trip");
+  if (loop_.node.get<rt::Loop>().reverse) return refuse("it runs in reverse");
+  const bool has_control =
+      std::ranges::any_of(loop_.body.nodes, [](const Node& node) { return !node.regions.empty(); });
+  return !encloses_ || !has_control || refuse("a loop inside it already is");
+}
+
+bool VectorPlanner::has_known_ops() const {
+  const auto fits = [&](Value value) {
+    return graph_.shape(value).rank() <= max_rank - 2 && graph_.shape(value).elements() != 0;
+  };
+  return !any_node(loop_.body, [&](const Node& node) {
+    if (node.op == Op::map) return !refuse("the vmap {} already is", at(node));
+    const bool is_allowed = node.op == Op::check || node.op == Op::read_variable || node.op == Op::assign_variable;
+    if (node.regions.empty() && rt::has_effect(node) && !is_allowed) {
+      return !refuse("the {} {} must happen in order", rt::info(node.op).name, at(node));
+    }
+    const bool is_known = !is_check(node.op) || node.op == Op::check_index || node.op == Op::check_divisor;
+    if (is_known && std::ranges::all_of(node.operands, fits) && std::ranges::all_of(node.results, fits)) return false;
+    return !refuse("a tensor {} is empty, has too many axes, or has a length that varies", at(node));
+  });
+}
+
+bool VectorPlanner::assign_roles() {
+  plan_.arrays = arrays_of(graph_, loop_);
+  plan_.carries.resize(loop_.carries);
+  rt::Values varying = {loop_.body.parameters[0]}, shared;
+  for (const LoopArray& array : plan_.arrays) {
+    if (array.misuse != nullptr) {
+      return refuse("it changes {}, and also takes all of it, or an older state of it, {}", name_of(array),
+                    at(*array.misuse));
+    }
+    if (array.carry) plan_.carries[*array.carry].kind = Kind::array;
+    shared.insert(shared.end(), array.versions.begin(), array.versions.end());
+  }
+  for (size_t i = 0; i < loop_.carries; ++i) {
+    if (plan_.carries[i].kind == Kind::array || !is_used(loop_.parameter(i))) continue;
+    const std::optional<Op> op = accumulation_of(graph_, defined_, loop_, i);
+    if (!op) {
+      const Node* next = defined_[loop_.body.results[i]];
+      return refuse("each trip needs the {} that the trip before leaves {}", graph_.type(loop_.parameter(i)),
+                    at(next != nullptr ? *next : loop_.node));
+    }
+    plan_.carries[i] = {Kind::accumulator, *op};
+    varying.push_back(loop_.parameter(i));
+  }
+  if (varying.size() == 1 && shared.empty()) return refuse("no trip leaves anything for a later one");
+  plan_.varying = Variation(loop_.body, varying, shared);
+  return true;
+}
+
+bool VectorPlanner::is_used(Value parameter) const {
+  const auto has = [&](rt::ValueSpan values) { return std::ranges::count(values, parameter) != 0; };
+  return has(loop_.body.results) || any_node(loop_.body, [&](const Node& node) {
+           return has(node.operands) || std::ranges::any_of(node.regions, has, &rt::Region::results);
+         });
+}
+
+bool VectorPlanner::has_narrow_trips() const {
+  constexpr int64_t min_trips = 4;
+  if (trips_ && *trips_ < min_trips) return refuse("it has too few trips");
+  // Each lane has a copy of whatever varies, be it only a view.
+  bool is_wide = largest_ > max_narrow_elements;
+  const auto note = [&](Value value) {
+    is_wide |= plan_.varying[value] && graph_.shape(value).elements() > max_narrow_elements;
+  };
+  for_each_node(loop_.body, [&](const Node& node) { std::ranges::for_each(node.results, note); });
+  for (size_t i = 0; i < loop_.carries; ++i) {
+    is_wide |=
+        plan_.carries[i].kind != Kind::array && graph_.shape(loop_.parameter(i)).elements() > max_narrow_elements;
+  }
+  return encloses_ || !is_wide || refuse("each trip works on whole tensors, which fill the vectors");
+}
+
+// Branches without loops are run in every lane, under masks. The others are skipped when no lane takes them.
+bool VectorPlanner::has_simple_control() const {
+  for (const LoopArray& array : plan_.arrays) {
+    for (const ArrayAccess& access : array.accesses) {
+      if (access.writes() && access.in_loop)
+        return refuse("an inner loop changes {} {}", name_of(array), at(*access.node));
+      if (access.node->op == Op::update_slice)
+        return refuse("every trip writes the same part of {} {}", name_of(array), at(*access.node));
+    }
+  }
+  return !any_node(loop_.body, [&](const Node& node) {
+    if (node.op == Op::while_loop && node.regions.size() == 1 && plan_.varying[node.operands[0]] &&
+        contains(node.regions.front(), Op::gather)) {
+      return !refuse("the loop {} reads rows of different lengths, which is faster one at a time", at(node));
+    }
+    const auto writes = [&](const Node& inner) { return is_update(inner.op) && !plan_.varying[inner.result()]; };
+    const auto has = [&](auto test) {
+      return std::ranges::any_of(node.regions, [&](const rt::Region& arm) { return any_node(arm, test); });
+    };
+    return node.op == Op::switch_case && has([](const Node& inner) { return inner.op == Op::while_loop; }) &&
+           has(writes) && !refuse("the branch {} holds both a loop and an update", at(node));
+  });
+}
+
+// Of several faults any may be reported, so their order shows only in effects.
+bool VectorPlanner::keeps_faults_in_order() {
+  int faults = 0, checks = 0;
+  const Node* nested = nullptr;
+  const auto is_fault = [&](const Node& node) {
+    return node.op == Op::check || (is_check(node.op) && !plan_.needless_checks.contains(&node));
+  };
+  for_each_node(loop_.body, [&](const Node& node) {
+    faults += is_fault(node) ? 1 : 0;
+    checks += node.op == Op::check ? 1 : 0;
+    const auto hides = [&](const rt::Region& region) {
+      return (node.op == Op::while_loop || contains(region, Op::while_loop)) && any_node(region, is_fault);
+    };
+    if (std::ranges::any_of(node.regions, hides)) nested = &node;
+  });
+  const bool writes_variable = std::ranges::any_of(plan_.arrays, [](const LoopArray& array) { return !array.carry; });
+  plan_.replays = (writes_variable && faults > 0) || (checks > 0 && faults > 1);
+  has_check_ = checks > 0;
+  return !plan_.replays || nested == nullptr ||
+         refuse("a check inside the loop or branch {} may fail, and what came before it must then have happened",
+                at(*nested));
+}
+
+// A kernel over all the trips pays where it goes straight from its operands to its results. One that reads the array
+// that it updates would go through a temporary, which a block keeps in registers.
+void VectorPlanner::choose_lanes() {
+  const int64_t shared = largest_shared();
+  const int64_t max_temporary = shared == 1 ? int64_t{1} << 24 : options_.thresholds.far_cache_bytes / 16;
+  const auto has_reduction_op = [](const CarryRole& role) { return reduction_of(role.op).has_value(); };
+  const auto goes_straight = [&](const LoopArray& array) {
+    const auto is_direct = [&](const ArrayAccess& access) {
+      return access.node->op == Op::scatter_add || (access.writes() && !access.in_branch);
+    };
+    return std::ranges::all_of(array.accesses, is_direct) ||
+           std::ranges::any_of(array.accesses, [&](const ArrayAccess& access) {
+             return replaces_all(array, access) && std::ranges::count_if(array.accesses, &ArrayAccess::writes) == 1;
+           });
+  };
+  plan_.is_whole = trips_ && !contains(loop_.body, Op::while_loop) && !has_check_ && !plan_.replays &&
+                   *trips_ <= max_temporary / shared && std::ranges::all_of(plan_.carries, has_reduction_op) &&
+                   std::ranges::all_of(plan_.arrays, goes_straight);
+  if (!plan_.is_whole) return use_blocks();
+  plan_.lanes = *trips_;
+  for (const LoopArray& array : plan_.arrays) {
+    for (const ArrayAccess& access : array.accesses) {
+      if (replaces_all(array, access)) plan_.total_writes.insert(access.node);
+    }
+  }
+}
+
+// Several vectors hide each other's latency, but leave more trips to the scalar loop, and wait for more lanes.
+void VectorPlanner::use_blocks() {
+  constexpr double short_body = 12;  // instructions for each vector
+  constexpr int64_t many_vectors = 32;
+  const bool is_long = trips_ >= many_vectors * cost_.lanes;
+  const int64_t vectors = largest_ > 1 ? 1 : is_long && cost_.vector * cost_.lanes <= short_body ? 4 : 2;
+  plan_.lanes = std::min({vectors * cost_.lanes, trips_.value_or(INT64_MAX), options_.thresholds.max_block_lanes});
+  plan_.is_whole = false;
+  plan_.total_writes.clear();
+}
+
+// The largest value that may need memory of its own for each trip, because several ops use it. What goes into the
+// loop's results is no larger than they are.
+int64_t VectorPlanner::largest_shared() const {
+  const auto is_work = [&](Value value) {
+    const Node* made = defined_[value];
+    if (made == nullptr || !plan_.varying[value] || is_view(made->op) || facts_->index(value)) return false;
+    const auto is_regular = [&](Value index) { return facts_->index(index).has_value(); };
+    return made->op != Op::gather || !std::ranges::all_of(indices_of(*made), is_regular);
+  };
+  absl::flat_hash_map<Value, const Node*> first_user;
+  int64_t largest = 1;
+  for_each_node(loop_.body, [&](const Node& node) {
+    for (const Value operand : node.operands) {
+      const bool is_shared = first_user.try_emplace(operand, &node).first->second != &node;
+      // A sum over the trips is taken as it is made. One within a trip is stored first.
+      const bool is_kept =
+          is_shared || (defined_[operand] != nullptr && is_reducing(defined_[operand]->op) && is_reducing(node.op));
+      if (is_kept && is_work(operand)) largest = std::max(largest, graph_.shape(operand).elements());
+    }
+  });
+  return largest;
+}
+
+bool VectorPlanner::gains() const {
+  if (encloses_) return plan_.is_whole || refuse("a loop inside it already is");
+  // A loop that may be short pays for its tests, and for combining its lanes.
+  const double gain = options_.thresholds.vector_gain * (trips_ ? 1 : 1.4);
+  return cost_.vector * gain <= cost_.scalar || refuse(
+                                                    "vectors would gain too little, since its elements are not "
+                                                    "neighbours in memory or its branches are costly");
+}
+
+void VectorPlanner::describe() const {
+  if (options_.remarks == nullptr) return;
+  if (plan_.is_whole) {
+    remark(options_, loop_.node, "is vectorised: its {} trips are one operation on tensors", plan_.lanes);
+  } else {
+    remark(options_, loop_.node, "is vectorised in blocks of {} trips", plan_.lanes);
+  }
+  for (size_t i = 0; i < loop_.carries; ++i) {
+    if (plan_.carries[i].kind != Kind::accumulator) continue;
+    remark(options_, loop_.node, "gathers its {} in parts, one for each lane", graph_.type(loop_.parameter(i)));
+  }
+  for (const std::string& test : tested_) remark(options_, loop_.node, "{}", test);
+  if (plan_.replays) remark(options_, loop_.node, "goes on in scalar order from a block in which a check fails");
+}
+
+std::string VectorPlanner::name_of(const LoopArray& array) const {
+  if (options_.remarks == nullptr) return {};
+  if (array.carry) return fmt::format("the {}", graph_.type(loop_.parameter(*array.carry)));
+  return fmt::format("the {} variable", graph_.variables[array.slot]);
+}
+
+std::string VectorPlanner::at(const Node& node) const {
+  if (options_.remarks == nullptr) return {};
+  if (node.where.line() != 0) return fmt::format("at line {}", node.where.line());
+  return node.where.is_known() ? fmt::format("at {}", node.where.file_name()) : "in it";
+}
+
+std::optional<VectorPlan> plan_vectors(const rt::Graph& graph, const ValueMap<const Node*>& defined,
+                                       std::optional<IndexFacts>& facts, const LoopParts& loop, bool encloses,
+                                       const CompileOptions& options) {
+  return VectorPlanner(graph, defined, loop, encloses, options).run(facts);
+}
+
+}  // namespace gyre::compiler

@@ -1,0 +1,185 @@
+// Loops over elements, through the public API: what explain() says of each, and that it computes what it does eagerly.
+#include <doctest/doctest.h>
+#include <gyre/gyre.h>
+
+#include <string>
+#include <vector>
+
+#include "tests/compiler/explained.h"
+
+namespace gyre::test {
+namespace {
+
+constexpr int line_length = 101, grid_side = 27;
+
+// Whole numbers, whose sums are exact in any order.
+Tensor digits(const Shape& shape, DType dtype = f64) { return astype(random_integers(shape, 1, 0, 10, i32), dtype); }
+
+std::vector<double> elements_of(const Tensor& tensor) { return astype(tensor, f64).to_vector<double>(); }
+
+template <class Fn, class... Args>
+Explanation agreed(Fn function, const Args&... args) {
+  auto compiled = jit(function);
+  CHECK(elements_of(compiled(args...)) == elements_of(function(args...)));
+  return {compiled.concrete(args...).explain()};
+}
+
+TEST_CASE("element loops: independent trips are vectorised, from the inside out") {
+  const auto product = [](Tensor a) {
+    Tensor c = zeros_like(a);
+    for_(0, 17, [&](Tensor i) {
+      for_(0, 18, [&](Tensor k) { for_(0, 19, [&](Tensor j) { c = c.at(i, j).set(c(i, j) + a(i, k) * a(k, j)); }); });
+    });
+    return c;
+  };
+  const Explanation text = agreed(product, digits({19, 19}));
+  for (const char* trips : {"17", "18", "19"})
+    CHECK(text.says(std::string("its ") + trips + " trips are one operation"));
+  CHECK(text.omits("not vectorised"));
+  CHECK(text.omits("checks its index"));
+}
+
+TEST_CASE("element loops: a triangular sum is vectorised, and its checks are proven") {
+  const auto solve = [](Tensor a, Tensor x) {
+    for_(0, grid_side,
+         [&](Tensor i) { for_(0, i, [&](Tensor j) { x = x.at(i).set(x[i] - a(i, i - j - 1) * x[j]); }); });
+    return x;
+  };
+  const Explanation text = agreed(solve, digits({grid_side, grid_side}, i64), digits({grid_side}, i64));
+  CHECK(text.says("keeps the one element that it changes in a register"));
+  CHECK(text.says("is vectorised in blocks"));
+  CHECK(text.omits("checks its index"));
+  CHECK(text.omits("tests its indices"));
+}
+
+TEST_CASE("element loops: a dependence is named, unless it is long enough for a block") {
+  const auto at_distance = [](int distance) {
+    return agreed(
+        [=](Tensor x) {
+          for_(40, line_length, [&](Tensor i) { x = x.at(i).set(x[i - distance] * 2 + 1); });
+          return x;
+        },
+        digits({line_length + 1}, i32));
+  };
+  CHECK(at_distance(1).says("not vectorised: each trip reads an element of the i32[102] at line"));
+  CHECK(at_distance(1).says("hands an element to its next trip in a register"));
+  CHECK(at_distance(3).says("that the trip 3 before it writes at line"));
+  for (const int harmless : {-1, 0, 40}) CHECK(at_distance(harmless).says("is vectorised"));
+}
+
+TEST_CASE("element loops: a distance known only at run time is tested once") {
+  const auto shift = [](Tensor x, Tensor distance) {
+    for_(0, 60, [&](Tensor i) { x = x.at(i + distance).set(x[i] + 1); });
+    return x;
+  };
+  for (const int distance : {-70, -1, 0, 1, 7, 8, 15, 16, 41}) {
+    const Explanation text = agreed(shift, digits({line_length}), Tensor(distance));
+    CHECK(text.says("tests its indices once"));
+    CHECK(text.says("tests once that its trips meet at no element of the f64[101]"));
+  }
+  CHECK_THROWS_WITH_AS(jit(shift)(digits({line_length}), Tensor(45)), doctest::Contains("index 101"), IndexError);
+}
+
+TEST_CASE("element loops: branches become masks, and inner loops run in each lane") {
+  const auto steps = [](Tensor x) {
+    Tensor counts = zeros_like(x), odd = 0, peak = 0;
+    for_(0, line_length, [&](Tensor i) {
+      Tensor n = x[i] + 1, count = 0;
+      while_([&] { return n > 1; }, [&] { n = where((n & 1) == 0, n >> 1, 3 * n + 1), count += 1; });
+      if_((count & 1) == 1, [&] { counts = counts.at(i).set(count), odd += 1; });
+      if_(count > peak, [&] { peak = count; });
+    });
+    return counts + 100 * odd + 10'000 * peak;
+  };
+  const Explanation text = agreed(steps, digits({line_length}, i32));
+  CHECK(text.says("is vectorised in blocks"));
+  CHECK(text.says("gathers its i32[] in parts"));
+}
+
+TEST_CASE("element loops: indices that wrap at the edges leave a plain middle") {
+  const auto smooth = [](Tensor x) {
+    Tensor y = zeros_like(x);
+    for_(0, line_length,
+         [&](Tensor i) { y = y.at(i).set(x[i - 1] + x[(i + 2) % line_length] + x[minimum(i + 1, line_length - 1)]); });
+    return y;
+  };
+  const Explanation text = agreed(smooth, digits({line_length}));
+  CHECK(text.says("runs its first 1 and last 2 trips apart"));
+  CHECK(text.says("its 98 trips are one operation"));
+}
+
+TEST_CASE("element loops: a while_ over a counter is a counted loop") {
+  const auto total = [](Tensor x, Tensor stop) {
+    Tensor i = 3, sum = 0.0;
+    while_([&] { return i < stop; }, [&] { sum += x[i], i += 1; });
+    return sum * 1000 + i;
+  };
+  for (const int stop : {-5, 3, 4, 11, line_length})
+    CHECK(agreed(total, digits({line_length}), Tensor(stop)).says("is vectorised"));
+}
+
+TEST_CASE("element loops: a fault leaves a variable as the scalar order does") {
+  for (const int bad : {0, 5, 16, 63, 100}) {
+    const Tensor divisors = (digits({line_length}, i32) + 1).at(bad).set(0);
+    const auto left_by = [&](bool is_compiled) {
+      const Variable out(zeros({line_length}, f64));
+      const auto fill = [&](Tensor by) {
+        for_(0, line_length, [&](Tensor i) {
+          check(by[i] != 0, "zero");
+          out.assign(out.value().at(i).set(sqrt(astype(by[i], f64)) / 3));
+        });
+        return by;
+      };
+      if (is_compiled)
+        CHECK(explained(fill, divisors).says("goes on in scalar order from a block in which a check fails"));
+      CHECK_THROWS_AS(is_compiled ? jit(fill)(divisors) : fill(divisors), CheckError);
+      return elements_of(out.value());
+    };
+    CHECK(left_by(true) == left_by(false));
+  }
+}
+
+TEST_CASE("element loops: explain() says why one stays scalar") {
+  const Tensor x = digits({line_length}, i32);
+  const auto why = [&](auto step) {
+    return agreed(
+        [=](Tensor v) {
+          Tensor state = 1;
+          for_(0, line_length, [&](Tensor i) { step(v, state, i); });
+          return v + state;
+        },
+        x);
+  };
+  CHECK(why([](Tensor& v, Tensor& s, Tensor i) {
+          s = s * 3 + v[i];
+        }).says("each trip needs the i32[] that the trip before leaves"));
+  CHECK(why([](Tensor& v, Tensor& s, Tensor i) { break_if(v[i] > 8), s += 1; }).says("a condition or a break ends it"));
+  const Explanation chased = why([](Tensor& v, Tensor&, Tensor i) { v = v.at(v[i]).set(i); });
+  CHECK(chased.says("may be one that an earlier trip writes"));
+  CHECK(chased.says("checks its index along axis 0 on every trip"));
+}
+
+TEST_CASE("element loops: a lazy and guards an index, and proves it") {
+  const auto sorted = [](Tensor x) {
+    for_(1, grid_side, [&](Tensor i) {
+      const Tensor key = x[i];
+      Tensor j = i;
+      while_([&] { return and_then(j > 0, [&] { return x[j - 1] > key; }); },
+             [&] { x = x.at(j).set(x[j - 1]), j -= 1; });
+      x = x.at(j).set(key);
+    });
+    return x;
+  };
+  agreed(sorted, digits({grid_side}));
+  CHECK(elements_of(jit(sorted)(digits({grid_side}))) == elements_of(sort(digits({grid_side}))));
+
+  const auto is_missing = [](Tensor x, Tensor i) { return or_else(i >= 3, [&] { return x[i] == 0; }); };
+  for (const int i : {0, 1, 3, 1000}) {
+    agreed(is_missing, arange(3), Tensor(i));
+    CHECK(is_missing(arange(3), Tensor(i)).item<bool>() == (i != 1));
+  }
+  CHECK_THROWS_AS(and_then(true, [] { return Tensor(1); }), DTypeError);
+}
+
+}  // namespace
+}  // namespace gyre::test
