@@ -1,23 +1,19 @@
-// From protobuf's classes to a Document. Nothing is allocated for a tensor before its data is known to be there.
-#include <absl/strings/numbers.h>
+// From protobuf's classes to a Document.
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 
 #include "onnx/document.h"
 #include "onnx/operators.h"
+#include "onnx/tensor_decoder.h"
 
 namespace gyre::onnx {
 namespace {
 
 namespace fs = std::filesystem;
 namespace pb = ::onnx;
-
-// Tensors may share external data, but a small model must not be able to fill the memory with copies of it.
-constexpr uint64_t max_reads_of_a_file = 8;
 
 // Each call of a function gets a copy of its body, so a few that call each other could fill it too.
 constexpr uint64_t max_function_bytes = uint64_t{1} << 28, bytes_per_node = 512;
@@ -30,7 +26,7 @@ std::string full_name(const std::string& domain, const std::string& name) {
 template <class Message>
 std::vector<std::string> newer_field(const Message& message, int number) {
   google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(message.SerializeAsString());
+  if (!fields.ParseFromString(message.SerializeAsString())) refuse("it holds a damaged function");
   std::vector<std::string> values;
   for (int i = 0; i < fields.field_count(); ++i) {
     const auto& field = fields.field(i);
@@ -60,21 +56,9 @@ bool parse_file(const fs::path& path, Message& message) {
   return message.ParseFromIstream(&file);
 }
 
-bool is_inside(const fs::path& file, const fs::path& folder) {
-  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
-}
-
-// The typed fields hold narrow elements in the low bytes of wider ones.
-template <class Field>
-std::string packed(const Field& field, size_t width) {
-  std::string bytes(field.size() * width, '\0');
-  for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * width], &field[i], width);
-  return bytes;
-}
-
 class Decoder {
  public:
-  Decoder(const fs::path& path, std::set<std::string>& lacks) : path_(path), lacks_(lacks) {}
+  Decoder(const fs::path& path, std::set<std::string>& lacks) : tensors_(path, lacks), lacks_(lacks) {}
 
   // Takes the elements of the weights as it goes, so that they are held once.
   void model(pb::ModelProto& proto, Document& document) {
@@ -84,7 +68,7 @@ class Decoder {
       functions_[full_name(each.domain(), each.name())][overload_of(each, function_overload_field)] = &each;
     std::vector<Initializer> weights;
     for (auto& each : *proto.mutable_graph()->mutable_initializer()) {
-      weights.push_back({each.name(), tensor(each)});
+      weights.push_back({each.name(), tensors_.tensor(each)});
       pb::TensorProto().Swap(&each);
     }
     proto.mutable_graph()->clear_initializer();
@@ -98,42 +82,11 @@ class Decoder {
     Graph graph{.name = proto.name()};
     for (const auto& each : proto.input()) graph.inputs.push_back(port(each));
     for (const auto& each : proto.output()) graph.outputs.push_back(port(each));
-    for (const auto& each : proto.initializer()) graph.initializers.push_back({each.name(), tensor(each)});
+    for (const auto& each : proto.initializer()) graph.initializers.push_back({each.name(), tensors_.tensor(each)});
     for (const auto& each : proto.sparse_initializer()) graph.initializers.push_back({each.values().name(), {}});
     graph.nodes.reserve(proto.node_size());
     for (const auto& each : proto.node()) graph.nodes.push_back(node(each, depth));
     return graph;
-  }
-
-  // Undefined if its dtype is lacking.
-  Tensor tensor(const pb::TensorProto& proto) {
-    if (proto.data_type() == pb::TensorProto::UNDEFINED)
-      refuse("tensor {} has no element type", quoted_text(proto.name()));
-    if (proto.has_segment()) lacks_.insert("segmented tensors");
-    const std::optional<DType> element = dtype(proto.data_type());
-    if (!element || proto.has_segment() || !has_rank(proto.dims_size())) return {};
-    Spec type{{}, *element};
-    uint64_t needed = size_of(type.dtype);
-    for (const int64_t size : proto.dims()) {
-      if (size < 0) refuse("tensor {} has the negative size {}", quoted_text(proto.name()), size);
-      if (__builtin_mul_overflow(needed, std::max<int64_t>(size, 1), &needed))
-        refuse("tensor {} is past the size limit", quoted_text(proto.name()));
-      type.shape.push_back(size);
-    }
-    if (type.shape.elements() == 0) needed = 0;
-    const auto from = [&](std::string_view bytes) {
-      if (bytes.size() != needed) {
-        refuse("tensor {} is {} and needs {} bytes, but has {}", quoted_text(proto.name()), type, needed, bytes.size());
-      }
-      return copy_from(bytes.data(), type.shape, type.dtype);
-    };
-    if (proto.data_location() == pb::TensorProto::EXTERNAL) return from(external_data(proto, needed));
-    if (proto.has_raw_data()) return from(proto.raw_data());
-    if (type.dtype == f32) return from(packed(proto.float_data(), 4));
-    if (type.dtype == f64) return from(packed(proto.double_data(), 8));
-    if (type.dtype == i64) return from(packed(proto.int64_data(), 8));
-    if (type.dtype == u32 || type.dtype == u64) return from(packed(proto.uint64_data(), size_of(type.dtype)));
-    return from(packed(proto.int32_data(), size_of(type.dtype)));
   }
 
  private:
@@ -148,17 +101,6 @@ class Decoder {
     for (const auto& each : proto.opset_import()) scope_.opsets[full_name(each.domain(), "")] = each.version();
   }
 
-  std::optional<DType> dtype(int64_t code) {
-    const std::optional<DType> result = dtype_of_code(code);
-    if (!result) lacks_.insert(name_of_code(code) + " tensors");
-    return result;
-  }
-
-  bool has_rank(int rank) {
-    if (rank > max_rank) lacks_.insert(fmt::format("tensors of more than {} axes", max_rank));
-    return rank <= max_rank;
-  }
-
   Port port(const pb::ValueInfoProto& proto) {
     const pb::TypeProto& type = proto.type();
     if (type.has_sequence_type()) lacks_.insert("sequences");
@@ -167,8 +109,8 @@ class Decoder {
     if (type.has_sparse_tensor_type()) lacks_.insert("sparse tensors");
     Port port{proto.name()};
     const auto& declared = type.tensor_type();
-    if (declared.elem_type() != pb::TensorProto::UNDEFINED) port.dtype = dtype(declared.elem_type());
-    if (!declared.has_shape() || !has_rank(declared.shape().dim_size())) return port;
+    if (declared.elem_type() != pb::TensorProto::UNDEFINED) port.dtype = tensors_.dtype(declared.elem_type());
+    if (!declared.has_shape() || !tensors_.has_rank(declared.shape().dim_size())) return port;
     port.shape.emplace();
     for (const auto& size : declared.shape().dim()) {
       // Some exporters write -1 for a size that varies.
@@ -261,7 +203,7 @@ class Decoder {
       case Kind::STRINGS:
         return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
       case Kind::TENSOR:
-        return tensor(proto.t());
+        return tensors_.tensor(proto.t());
       case Kind::GRAPH:
         return std::make_shared<Graph>(graph(proto.g(), depth + 1));
       case Kind::UNDEFINED:
@@ -272,68 +214,14 @@ class Decoder {
     }
   }
 
-  std::string external_data(const pb::TensorProto& proto, uint64_t needed) {
-    const std::string name = quoted_text(proto.name());
-    std::string location;
-    uint64_t offset = 0, length = needed;
-    for (const auto& entry : proto.external_data()) {
-      if (entry.key() == "location") location = entry.value();
-      uint64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
-      if (number != nullptr && !absl::SimpleAtoi(entry.value(), number)) {
-        refuse("the external data of tensor {} has the {} {}", name, entry.key(), quoted_text(entry.value()));
-      }
-    }
-    const fs::path file = external_file(location, name);
-    const uint64_t size = frontend::size_of_file(file);
-    if (length != needed || offset > size || length > size - offset) {
-      refuse("tensor {} needs {} bytes, but names {} at offset {} of {}, which has {}", name, needed, length, offset,
-             quoted_text(location), size);
-    }
-    bytes_read_[file] += length;
-    if (bytes_read_[file] / max_reads_of_a_file > size) {
-      refuse<LimitError>("its tensors read {} more than {} times over", quoted_text(location), max_reads_of_a_file);
-    }
-    return frontend::read_file(file, offset, length);
-  }
-
-  fs::path external_file(const std::string& location, const std::string& name) const {
-    const fs::path relative = fs::path(location).lexically_normal();
-    if (!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
-        location.find('\0') == std::string::npos) {
-      std::error_code error;
-      const fs::path folder = fs::absolute(path_, error).parent_path();
-      fs::path file = fs::canonical(folder / relative, error);
-      if (error) refuse<FileError>("cannot find its external data {}: {}", quoted_text(location), error.message());
-      // Download caches link both the model and its data to files in one other folder.
-      if (is_inside(file, fs::canonical(folder, error)) || is_inside(file, fs::canonical(path_, error).parent_path())) {
-        return file;
-      }
-    }
-    refuse("the data of tensor {} is at {}, outside the model's folder", name, quoted_text(location));
-  }
-
-  const fs::path& path_;
+  TensorDecoder tensors_;
   std::set<std::string>& lacks_;
-  std::map<fs::path, uint64_t> bytes_read_;
   std::map<std::string, std::map<std::string, const pb::FunctionProto*>> functions_;  // by name and overload
   Scope scope_;
   uint64_t function_bytes_ = 0;
 };
 
 }  // namespace
-
-std::optional<DType> dtype_of_code(int64_t code) {
-  const auto* found = std::ranges::find(type_codes, code);
-  return found == type_codes.end() ? std::nullopt : std::optional(static_cast<DType>(found - type_codes.begin()));
-}
-
-std::string name_of_code(int64_t code) {
-  static const std::map<int64_t, std::string> names = {
-      {8, "string"},          {14, "complex64"},  {15, "complex128"},     {17, "float8e4m3fn"},
-      {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
-      {22, "int4"},           {23, "float4e2m1"}, {24, "float8e8m0"}};
-  return names.contains(code) ? names.at(code) : fmt::format("type {}", code);
-}
 
 Document decode_model(const fs::path& path) {
   pb::ModelProto proto;
@@ -353,7 +241,7 @@ Tensor decode_tensor(const fs::path& path) {
     refuse("it is not a TensorProto, or is cut short");
   }
   std::set<std::string> lacks;
-  Tensor tensor = Decoder(path, lacks).tensor(proto);
+  Tensor tensor = TensorDecoder(path, lacks).tensor(proto);
   if (!lacks.empty()) refuse<Unsupported>("Gyre does not support {}", *lacks.begin());
   return tensor;
 }

@@ -1,4 +1,4 @@
-// An ONNX file as plain structs. Only decode.cc and encode.cc see protobuf, whose headers are slow to compile.
+// An ONNX file as plain structs. Only the decoders and encode.cc see protobuf, whose headers are slow to compile.
 #pragma once
 
 #include <fmt/format.h>

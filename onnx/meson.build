@@ -8,10 +8,10 @@ onnx_sources = files(
   'metadata.cc',
   'model.cc',
   'node.cc',
+  'open_shapes.cc',
   'operators.cc',
   'operators/attention.cc',
   'operators/control.cc',
-  'operators/einsum.cc',
   'operators/elementwise.cc',
   'operators/indexing.cc',
   'operators/layers.cc',
@@ -31,6 +31,7 @@ onnx_sources = files(
   'save/movement.cc',
   'save/save.cc',
   'save/writer.cc',
+  'tensor_decoder.cc',
   'value.cc',
 )
 

@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <list>
+#include <mutex>
 
 #include "onnx/evaluator.h"
 #include "onnx/metadata.h"
+#include "onnx/open_shapes.h"
 
 namespace gyre::onnx {
 
@@ -21,6 +24,11 @@ struct Particulars {
 };
 
 namespace {
+
+using ModelFunction = Function<std::function<Tensors(const Tensors&, const Particulars&)>>;
+
+// Abandons a trace with unknown sizes, in which a rank or an axis turns out to depend on them.
+struct NeedsShapes {};
 
 size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype()); }
 
@@ -119,8 +127,19 @@ class Model::State {
   Tensors call(const Tensors& arguments, std::vector<size_t> replaced = {}) {
     return with_particulars(arguments, std::move(replaced), [&](const Particulars& particulars) {
       // The caller's own trace has no use for this model's cache key.
-      return bridge::is_tracing() ? run(values_of(arguments), particulars.replaced) : function(arguments, particulars);
+      return bridge::is_tracing() ? run(values_of(arguments), particulars.replaced) : dispatch(arguments, particulars);
     });
+  }
+
+  FunctionStats stats() {
+    FunctionStats total = function.stats();
+    const std::lock_guard lock(open_mutex_);
+    for (const ModelFunction& each : open_functions_) {
+      for (const auto count : {&FunctionStats::traces, &FunctionStats::compiles, &FunctionStats::hits,
+                               &FunctionStats::entries, &FunctionStats::evictions})
+        total.*count += each.stats().*count;
+    }
+    return total;
   }
 
   // A caller that bypasses the cache key could bring other values than the fixed ones, and must be `guarded` against.
@@ -143,7 +162,7 @@ class Model::State {
   }
 
   Document document;
-  Function<std::function<Tensors(const Tensors&, const Particulars&)>> function;
+  ModelFunction function;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Variable> variables;
@@ -151,6 +170,34 @@ class Model::State {
 
  private:
   static bool is_among(Sources sources, size_t i) { return i < 64 && (sources >> i & 1) != 0; }
+
+  Tensors dispatch(const Tensors& arguments, const Particulars& particulars) {
+    try {
+      if (ModelFunction* open = particulars.replaced.empty() ? open_function_for(arguments) : nullptr)
+        return (*open)(arguments, particulars);
+    } catch (const NeedsShapes&) {
+      needs_shapes_ = true;
+    }
+    return function(arguments, particulars);
+  }
+
+  ModelFunction* open_function_for(const Tensors& arguments) {
+    if (needs_shapes_) return nullptr;
+    const std::lock_guard lock(open_mutex_);
+    const std::vector<Spec>* signature = open_shapes_.signature_for(arguments);
+    if (signature == nullptr) return nullptr;
+    if (*signature != open_signature_) {
+      const auto attempt = [this](const Tensors& given, const Particulars& particulars) {
+        if (!bridge::is_tracing()) return evaluate(given, particulars);
+        Tensors results;
+        if (failure_of([&] { results = evaluate(given, particulars); })) throw NeedsShapes{};
+        return results;
+      };
+      open_signature_ = *signature;
+      open_functions_.emplace_back(attempt, FunctionOptions{.name = function.name(), .signature = *signature});
+    }
+    return &open_functions_.back();
+  }
 
   size_t position_of(size_t argument, const std::vector<size_t>& replaced) const {
     return argument < required_.size() ? required_[argument] : replaced[argument - required_.size()];
@@ -199,6 +246,12 @@ class Model::State {
   std::vector<size_t> variable_inputs_;     // likewise
   std::map<std::string, size_t> assigned_;  // from an output to the variable that it is the new value of
   std::atomic<Sources> by_value_ = 0;       // the arguments that have been found to decide shapes
+
+  std::atomic<bool> needs_shapes_ = false;
+  std::mutex open_mutex_;
+  OpenShapes open_shapes_;
+  std::vector<Spec> open_signature_;
+  std::list<ModelFunction> open_functions_;  // the last has that signature; other threads may be in the earlier ones
 };
 
 const std::vector<Port>& Model::inputs() const { return state_->inputs; }
@@ -206,7 +259,7 @@ const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 const std::vector<Variable>& Model::variables() const { return state_->variables; }
 int64_t Model::opset() const { return state_->document.opset; }
 std::map<std::string, int64_t> Model::operators() const { return state_->document.operator_counts; }
-FunctionStats Model::stats() const { return state_->function.stats(); }
+FunctionStats Model::stats() const { return state_->stats(); }
 
 Tensors Model::operator()(const Tensors& inputs) const { return state_->call(inputs); }
 

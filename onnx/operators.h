@@ -151,7 +151,6 @@ std::span<const Operator> signal_operators();
 std::span<const Operator> random_operators();
 std::span<const Operator> tree_operators();
 Outputs run_pad(const Call& call);
-Outputs run_einsum(const Call& call);
 Outputs run_loop(const Call& call);
 
 // Activations that are both operators and options of the recurrent ones.

@@ -80,10 +80,7 @@ Size size_across(const Tensor& x, int first, int last) {
 
 Size size_from(const Tensor& count) {
   if (!count.is_traced()) return {std::max<int64_t>(to_integers(count).at(0), 0)};
-  // A list is the one thing whose length a run-time value can decide.
-  const TensorArray marks(Spec{{}, boolean});
-  for_loop(0, count, [&](const Tensor&, const Tensors& none) { return marks.push_back(false), none; }, Tensors());
-  return size_along(marks.stack(), 0);
+  return size_along(arange(maximum(count, 0), i64), 0);
 }
 
 Size size_from(const Value& shape, int64_t i) {
@@ -97,12 +94,17 @@ Tensor positions(const Size& size) {
   return size.owner.is_defined() ? arange_like(size.owner, size.axis, i64) : arange(size.number, i64);
 }
 
-Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& count, int64_t step) {
-  if (step != 1 || first.is_traced() || count.is_traced() || size_along(x, axis).owner.is_defined())
-    return take(x, first + positions(size_from(count)) * step, axis);
+Tensor slice_along(const Tensor& x, int axis, const Slice& slice) {
   std::vector<Index> indices(axis, Slice{});
-  indices.emplace_back(Slice{first.item<int64_t>(), (first + count).item<int64_t>()});
+  indices.emplace_back(slice);
   return x(indices);
+}
+
+std::optional<int64_t> distance_between(const Term& from, const Term& to) {
+  int64_t distance = 0;
+  const bool move_together = from.scale == to.scale && (from.is_known() || from.unknown == to.unknown);
+  return move_together && !__builtin_sub_overflow(to.offset, from.offset, &distance) ? std::optional(distance)
+                                                                                     : std::nullopt;
 }
 
 Tensor split_axis(const Tensor& x, int axis, int64_t outer, int64_t inner) {

@@ -4,7 +4,7 @@
 //  1. The tensor is concrete, because nodes with concrete inputs are computed at once.
 //  2. It follows from small inputs of the model. Those join the cache key by value, and the model is traced again.
 //  3. Its Terms say enough: some elements are known, are sizes of other tensors, or follow a loop's index.
-//  4. It depends on data. The result has an unknown size, and the program runs in stages.
+//  4. It depends on data. The result has a length that the compiled code finds as it runs.
 #pragma once
 
 #include <gyre/tensor.h>
@@ -59,6 +59,9 @@ struct Term {
   static Term of(Unknown unknown) { return {0, 1, std::make_shared<const Unknown>(std::move(unknown))}; }
 };
 
+// `to` less `from`, if that is known.
+std::optional<int64_t> distance_between(const Term& from, const Term& to);
+
 struct Value {
   Tensor tensor;
   Sources sources = from_data;
@@ -92,8 +95,7 @@ Size size_from(const Tensor& count);
 Size size_from(const Value& shape, int64_t i);
 // 0, 1, ... as i64.
 Tensor positions(const Size& size);
-// The `count` positions of an axis that lie `step` apart from `first` on. The two are i64 scalars.
-Tensor part_of(const Tensor& x, int axis, const Tensor& first, const Tensor& count, int64_t step = 1);
+Tensor slice_along(const Tensor& x, int axis, const Slice& slice);
 
 // Cuts an axis into two. One of their sizes may be any_dim, to be inferred.
 Tensor split_axis(const Tensor& x, int axis, int64_t outer, int64_t inner);

@@ -43,8 +43,11 @@ Outputs run_pow(const Call& call) {
     if (all(exponent == 2)) return square(base);
     if (all(exponent == 3)) return square(base) * base;
   }
-  if (base.dtype() == exponent.dtype() || (!is_float(base.dtype()) && !is_float(exponent.dtype())))
-    return astype(pow(base, exponent), base.dtype());
+  if (base.dtype() == exponent.dtype()) return pow(base, exponent);
+  if (!is_float(base.dtype()) && !is_float(exponent.dtype())) {
+    const DType whole = is_unsigned(exponent.dtype()) ? u64 : i64;
+    return astype(pow(astype(base, whole), astype(exponent, whole)), base.dtype());
+  }
   const Tensor wide = astype(base, f64);
   if (is_float(exponent.dtype())) return astype(pow(wide, exponent), base.dtype());
   // Past 2^53 every f64 is even.

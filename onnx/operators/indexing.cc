@@ -31,25 +31,16 @@ bool is_sliding_window(const Term& start, const Term& end, int64_t size) {
 }
 
 Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value& ends, int64_t i, int64_t step) {
-  const int64_t size = x.partial_shape()[axis];
   const Term start = terms_of(starts)[i], end = terms_of(ends)[i];
-  // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
-  const bool may_differ = size == any_dim && step < 0 && start.offset < -1;
-  if (start.is_known() && end.is_known() && !may_differ) {
-    std::vector<Index> indices(axis, Slice{});
-    indices.emplace_back(Slice{size == any_dim ? start.offset : std::max(start.offset, -size), end.offset, step});
-    return x(indices);
-  }
-  const auto element = [&](const Value& bounds) { return astype(flatten(bounds.tensor)[i], i64); };
-  if (step > 0 && is_sliding_window(start, end, size)) {
-    return take(x, element(starts) + arange(0, end.offset - start.offset, step, i64), axis);
-  }
-  const Tensor length = dim(x, axis), last = step > 0 ? length : length - 1;
-  const auto placed = [&](const Tensor& bound, int lowest) {
-    return clip(where(bound < 0, bound + length, bound), lowest, last);
+  const auto bound = [&](const Term& term, const Value& bounds) {
+    return term.is_known() ? Tensor(term.offset) : astype(flatten(bounds.tensor)[i], i64);
   };
-  const Tensor first = placed(element(starts), 0), stop = placed(element(ends), step > 0 ? 0 : -1);
-  return part_of(x, axis, first, -floor_divide(first - stop, step), step);
+  const Tensor first = bound(start, starts);
+  if (step > 0 && is_sliding_window(start, end, x.partial_shape()[axis]))
+    return take(x, first + arange(0, end.offset - start.offset, step, i64), axis);
+  // Unlike Python, ONNX starts at the first element when it walks backwards from before it.
+  const bool may_differ = step < 0 && !(start.is_known() && start.offset >= -1);
+  return slice_along(x, axis, {may_differ ? maximum(first, -dim(x, axis)) : first, bound(end, ends), step});
 }
 
 Outputs run_slice(const Call& call) {

@@ -12,6 +12,12 @@ Outputs run_matmul(const Call& call) {
   return matmul(call[0], call[1]);
 }
 
+Outputs run_einsum(const Call& call) {
+  const Tensors operands = call.tensors(0, call.size());
+  require_one_dtype(operands);
+  return einsum(call.get<std::string>("equation"), operands);
+}
+
 Outputs run_gemm(const Call& call) {
   require_one_dtype(call.tensors(0, 2));
   const auto operand = [&](size_t i, std::string_view transposed) {
@@ -124,6 +130,7 @@ constexpr Operator layer_table[] = {
      Role::computes,
      run_batch_normalization,
      batch_normalization_lacks},
+    {"Det", 11, {1}, "", Role::computes, [](const Call& call) -> Outputs { return linalg::det(call[0]); }},
     {"Einsum", 12, {1, any_number}, "equation", Role::computes, run_einsum},
     {"Gemm", 7, {2, 3}, "alpha beta transA transB", Role::computes, run_gemm},
     {"GroupNormalization", 18, {3}, "epsilon num_groups stash_type", Role::any_type, run_group_normalization},

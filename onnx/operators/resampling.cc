@@ -166,7 +166,7 @@ class Resize {
       const Interpolation kernel{mode_ == "linear" ? 1 : 2, call_.get<float>("cubic_coeff_a", -0.75F)};
       const Tensor weights = table([&] {
         const Tensor taps = neighbours(each, kernel.radius);
-        const Tensor counts = !call_.flag("exclude_outside") | ((taps >= 0) & (taps <= last));
+        const Tensor counts = call_.flag("exclude_outside") ? (taps >= 0) & (taps <= last) : Tensor(true);
         const Tensor raw = where(counts, kernel.weight((taps - places_of(each)) / stretch(each)), 0);
         return astype(raw / sum(raw, 0), x.dtype());
       });

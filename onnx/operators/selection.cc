@@ -18,7 +18,7 @@ Outputs run_top_k(const Call& call) {
     const Tensor k = call.scalar(1), size = dim(x, axis);
     require((k >= 0) & (k <= size), "the k of a TopK is negative, or more than its axis holds");
     // Sorting the reversed axis puts equal keys in the order that they must have when read from the end.
-    indices = size - 1 - part_of(flip(argsort(flip(keys, axis), axis), axis), axis, int64_t{0}, k);
+    indices = size - 1 - slice_along(flip(argsort(flip(keys, axis), axis), axis), axis, {0, k});
   }
   return Tensors{take_along_axis(x, indices, axis), indices};
 }

@@ -41,8 +41,12 @@ Outputs run_range(const Call& call) {
   for (size_t i = 0; i < 3; ++i) call.settle(i);
   const Tensor start = call.scalar(0), limit = call.scalar(1), delta = call.scalar(2);
   if (!start.is_traced() && !limit.is_traced() && !delta.is_traced()) return arange(start, limit, delta, start.dtype());
-  const bool counts = start.dtype() == i64 && !start.is_traced() && !delta.is_traced() && (start == 0) & (delta == 1);
-  if (counts) return positions(size_from(call.value(1), 0));
+  if (start.dtype() == i64 && !delta.is_traced()) {
+    const Term first = terms_of(call.value(0))[0];
+    if (const auto distance = distance_between(first, terms_of(call.value(1))[0]))
+      return start + arange(0, *distance, delta, i64);
+    if (first.is_known() && first.offset == 0 && delta == 1) return positions(size_from(call.value(1), 0));
+  }
   // As in `arange`, the work is done at full width.
   const DType wide = is_float(start.dtype()) ? f64 : i64;
   const Tensor from = astype(start, wide), to = astype(limit, wide), by = astype(delta, wide);
@@ -83,7 +87,7 @@ Outputs run_reshape(const Call& call) {
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (terms[axis].is_known()) {
       if (terms[axis].offset == 0 && !call.flag("allowzero")) sizes[axis] = size_along(x, axis);
-    } else if (!terms[axis].is_size()) {
+    } else if (!terms[axis].is_size() && !(terms[axis].is_never_negative() && terms[axis].offset > 0)) {
       // Only the running program can tell whether this is one of the special sizes.
       Tensor wanted = flatten(call[1]);
       for (int each = 0; each < std::min<int>(x.rank(), std::ssize(sizes)) && !call.flag("allowzero"); ++each) {
@@ -172,7 +176,7 @@ Outputs run_split(const Call& call) {
   }
   require(fits & (firsts.back() == size), problem);
   Tensors parts;
-  for (size_t i = 0; i < lengths.size(); ++i) parts.push_back(part_of(x, axis, firsts[i], lengths[i]));
+  for (size_t i = 0; i < lengths.size(); ++i) parts.push_back(slice_along(x, axis, {firsts[i], firsts[i + 1]}));
   return parts;
 }
 

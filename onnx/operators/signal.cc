@@ -1,5 +1,6 @@
 // Fourier transforms, and the windows and filters that go with them. The parts of a complex number are a last axis.
-#include <cmath>
+#include <gyre/complex.h>
+
 #include <numbers>
 
 #include "onnx/operators.h"
@@ -9,19 +10,17 @@ namespace {
 
 using std::numbers::pi;
 
-// The first `bins` frequencies of [..., samples, 1 or 2], as [..., bins, 2].
-Tensor spectrum(const Tensor& signal, int64_t bins) {
-  const int64_t length = size_along(signal, -2).number, parts = size_along(signal, -1).number;
-  const Tensor basis = precompute(length, [&] {
-    // Angles are counted in quarters of 2 pi / length, so that the sines are entries of the same table.
-    const Tensor cosines = astype(cos(arange(4 * length, f64) * (pi / 2 / length)), signal.dtype());
-    const Tensor quarter_turns = expand_dims(arange(2, i64) - expand_dims(arange(parts, i64), 1), 1);
-    const Tensor angles =
-        expand_dims(outer(4 * arange(length, i64), arange(bins, i64)), {1, 3}) + quarter_turns * length;
-    return reshape(take(cosines, angles % (4 * length)), {length * parts, 2 * bins});
-  });
-  const Tensor product = matmul(merge_axes(signal, signal.rank() - 2), basis);
-  return split_axis(product, product.rank() - 1, bins, 2);
+Tensor signal_part(const Tensor& signal, int part) { return signal(ellipsis, part); }
+bool is_real(const Tensor& signal) { return size_along(signal, -1).number == 1; }
+Complex complex_of(const Tensor& signal) {
+  return is_real(signal) ? to_complex(signal_part(signal, 0)) : Complex{signal_part(signal, 0), signal_part(signal, 1)};
+}
+Tensor signal_of(const Complex& z) { return stack({z.real, z.imag}, -1); }
+
+Tensor spectrum(const Tensor& signal, int axis, int64_t length, bool is_half) {
+  const FftOptions options{.axis = axis, .size = length};
+  if (is_half && is_real(signal)) return signal_of(rfft(signal_part(signal, 0), options));
+  return slice_along(signal_of(fft(complex_of(signal), options)), axis, {0, is_half ? length / 2 + 1 : length});
 }
 
 void require_signal(const Tensor& x) {
@@ -45,19 +44,10 @@ Outputs run_dft(const Call& call) {
   const int64_t length = checked_length(call.has(1)             ? call.known_number(1)
                                         : is_inverse && is_half ? 2 * size - 2
                                                                 : size);
-
-  const Tensor at = arange(length, i64), x = moveaxis(call[0], axis, -2);
-  if (!is_inverse) {
-    const Tensor samples = size == length ? x : take(x, at, -2, OutOfRange::zero);
-    return moveaxis(spectrum(samples, is_half ? length / 2 + 1 : length), -2, axis);
-  }
-  // The inverse is the transform of the frequencies in reverse. A real signal's upper ones are conjugates of the lower.
-  const Tensor reversed = (length - at) % length, is_mirrored = is_half & (2 * reversed > length);
-  const Tensor signs = where(expand_dims(is_mirrored, 1) & (arange_like(x, -1) == 1), -1, 1);
-  // It is taken in f64, so that the imaginary part of a real signal comes back as next to nothing.
-  const Tensor frequencies = astype(take(x, where(is_mirrored, at, reversed), -2, OutOfRange::zero), f64) * signs;
-  const Tensor y = astype(spectrum(frequencies, length) / length, x.dtype());
-  return moveaxis(is_half ? y(ellipsis, Slice{0, 1}) : y, -2, axis);
+  if (!is_inverse) return spectrum(call[0], axis, length, is_half);
+  const Complex terms = complex_of(call[0]);
+  const FftOptions options{.axis = axis, .size = length};
+  return is_half ? expand_dims(irfft(terms, options), -1) : signal_of(ifft(terms, options));
 }
 
 Outputs run_stft(const Call& call) {
@@ -74,8 +64,8 @@ Outputs run_stft(const Call& call) {
   require(slack >= 0, fmt::format("a frame of {} samples does not fit {}", length, signal.spec()));
   const Tensor firsts = positions(size_from(floor_divide(slack, step) + 1)) * step;
   const Tensor frames = take(signal, expand_dims(firsts, 1) + arange(length, i64), 1);
-  return spectrum(call.has(2) ? frames * expand_dims(astype(call[2], signal.dtype()), 1) : frames,
-                  call.flag("onesided", true) ? length / 2 + 1 : length);
+  return spectrum(call.has(2) ? frames * expand_dims(astype(call[2], signal.dtype()), 1) : frames, 2, length,
+                  call.flag("onesided", true));
 }
 
 // a - b cos(t) + c cos(2t), as t goes round once.

@@ -29,7 +29,7 @@ class Walk {
     const auto block = [&](const Tensor& first) {
       return scores_of(take(x_, first + arange(block_rows, i64), 0, OutOfRange::clamp));
     };
-    return part_of(merge_axes(vmap(block)(firsts), 0), 0, int64_t{0}, dim(x_, 0));
+    return merge_axes(vmap(block)(firsts), 0)[Slice{0, dim(x_, 0)}];
   }
 
  private:

@@ -80,6 +80,11 @@ TEST_CASE("draws follow their distributions, even where a length comes from data
   CHECK(!any(drawn[2] == 1).item<bool>());
 }
 
+TEST_CASE("a model whose rank follows from its sizes is traced for each of them") {
+  const auto model = model_of("g (float[N, 2] x) => (float[] y) { y = Squeeze(x) }");
+  for (const int64_t rows : {2, 3, 4, 1, 5}) expect_outputs(model, {ones({rows, 2})}, {squeeze(ones({rows, 2}))});
+}
+
 TEST_CASE("Dropout works outside training only") {
   const auto model = model_of("g (float[2] x, bool trains) => (float[] y) { y = Dropout(x, none, trains) }");
   expect_outputs(model, {ones({2}), false}, {ones({2})});

@@ -16,6 +16,7 @@ OUT_OF_SCOPE = re.compile(
     r"|\w+ in opset [0-8]"
 )
 DRAWN_BY_NUMPY = re.compile(r"/test_bernoulli\w*(:|$)")  # their expected outputs are one generator's draws
+ROUNDED_BY_NUMPY = re.compile(r"failed (.*/test_dft_inverse\w*):")  # they expect 1.9e-7 where the exact result is 0
 
 
 def documented_operators() -> set[str]:
@@ -30,6 +31,8 @@ def main() -> None:
     in_scope = documented_operators()
 
     def is_excused(line: str) -> bool:
+        if noisy := ROUNDED_BY_NUMPY.match(line):
+            return subprocess.run([gyre, "test", "--atol=1e-6", noisy[1]], stdout=subprocess.DEVNULL).returncode == 0
         reasons = line.partition("Gyre does not support ")[2].split(", ")
         return line.startswith("unsupported") and all(
             (match := OUT_OF_SCOPE.fullmatch(each)) and match["operator"] not in in_scope for each in reasons

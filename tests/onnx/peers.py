@@ -199,6 +199,35 @@ class Peers(unittest.TestCase):
         spectrum = module_of(lambda _, x: torch.stft(x, 30, 7, window=torch.hann_window(30), return_complex=False))
         expect_export_agrees(spectrum, (torch.randn(2, 100) / 10,))
 
+    def test_pytorch_functions(self) -> None:
+        f, image, grid = torch.nn.functional, torch.randn(2, 4, 7, 10), torch.rand(2, 3, 5, 2) * 2.6 - 1.3
+        functions: list[Any] = [
+            lambda x: f.interpolate(x, scale_factor=(3, 0.7)),
+            lambda x: f.interpolate(x, size=(21, 6)),
+            lambda x: f.interpolate(x, scale_factor=1.5, mode="bilinear"),
+            lambda x: f.interpolate(x, size=(5, 13), mode="bicubic", align_corners=True),
+            lambda x: f.grid_sample(x, grid, align_corners=False, padding_mode="reflection"),
+            lambda x: f.grid_sample(x, grid, "nearest", "border", align_corners=True),
+            lambda x: f.grid_sample(x, grid, "bicubic", align_corners=False),
+            lambda x: f.pixel_shuffle(x, 2),
+            lambda x: f.max_pool2d(x.round(), 3, 2, 1, return_indices=True),
+            lambda x: (x.topk(3, 2), x.round().topk(2, largest=False)),
+            lambda x: (x[x > 1], torch.nonzero(x > 2), x.masked_scatter(x < 0, x * 2)),
+            lambda x: torch.unique(x.round(), return_inverse=True, return_counts=True),
+            lambda x: (torch.acos(x.tanh() / 2), f.celu(x, 2.0), f.normalize(x)),
+        ]
+        for number, function in enumerate(functions):
+            with self.subTest(number):
+                expect_export_agrees(module_of(lambda self, x: self.body(x), body=function), (image,))
+
+    def test_function_defaults_and_overloads(self) -> None:
+        model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18, "my": 1]>
+            g (float[2] x) => (a, b, c) { a = my.F(x) b = my.F<k = 3.0>(x) c = my.F:other(x) }
+            <domain: "my", opset_import: ["": 18]> F <k: float = 2.0> (v) => (r) { r = LeakyRelu<alpha: float = @k>(v) }
+            <domain: "my", overload: "other", opset_import: ["": 18]> F (v) => (r) { r = Neg(v) }""")
+        got = run_gyre(model.SerializeToString(), {"x": np.array([-1, 1], "f4")})
+        self.assertEqual([got[name].tolist() for name in "abc"], [[-2, 1], [-3, 1], [1, -1]])
+
     def test_recurrent_attributes(self) -> None:
         random = np.random.default_rng(0)
         exotic = {"activation_alpha": [0.3, 0.2], "activation_beta": [0.4]}

@@ -84,6 +84,12 @@ TEST_CASE("reductions of no elements") {
   expect_outputs(pooled, {zeros({1, 1, 0})}, {full({1, 1, 1}, -INFINITY)});
 }
 
+TEST_CASE("a Softmax of no elements") {
+  const auto model = on_prefix("float[] a, float[] b", "", "a = Softmax(x) b = LogSoftmax(x)");
+  expect_outputs(model, prefix_of(0), {zeros({0}), zeros({0})});
+  expect_outputs(model, prefix_of(1), {ones({1}), zeros({1})});
+}
+
 TEST_CASE("a negative size from data is an error") {
   expect_failure(on_prefix("float[] y", "", "y = ConstantOfShape(n)"), prefix_of(-2), "negative");
 }
