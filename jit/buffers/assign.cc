@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "jit/buffers/explain_move.h"
+#include "jit/buffers/explain.h"
 #include "jit/buffers/lifetimes.h"
 
 namespace gyre::compiler {
@@ -232,6 +232,7 @@ class BufferAssigner {
   }
 
   void explain(const std::vector<Wish>& wishes) {
+    explain_rearranging(graph_, schedule_, options_);
     for (const Wish& wish : wishes) {
       const Moves& moves = plan_.steps[wish.step].moves;
       const auto* made = std::ranges::find(moves, merged_.find(wish.move.to), &Move::to);

@@ -1,6 +1,6 @@
 compiler_sources += files(
   'assign.cc',
-  'explain_move.cc',
+  'explain.cc',
   'lifetimes.cc',
   'print.cc',
   'verify.cc',

@@ -52,9 +52,18 @@ constexpr std::array element_passes = {
 };
 
 constexpr std::array last_passes = {
-    Pass{"split_loops", split_loops},           Pass{"lower_maps", lower_maps}, Pass{"use_intervals", use_intervals},
-    Pass{"turn_short_axes", turn_short_axes},   Pass{"simplify", simplify},     Pass{"eliminate_dead", eliminate_dead},
-    Pass{"slide_windows", slide_windows},       Pass{"block_rows", block_rows}, Pass{"delay_updates", delay_updates},
+    Pass{"split_loops", split_loops},
+    Pass{"lower_maps", lower_maps},
+    Pass{"use_intervals", use_intervals},
+    Pass{"turn_short_axes", turn_short_axes},
+    Pass{"simplify", simplify},
+    Pass{"eliminate_dead", eliminate_dead},
+    Pass{"slide_windows", slide_windows},
+    Pass{"block_rows", block_rows},
+    Pass{"index_through_rows", index_through_rows},
+    Pass{"delay_updates", delay_updates},
+    Pass{"rewind_updates", rewind_updates},
+    Pass{"branch_large_selects", branch_large_selects},
     Pass{"hoist_invariants", hoist_invariants},
 };
 

@@ -1,5 +1,7 @@
-#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+#include <list>
 #include <utility>
 
 #include "jit/analysis/domain.h"
@@ -17,9 +19,9 @@ class UpdateDelayer {
     nodes_.reserve(region.nodes.size());
     for (Node& node : region.nodes) {
       for (rt::Region& inner : node.regions) UpdateDelayer().visit(inner);
-      if (is_update(node.op)) {
-        const Value result = node.result();
-        waiting_.emplace(result, std::move(node));
+      if (is_update(node.op) || is_conditional_update(node)) {
+        awaited_.insert(node.results.begin(), node.results.end());
+        waiting_.push_back(std::move(node));
         continue;
       }
       // A region may read any of them, and an effect may change what they read.
@@ -32,18 +34,28 @@ class UpdateDelayer {
   }
 
  private:
-  // Values are numbered in program order, so this keeps the updates in theirs.
+  static bool is_conditional_update(const Node& node) {
+    const auto updates = [](const rt::Region& arm) { return std::ranges::any_of(arm.nodes, is_update, &Node::op); };
+    return node.op == rt::Op::switch_case && std::ranges::any_of(node.regions, updates) && !rt::has_effect(node);
+  }
+
+  // The updates keep their order.
   void place_up_to(Value value) {
-    while (waiting_.contains(value)) place_first();
+    while (awaited_.contains(value)) place_first();
   }
 
   void place_all() {
     while (!waiting_.empty()) place_first();
   }
 
-  void place_first() { nodes_.push_back(std::move(waiting_.extract(waiting_.begin()).mapped())); }
+  void place_first() {
+    for (const Value result : waiting_.front().results) awaited_.erase(result);
+    nodes_.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
+  }
 
-  absl::btree_map<Value, Node> waiting_;
+  std::list<Node> waiting_;
+  absl::flat_hash_set<Value> awaited_;
   std::vector<Node> nodes_;
 };
 

@@ -47,8 +47,17 @@ rt::Graph slide_windows(rt::Graph graph, const CompileOptions& options);
 // Makes huge intermediates, such as those of all pairs, a block of rows at a time.
 rt::Graph block_rows(rt::Graph graph, const CompileOptions& options);
 
+// Makes a change to a row that is then put back a change to the whole tensor, and reads through such rows likewise.
+rt::Graph index_through_rows(rt::Graph graph, const CompileOptions& options);
+
 // Moves each update down to where its result is wanted. Later reads of its base, as in a swap, then need no copy.
 rt::Graph delay_updates(rt::Graph graph, const CompileOptions& options);
+
+// Where a tensor is needed both with and without a small update, keeps one buffer, and undoes and redoes the update.
+rt::Graph rewind_updates(rt::Graph graph, const CompileOptions& options);
+
+// Turns a select that may keep a large carry as it is into a branch, which then does nothing.
+rt::Graph branch_large_selects(rt::Graph graph, const CompileOptions& options);
 
 // Moves what does not change from trip to trip out of its loop.
 rt::Graph hoist_invariants(rt::Graph graph, const CompileOptions& options);

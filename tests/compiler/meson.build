@@ -6,6 +6,7 @@ differential_sources = files(
 )
 test_sources = differential_sources + files(
   'element_loops_test.cc',
+  'copies_test.cc',
   'every_op_test.cc',
   'executable_memory_test.cc',
   'long_kernels_test.cc',

@@ -16,10 +16,12 @@ namespace gyre::test {
 namespace {
 
 constexpr int row_size = 19;
+constexpr int grid_rows = 15;
 
 struct Machine {
   std::array<Tensor, 3> x;  // scalars
   std::array<Tensor, 3> v;  // rows
+  std::array<Tensor, 3> g;  // grids of rows, large enough for updates to be undone and buffers to be traded
   const Variable& variable;
   TensorArray list;
 };
@@ -89,15 +91,51 @@ constexpr Form forms[] = {
      Form::loop},
 };
 
-Block any_block(Random& random, int depth, bool in_loop, bool has_effects) {
+Tensor row_of(M m, int x) { return m.x[x] % grid_rows; }
+Tensor column_of(M m, int x) { return (m.x[x] >> 1) % row_size; }
+
+// Old and new versions of one array, alive in every order.
+constexpr Form grid_forms[] = {
+    {"g{0} = g{1}", [](M m, S s) { m.g[s.a] = m.g[s.b]; }},
+    {"swap(g{0}, g{1})", [](M m, S s) { std::swap(m.g[s.a], m.g[s.b]); }},
+    {"g{0} = flip(g{1}) + x{2}", [](M m, S s) { m.g[s.a] = flip(m.g[s.b], 0) + m.x[s.c]; }},
+    {"g{0} = g{1} with [at x{2}] = x{0}",
+     [](M m, S s) { m.g[s.a] = m.g[s.b].at(row_of(m, s.c), column_of(m, s.c)).set(m.x[s.a]); }},
+    {"g{0}[at x{1}] += x{2}",
+     [](M m, S s) { m.g[s.a] = m.g[s.a].at(row_of(m, s.b), column_of(m, s.b)).add(m.x[s.c]); }},
+    {"g{0} = g{1} with [1, v{2} % n] += v{0}",
+     [](M m, S s) { m.g[s.a] = m.g[s.b].at(1, m.v[s.c] % row_size).add(m.v[s.a]); }},
+    {"g{0} = g{1} with [2, 1:4] = x{2}", [](M m, S s) { m.g[s.a] = m.g[s.b].at(2, Slice{1, 4}).set(m.x[s.c]); }},
+    {"g{0}[row x{1}] = v{2}", [](M m, S s) { m.g[s.a] = m.g[s.a].at(row_of(m, s.b)).set(m.v[s.c]); }},
+    {"v{0} = g{1}[row x{2}]", [](M m, S s) { m.v[s.a] = m.g[s.b][row_of(m, s.c)]; }},
+    {"g{0}[row x{1}] = v{2} = that row with two changes",
+     [](M m, S s) {
+       m.v[s.c] = m.g[s.a][row_of(m, s.b)].at(column_of(m, s.c)).set(m.x[s.a]).at(Slice{3, 8, 2}).set(s.b);
+       m.g[s.a] = m.g[s.a].at(row_of(m, s.b)).set(m.v[s.c]);
+     }},
+    {"g{0} = where(x{2} % 2 == 0, g{1}, g{0})",
+     [](M m, S s) { m.g[s.a] = where(m.x[s.c] % 2 == 0, m.g[s.b], m.g[s.a]); }},
+    {"g{0} = where(x{2} % 3 == 0, g{0}, g{1})",
+     [](M m, S s) { m.g[s.a] = where(m.x[s.c] % 3 == 0, m.g[s.a], m.g[s.b]); }},
+    {"x{0} += g{1}[at x{2}]", [](M m, S s) { m.x[s.a] += m.g[s.b](row_of(m, s.c), column_of(m, s.c)); }},
+    {"x{0} ^= sum(g{1} * g{2})", [](M m, S s) { m.x[s.a] = m.x[s.a] ^ sum(m.g[s.b] * m.g[s.c]); }},
+};
+
+struct Mix {
+  bool has_effects;
+  int grid_percent;
+};
+
+Block any_block(Random& random, int depth, bool in_loop, Mix mix) {
   Block block;
-  for (const int64_t count = random.between(1, 4); std::ssize(block) < count;) {
-    const Form& form = forms[random.below(std::ssize(forms))];
-    if ((form.kind == Form::jump && !in_loop) || (form.kind == Form::effect && !has_effects)) continue;
+  for (const int64_t count = random.between(1, mix.grid_percent > 0 ? 7 : 4); std::ssize(block) < count;) {
+    const Form& form = random.percent(mix.grid_percent) ? grid_forms[random.below(std::ssize(grid_forms))]
+                                                        : forms[random.below(std::ssize(forms))];
+    if ((form.kind == Form::jump && !in_loop) || (form.kind == Form::effect && !mix.has_effects)) continue;
     if (form.blocks > 0 ? depth == 3 : depth == 0 && random.percent(75)) continue;
     block.push_back({&form, random.below(3), random.below(3), random.below(3), {}});
     for (int i = 0; i < form.blocks; ++i) {
-      block.back().blocks.push_back(any_block(random, depth + 1, in_loop || form.kind == Form::loop, has_effects));
+      block.back().blocks.push_back(any_block(random, depth + 1, in_loop || form.kind == Form::loop, mix));
     }
   }
   return block;
@@ -117,10 +155,19 @@ std::string listing(const Block& block, const std::string& indent) {
 std::string outcome_of(const Statement& program, bool is_mapped, bool is_compiled) {
   const Variable variable(arange(row_size));
   const auto run = [&](const Tensor& x, const Tensor& v) {
-    Machine m{{x, x * x, Tensor(1)}, {v, v, zeros_like(v)}, variable, TensorArray(Spec{{}, i32})};
+    const Tensor g = reshape(arange(grid_rows), {grid_rows, 1}) + v;
+    Machine m{{x, x * x, Tensor(1)}, {v, v, zeros_like(v)}, {g, g, g * 3}, variable, TensorArray(Spec{{}, i32})};
     if (!is_mapped) m.list.push_back(x);
     program.block(m, 0)();
-    return std::vector{m.x[0], m.x[1], m.x[2], m.v[0], m.v[1], m.v[2], is_mapped ? x : m.list.stack() + m.x[0]};
+    return std::vector{m.x[0],
+                       m.x[1],
+                       m.x[2],
+                       m.v[0],
+                       m.v[1],
+                       m.v[2],
+                       m.g[0],
+                       m.g[program.a % 2],
+                       is_mapped ? x : m.list.stack() + m.x[0]};
   };
   const auto call = [&](const Tensor& xs, const Tensor& vs) {
     return is_mapped ? vmap(run)(xs, vs) : run(xs[0], vs[0]);
@@ -146,7 +193,8 @@ TEST_CASE("random imperative programs do what they do eagerly") {
   for (uint64_t seed = campaign.first; seed < campaign.first + (campaign.programs + 9) / 10; ++seed) {
     Random random(seed);
     const bool is_mapped = random.percent(30);
-    const Statement program{nullptr, random.below(50), 0, 0, {any_block(random, 0, false, !is_mapped)}};
+    const Mix mix{!is_mapped, random.one_of({0, 70})};
+    const Statement program{nullptr, random.below(50), 0, 0, {any_block(random, 0, false, mix)}};
     INFO("seed ", seed, std::string(is_mapped ? ", under vmap:\n" : ":\n"), listing(program.blocks[0], ""));
     REQUIRE(outcome_of(program, is_mapped, true) == outcome_of(program, is_mapped, false));
   }
