@@ -17,6 +17,7 @@
 #include "runtime/graph/verify.h"
 #include "runtime/log.h"
 #include "runtime/threads/float_mode.h"
+#include "runtime/threads/stack.h"
 
 namespace gyre::compiler {
 namespace {
@@ -98,9 +99,7 @@ Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
   return lower(graph, schedule, buffers, options);
 }
 
-}  // namespace
-
-std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions& options) {
+std::unique_ptr<NativeCode> compile_here(const rt::Graph& graph, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   auto [function, data] = to_kernel_ir(graph, options);
   if (rt::debug_level() >= 4) rt::debug_print(kir::ir_text(function));
@@ -116,14 +115,27 @@ std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions
   return code;
 }
 
+// The compiler recurses along a kernel's formulas.
+constexpr size_t compiler_stack_bytes = size_t{4} << 20;
+
+}  // namespace
+
+std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions& options) {
+  std::unique_ptr<NativeCode> code;
+  rt::with_stack(compiler_stack_bytes, [&] { code = compile_here(graph, options); });
+  return code;
+}
+
 std::string assembly(const rt::Graph& graph, const CompileOptions& options) {
-  return kir::assembly(to_kernel_ir(graph, options).function);
+  std::string text;
+  rt::with_stack(compiler_stack_bytes, [&] { text = kir::assembly(to_kernel_ir(graph, options).function); });
+  return text;
 }
 
 std::string explain(const rt::Graph& graph, CompileOptions options) {
   Remarks remarks;
   options.remarks = &remarks;
-  to_kernel_ir(graph, options);
+  rt::with_stack(compiler_stack_bytes, [&] { to_kernel_ir(graph, options); });
   return remarks.to_string();
 }
 
