@@ -5,6 +5,7 @@ frontend_sources += files(
   'derived.cc',
   'einsum.cc',
   'elementwise.cc',
+  'elimination.cc',
   'fft.cc',
   'gather.cc',
   'integers.cc',

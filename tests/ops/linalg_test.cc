@@ -42,6 +42,22 @@ TEST_CASE("cholesky") {
   expect_refusal<CheckError>(OP(linalg::cholesky(x)), -eye(3), 0);
 }
 
+TEST_CASE("large matrices go by panels") {
+  constexpr int size = 133;
+  const Tensor a = noise({size, size}, 8), x = noise({size, 2}, 9), lower = tril(a, -1) + 20 * eye(size, f64);
+  const Tensor upper = transpose(lower);
+  expect_op(OP(linalg::solve(x, y)), a, matmul(a, x), x);
+  expect_op(OP(linalg::det(x / 20)), flip(lower, 0).at(0).set(-lower[-1]), 0, -1.0);
+  expect_op(OP(linalg::solve_triangular(x, y)), lower + triu(a, 1), matmul(lower, x), x);
+  expect_op(OP(linalg::solve_triangular(x, y, {.lower = false})), upper + tril(a, -1), matmul(upper, x), x);
+  expect_op(OP(linalg::cholesky(x)), matmul(lower, upper) + triu(full_like(a, NAN), 1), 0, lower);
+  const auto is_singular = jit<Binary>(OP(linalg::try_solve(x, y).singular));
+  for (int row = 0; row < size - 1; row += 13) {
+    CHECK(is_singular(a.at(row).set(a[-1]), x).item<bool>());
+  }
+  CHECK(linalg::try_solve(a.at(3).set(a[-1]), x).singular.item<bool>());
+}
+
 TEST_CASE("determinants") {
   const Tensor a = floats({3, 2, 2}, {1, 2, 3, 4, 2, 0, 0, 3, 1, 2, 2, 4});
   expect_op(OP(linalg::det(x)), a, 0, floats({3}, {-2, 6, 0}));
