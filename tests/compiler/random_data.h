@@ -10,7 +10,7 @@
 
 namespace gyre::test {
 
-inline constexpr DType all_dtypes[] = {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16, bf16};
+inline constexpr DType all_dtypes[] = {f32, f64, i32, i64, boolean, i8, u8, i16, u16, f16, bf16, u32, u64};
 
 bool in_domain(DType dtype, rt::Domain domain);
 

@@ -199,7 +199,7 @@ rt::Value Generator::input(const rt::Array& array, const Facts& known) {
 rt::Value Generator::fresh(const Spec& type) {
   const bool arbitrary = random_.percent(15);
   const int64_t bound = random_.one_of({2, 4, 8, 8, 50});
-  const int64_t low = type.dtype == u8 || type.dtype == u16 ? 0 : -bound;
+  const int64_t low = is_unsigned(type.dtype) ? 0 : -bound;
   const bool by_lane = batch_ && type.shape.rank() < max_rank && type.shape.elements() < 500 && random_.percent(50);
   const Spec whole{by_lane ? Shape{batch_->lanes} + type.shape : type.shape, type.dtype};
   const rt::Array array =
