@@ -32,6 +32,7 @@ detail::Number range_bound(const Operand& bound, const OpCall& call) {
 Tensor progression(int64_t count, const Operand& start, const Operand& step, DType dtype, const OpCall& call) {
   Tensor positions = counting(count, dtype, call);
   if (start.number().real == 0 && step.number().real == 1) return positions;
+  if (dtype == f64) return frontend::real_progression(positions, start, step, call);
   return call(call(positions) * to_tensor(step, dtype)) + to_tensor(start, dtype);
 }
 
@@ -103,7 +104,7 @@ Tensor linspace(double start, double stop, int64_t count, DType dtype, std::sour
   const OpCall call{"linspace", where};
   const Tensor positions = counting(count, f64, call);
   const double step = count < 2 ? 0 : (stop - start) / static_cast<double>(count - 1);
-  Tensor values = call(call(positions) * step) + start;
+  Tensor values = frontend::real_progression(positions, start, step, call);
   if (count >= 2) values = gyre::where(call(call(positions) == count - 1), stop, values);
   return to_tensor(call(is_integer(dtype) ? floor(values) : values), dtype);
 }

@@ -37,7 +37,7 @@ Sizes sizes_of(const DynamicShape& shape, const OpCall& call) {
 
 Tensor real_arange(const Tensor& start, const Tensor& stop, const Tensor& step, const OpCall& call) {
   const Tensor count = astype(maximum(ceil(call(call(stop) - start) / step), 0), i64);
-  return call(call(astype(count_up_to(count, i64, call), f64)) * step) + start;
+  return real_progression(astype(count_up_to(count, i64, call), f64), start, step, call);
 }
 
 // The number of elements. Written so, a constant step of 1 or -1 needs no division.
@@ -49,6 +49,11 @@ Tensor steps_between(const Tensor& start, const Tensor& stop, const Tensor& step
 }
 
 }  // namespace
+
+Tensor real_progression(const Tensor& positions, const Operand& start, const Operand& step, const OpCall& call) {
+  const Tensor offsets = call(positions) * to_tensor(step, f64);
+  return call(maximum(call(offsets), -INFINITY)) + to_tensor(start, f64);  // the maximum keeps the two from fusing
+}
 
 Tensor traced_positions(const Tensor& size, const Tensor& start, const Tensor& stop, int64_t step, DType dtype,
                         rt::Location where) {

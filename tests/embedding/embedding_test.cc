@@ -124,6 +124,13 @@ TEST_CASE("an eager convolution makes its windows a band at a time") {
   CHECK(all(conv(image, filters) == 6400).item<bool>());
 }
 
+TEST_CASE("eager random numbers take little more memory than they fill") {
+  if (!AddressSpaceLimit::works()) return;
+  rt::release_pooled_memory();
+  const AddressSpaceLimit limit(16 * mebibyte);
+  CHECK(max(random_uniform({2 * mebibyte}, 1)).item<float>() < 1);
+}
+
 // Slow, so it runs only with --no-skip.
 TEST_CASE("resident memory stays flat" * doctest::skip()) {
   const int64_t over_shapes = growth_over_shapes(10'000, 128, resident_bytes);

@@ -91,6 +91,8 @@ TEST_CASE("long sums are accurate on any axis") {
   expect_op(OP(mean(abs(x) * 2 + y)), tenths, 0.1F, 0.3F);
   expect_op(OP(mean(reshape(x, {-1, 8}), 0)), tenths, 0, full({8}, 0.1F));
   expect_op(OP(var(x * (arange_like(x, 0) & 1))), tenths, 0, 0.0025F);
+  expect_op(OP(mean(x[x > y])), tenths, 0, 0.1F);
+  expect_op(OP(mean(reshape(x, {-1, 2})(Slice{y}), 0)), tenths, 7, full({2}, 0.1F));
   expect_op(OP(cumsum(x)[-1]), tenths, 0, 1e5F);
   expect_op(OP(cumsum(reshape(x, {-1, 4}), 0)[-1]), tenths, 0, full({4}, 25'000.0F));
   expect_op(OP(zeros({2}).at(arange_like(x, 0) & 1).add(x)), tenths, 0, full({2}, 5e4F));
@@ -107,6 +109,13 @@ TEST_CASE("long products are accurate") {
 TEST_CASE("an integer linspace rounds down") {
   expect_bits(OP(linspace(-5, 5, 4, i32)), 0, 0, ints({4}, {-5, -2, 1, 5}));
   expect_bits(OP(linspace(-0.5, 5, 1, i32)), 0, 0, ints({1}, {-1}));
+}
+
+TEST_CASE("ranges have the same bits eagerly and compiled") {
+  expect_bits(OP(linspace(-7, 3, 101, i32)), 0, 0, linspace(-7, 3, 101, i32));
+  expect_bits(OP(linspace(-7, 3, 101, f64)), 0, 0, linspace(-7, 3, 101, f64));
+  expect_bits(OP(arange(-7.0, 3.0, 0.1)), 0, 0, arange(-7.0, 3.0, 0.1));
+  expect_bits(OP(arange(x, 3.0, y)), -7.0, 0.1, arange(-7.0, 3.0, 0.1));
 }
 
 TEST_CASE("a softmax of nothing is empty") {
