@@ -87,6 +87,28 @@ class TripSeparator {
 
 }  // namespace
 
+// They are linear in the trip, so the first trip and the last decide.
+std::optional<Conditions> stay_in_range(const IndexFacts& facts, const LoopParts& loop, const Index& low,
+                                        const Index& high, int64_t size) {
+  const Value trip = loop.body.parameters[0];
+  const Index last = facts.trips(loop) + -1, top = Index::number(size - 1);
+  const int64_t step = low.factor_of(trip);
+  const auto is_known = [&](const Index& room) { return facts.is_at_least(room, 0, loop.body); };
+  const auto is_hopeless = [&](const Index& room) {
+    return !room.is_modest() || facts.is_at_most(room, -1, loop.body);
+  };
+  Conditions needed = {low.with(trip, step < 0 ? last : Index{}), top - high.with(trip, step < 0 ? Index{} : last)};
+  if (std::ranges::any_of(needed, is_hopeless)) return std::nullopt;
+  // The tests wrap. If one end is inside the axis, and there are no more trips than it has room for, none has.
+  const auto could_wrap = [&](const Index& room) { return !facts.lies_within(room, {}, index_range(i64), loop.body); };
+  if (std::ranges::any_of(needed, could_wrap)) {
+    needed.push_back(top - needed.front());
+    if (step != 0) needed.push_back(top - last);
+  }
+  needed.erase(std::remove_if(needed.begin(), needed.end(), is_known), needed.end());
+  return needed;
+}
+
 Separation separate_trips(const IndexFacts& facts, const LoopParts& loop, const Subscripts& later,
                           const Subscripts& earlier, std::optional<int64_t> reach) {
   return TripSeparator(facts, loop, reach).run(later, earlier);

@@ -12,6 +12,11 @@ namespace gyre::compiler {
 // Indices of values from before a loop, all of which are not negative.
 using Conditions = absl::InlinedVector<Index, 3>;
 
+// What is not yet known, of all that keeps the indices from `low` to `high` in [0, size) on every trip. Both follow the
+// trip at one pace. Empty if they surely leave that range.
+std::optional<Conditions> stay_in_range(const IndexFacts& facts, const LoopParts& loop, const Index& low,
+                                        const Index& high, int64_t size);
+
 // What it takes for two accesses not to meet.
 struct Separation {
   bool is_proven = false;

@@ -117,9 +117,17 @@ void IndexFacts::visit_loop(const LoopParts& loop, const Scope& outer) {
     const Value counter = loop.parameter(i);
     if (!is_index_dtype(graph_.dtype(counter)) || graph_.shape(counter).elements() != 1) continue;
     const Index step = *exact(loop.body.results[i]) - Index::of(counter);
-    const Index gone = Index::of(counter) - *exact(loop.initial(i));
-    if (is_at_least(step, 0, loop.body)) add_fact(body, gone);
-    if (is_at_most(step, 0, loop.body)) add_fact(body, Index{} - gone);
+    const auto note = [&](Scope& scope, Value now, int sign) {
+      Index gone;
+      gone.add(Index::of(now) - *exact(loop.initial(i)), sign);
+      add_fact(scope, gone);
+    };
+    for (const int sign : {1, -1}) {
+      if (sign > 0 ? !is_at_least(step, 0, loop.body) : !is_at_most(step, 0, loop.body)) continue;
+      note(body, counter, sign);
+      note(scopes_.at(outer.region), loop.node.results[i], sign);
+      if (loop.condition != nullptr) note(scopes_.at(loop.condition), loop.condition->parameters[i + 1], sign);
+    }
   }
 }
 

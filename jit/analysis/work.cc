@@ -24,10 +24,11 @@ int64_t largest_computed(const rt::Graph& graph, const rt::Region& region) {
   int64_t largest = 1;
   for_each_node(region, [&](const rt::Node& node) {
     const bool names_only = is_view(node.op) || node.op == rt::Op::constant || node.op == rt::Op::read_variable;
+    const auto is_scalar = [&](rt::Value index) { return graph.shape(index).rank() == 0; };
+    if (node.op == rt::Op::gather && std::ranges::all_of(indices_of(node), is_scalar)) return;  // a row, as in x[i][j]
     if (names_only || !node.regions.empty() || node.results.empty()) return;
-    const bool takes_all = is_reducing(node.op);
-    const rt::Value computed = is_update(node.op) ? node.operands[1] : takes_all ? node.operands[0] : node.result();
-    largest = std::max(largest, graph.shape(computed).elements());
+    largest = std::max(largest, graph.shape(is_update(node.op) ? node.operands[1] : node.result()).elements());
+    if (is_reducing(node.op)) largest = std::max(largest, graph.shape(node.operands[0]).elements());
     if (is_indexing(node.op)) largest = std::max(largest, indexed_shape(graph, node).elements());
   });
   return largest;

@@ -42,6 +42,8 @@ constexpr std::array element_passes = {
     Pass{"peel_edges", peel_edges},
     Pass{"use_intervals", use_intervals},
     Pass{"simplify", simplify},
+    Pass{"index_through_rows", index_through_rows},
+    Pass{"merge_writes", merge_writes},
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"convert_cheap_branches", convert_cheap_branches},
     Pass{"unroll_short_loops", unroll_short_loops},

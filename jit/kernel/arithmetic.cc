@@ -92,6 +92,9 @@ Value Builder::binary(Binary op, Value a, Value b) {
              positive != Value::none && (op == Binary::add || op == Binary::sub)) {
     simpler = binary(op == Binary::add ? Binary::sub : Binary::add, a, positive);
   }
+  if (simpler == Value::none && type == Type{Elem::i64} && (op == Binary::add || op == Binary::mul)) {
+    simpler = placement_->is_invariant(b) ? stepped(op, a, b) : stepped(op, b, a);
+  }
   return simpler != Value::none ? simpler : legaliser().binary(*this, op, a, b);
 }
 

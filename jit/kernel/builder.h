@@ -104,6 +104,9 @@ class Builder {
   void begin_loop();
   // Adds a carry to the innermost loop, at any time before its end. The initial value is defined outside the loop.
   Value carry(Value initial);
+  // Says that an i64 carry of the innermost loop goes up by one on every trip. Its products with what the loop leaves
+  // alone, such as the start of a row, then become carries that step by additions.
+  void reduce_strides(Value counter);
   // Sets what a carry of the innermost loop holds in the next trip. One that is never set keeps its value.
   void set_next(Value carry, Value next);
   // Takes a scalar mask. Exits stand directly in their loop, not in a branch inside it.
@@ -162,6 +165,7 @@ class Builder {
   Instruction access(Op op, Type type, const Address& address, Packing packing);
 
   // control.cc
+  Value stepped(Binary op, Value moving, Value fixed);
   void for_each_alternative(Value mask, int budget, absl::FunctionRef<void(Value)> visit);
 
   std::unique_ptr<Placement> placement_;

@@ -87,6 +87,33 @@ Value Builder::carry(Value initial) {
   return value;
 }
 
+void Builder::reduce_strides(Value counter) {
+  placement_->innermost().strides.push_back({counter, (*placement_)[counter].operands[0], integer(word_type, 1)});
+}
+
+// None unless `moving` steps and `fixed` does not. Addresses absorb a constant, and what is added to the counter
+// itself.
+Value Builder::stepped(Binary op, Value moving, Value fixed) {
+  constexpr size_t max_strides = 12;  // most are only on the way to another, and are dropped
+  const int loop = placement_->innermost().loop;
+  const auto strides = [&]() -> auto& { return placement_->scope(loop).strides; };
+  const auto from = std::ranges::find(strides(), moving, &Placement::Stride::carry);
+  if (from == strides().end() || !placement_->is_invariant(fixed)) return Value::none;
+  if (op == Binary::add && (from == strides().begin() || is_constant(fixed))) return Value::none;
+  Placement::Stride stride = *from;
+  at_depth(loop - 1, [&] {
+    stride.first = binary(op, stride.first, fixed);
+    if (op == Binary::mul) stride.step = binary(op, stride.step, fixed);
+  });
+  for (const Placement::Stride& known : strides()) {
+    if (known.first == stride.first && known.step == stride.step) return known.carry;
+  }
+  if (strides().size() == max_strides) return Value::none;
+  stride.carry = carry(stride.first);
+  strides().push_back(stride);
+  return stride.carry;
+}
+
 void Builder::set_next(Value carry, Value next) {
   const int loop = placement_->innermost().loop;
   rt::ensure((*placement_)[carry].op == Op::carry && placement_->is_open(carry) && placement_->level(carry) == loop,
@@ -105,6 +132,10 @@ void Builder::exit_if(Value mask) {
 
 void Builder::end_loop() {
   rt::ensure(placement_->innermost().kind == ScopeKind::loop, "kernel IR: end_loop without its loop");
+  const std::vector<Placement::Stride> strides = std::exchange(placement_->innermost().strides, {});
+  for (size_t i = 1; i < strides.size(); ++i) {
+    set_next(strides[i].carry, binary(Binary::add, strides[i].carry, strides[i].step));
+  }
   // Later stages count on an exit, even from a loop that only a failure ends.
   if (std::ranges::none_of(placement_->innermost().body,
                            [&](Value value) { return (*placement_)[value].op == Op::exit_if; })) {

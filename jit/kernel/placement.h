@@ -21,6 +21,11 @@ class Placement {
  public:
   enum class Kind : uint8_t { routine, loop, branch };
 
+  // A carry that goes up by the same step on every trip.
+  struct Stride {
+    Value carry, first, step;
+  };
+
   struct Scope {
     Kind kind;
     int id;
@@ -28,7 +33,8 @@ class Placement {
     int loop;   // the depth of the innermost loop, or 0
     std::vector<Value> body;
 
-    std::vector<Value> carries;  // of a loop
+    std::vector<Value> carries;   // of a loop
+    std::vector<Stride> strides;  // likewise; the first is its counter
 
     Value frame = Value::none;  // of a routine
     int stack_bytes = 0;

@@ -16,13 +16,17 @@ rt::Graph count_loops(rt::Graph graph, const CompileOptions& options);
 // Gives loops of their own to the first and last few trips, where indices wrap, are clamped or are tested.
 rt::Graph peel_edges(rt::Graph graph, const CompileOptions& options);
 
+// Where every arm of a branch writes one element, writes it once, after the branch.
+rt::Graph merge_writes(rt::Graph graph, const CompileOptions& options);
+
 // Where a loop changes one fixed element of an array, carries the element and writes it once.
 rt::Graph promote_elements(rt::Graph graph, const CompileOptions& options);
 
 // Serves a read from an earlier access of the same trip, and turns x[i] = x[i] + y into an adding scatter.
 rt::Graph forward_stores(rt::Graph graph, const CompileOptions& options);
 
-// Runs independent or accumulating trips side by side, as ops on tensors.
+// Runs independent or accumulating trips side by side, as ops on tensors. A loop that stays scalar may still get a
+// version without checks, behind a test.
 rt::Graph vectorise_loops(rt::Graph graph, const CompileOptions& options);
 
 // Serves a read of what the trip before wrote from a carry. It follows vectorise_loops, which can then name the array.

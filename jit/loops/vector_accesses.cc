@@ -41,39 +41,22 @@ bool VectorPlanner::is_regular(const Index& index) const {
   });
 }
 
-// An index is linear in the trip, so it is in range throughout if it is on the first trip and on the last.
 void VectorPlanner::place_index(const Subscript& subscript, int64_t size, bool is_masked) {
   const Index& index = *subscript.unchecked;
-  const Value trip = loop_.body.parameters[0];
   if (!is_regular(index)) return;
   // A check that was made ahead of the loop has bounded its value, if not the terms of it.
   if (!facts_->is_inside(subscript.value, loop_.body) && facts_->interval(subscript.value).within(0, size - 1)) {
     plan_.regular.emplace(std::pair(subscript.value, size), index);
     return;
   }
-  Conditions needed;
   if (is_masked || subscript.check != nullptr) {
     const std::optional<Index> low = over_inner_trips(lowest(index, subscript.shape), false);
     const std::optional<Index> high = over_inner_trips(highest(index, subscript.shape), true);
-    if (!low || !high) return;
-    const Index last = facts_->trips(loop_) + -1;
-    const int64_t step = index.factor_of(trip);
-    needed = {low->with(trip, step < 0 ? last : Index{}),
-              Index::number(size - 1) - high->with(trip, step < 0 ? Index{} : last)};
-    const auto is_hopeless = [&](const Index& room) {
-      return !room.is_modest() || facts_->is_at_most(room, -1, loop_.body);
-    };
-    if (std::ranges::any_of(needed, is_hopeless)) return;
-    if (!std::ranges::all_of(needed, [&](const Index& room) { return facts_->is_at_least(room, 0, loop_.body); })) {
-      // The tests wrap. With both ends of the axis tested, and no more trips than it has room for, nothing else has.
-      needed.push_back(Index::number(size - 1) - needed.front());
-      if (step != 0) needed.push_back(Index::number(size - 1) - last);
-    }
-  }
-  for (const Index& room : needed) {
-    if (facts_->is_at_least(room, 0, loop_.body)) continue;
-    add_test({{room}});
-    tested_.emplace_back("tests its indices once, and stays scalar if any would wrap or fail");
+    const std::optional<Conditions> needed =
+        low && high ? stay_in_range(*facts_, loop_, *low, *high, size) : std::nullopt;
+    if (!needed) return;
+    for (const Index& room : *needed) add_test({{room}});
+    if (!needed->empty()) tested_.emplace_back("tests its indices once, and stays scalar if any would wrap or fail");
   }
   plan_.regular.emplace(std::pair(subscript.value, size), index);
   if (subscript.check != nullptr) plan_.needless_checks.insert(subscript.check);

@@ -16,6 +16,10 @@ using rt::Value;
 using Kind = CarryRole::Kind;
 
 std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) && {
+  if (!encloses_ && largest_ > max_narrow_elements) {
+    remark(options_, loop_.node, "runs its trips in turn; its ops on whole tensors use vectors");
+    return std::nullopt;
+  }
   if (!has_plain_shape() || !has_known_ops() || !assign_roles() || !has_narrow_trips()) return std::nullopt;
   if (!facts) facts.emplace(graph_);
   facts_ = &*facts;
@@ -30,8 +34,6 @@ std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) &
 
 bool VectorPlanner::has_plain_shape() const {
   if (loop_.condition != nullptr) return refuse("a condition or a break ends it, so its trips are not known ahead");
-  if (loop_.has_stacks()) return refuse("it stacks a row on each trip");
-  if (loop_.node.get<rt::Loop>().reverse) return refuse("it runs in reverse");
   const bool has_control =
       std::ranges::any_of(loop_.body.nodes, [](const Node& node) { return !node.regions.empty(); });
   return !encloses_ || !has_control || refuse("a loop inside it already is");
@@ -76,6 +78,8 @@ bool VectorPlanner::assign_roles() {
     plan_.carries[i] = {Kind::accumulator, *op};
     varying.push_back(loop_.parameter(i));
   }
+  if (loop_.has_stacks()) return refuse("it stacks its results; vmap would vectorise that");
+  if (loop_.node.get<rt::Loop>().reverse) return refuse("it runs in reverse");
   if (varying.size() == 1 && shared.empty()) return refuse("no trip leaves anything for a later one");
   plan_.varying = Variation(loop_.body, varying, shared);
   return true;
@@ -92,7 +96,7 @@ bool VectorPlanner::has_narrow_trips() const {
   constexpr int64_t min_trips = 4;
   if (trips_ && *trips_ < min_trips) return refuse("it has too few trips");
   // Each lane has a copy of whatever varies, be it only a view.
-  bool is_wide = largest_ > max_narrow_elements;
+  bool is_wide = false;
   const auto note = [&](Value value) {
     is_wide |= plan_.varying[value] && graph_.shape(value).elements() > max_narrow_elements;
   };

@@ -24,10 +24,12 @@ using rt::ValueSpan;
 
 Values Vectoriser::rewrite(const Node& node) {
   if (is_batching()) return rewrite_in_lanes(node);
-  if (node.op != Op::while_loop) return copy(node);
-  const int before = vectorised_;
-  const auto found = plans_.find(&node);
-  if (found == plans_.end() || plan_ != nullptr) {
+  if (passed_ != nullptr && passed_->indices.contains(&node)) return {evaluate(passed_->indices.at(&node))};
+  if (node.op != Op::while_loop || plan_ != nullptr) return copy(node);
+  const auto found = plans_.vectors.find(&node);
+  if (found == plans_.vectors.end()) {
+    if (plans_.scalars.contains(&node)) return test_ranges(LoopParts(node), plans_.scalars.at(&node));
+    const int before = vectorised_;
     Values results = copy(node);
     if (vectorised_ != before) enclosing_.insert(mapped(node.regions.front().parameters[0]));
     return results;
@@ -69,23 +71,39 @@ Values Vectoriser::vectorise(const LoopParts& loop) {
   return rest == 0 ? state : run_batch(loop, done, rest, state);
 }
 
+// A limit that is known to be small also spares the loop its polls.
+Values Vectoriser::test_ranges(const LoopParts& loop, const RangeTests& tests) {
+  const Value limit = mapped(loop.limit());
+  const Value passes = all_hold(tests.conditions, add(Op::less, {integer(0, i64), limit}));
+  std::vector<rt::Region> arms;
+  arms.push_back(make_region({}, [&](ValueSpan) { return copy(loop.node); }));
+  arms.push_back(make_region({}, [&](ValueSpan) {
+    remap(loop.limit(), add(Op::min, {limit, integer(tests.most_trips, i64)}));
+    passed_ = &tests;
+    Values results = copy(loop.node);
+    passed_ = nullptr;
+    remap(loop.limit(), limit);
+    return results;
+  }));
+  return add_control(Op::switch_case, {passes}, rt::Label{}, std::move(arms));
+}
+
 Value Vectoriser::tests_pass(Value trips) {
-  const auto join = [&](Op op, Value so_far, Value next) {
-    return so_far == Value::none ? next : add(op, {so_far, next});
-  };
   Value all = add(Op::less_equal, {integer(plan_->lanes, i64), trips});
   for (const std::vector<Conditions>& alternatives : plan_->tests) {
-    Value any = Value::none;
-    for (const Conditions& conditions : alternatives) {
-      Value each = Value::none;
-      for (const Index& index : conditions) {
-        each = join(Op::bit_and, each, add(Op::less_equal, {integer(0, i64), evaluate(index)}));
-      }
-      any = join(Op::bit_or, any, each);
-    }
-    all = join(Op::bit_and, all, any);
+    Value any = all_hold(alternatives.front());
+    for (size_t i = 1; i < alternatives.size(); ++i) any = add(Op::bit_or, {any, all_hold(alternatives[i])});
+    all = add(Op::bit_and, {all, any});
   }
   return all;
+}
+
+Value Vectoriser::all_hold(const Conditions& conditions, Value so_far) {
+  for (const Index& index : conditions) {
+    const Value holds = add(Op::less_equal, {integer(0, i64), evaluate(index)});
+    so_far = so_far == Value::none ? holds : add(Op::bit_and, {so_far, holds});
+  }
+  return so_far;
 }
 
 // Gives the carries, and then the number of trips that are done.
@@ -188,7 +206,8 @@ class LoopChooser {
   LoopChooser(const rt::Graph& graph, const absl::flat_hash_set<Value>* enclosing, const CompileOptions& options)
       : graph_(graph), defined_(definitions(graph)), enclosing_(enclosing), options_(options) {}
 
-  VectorPlans run() && {
+  LoopPlans run(bool tests_ranges) && {
+    tests_ranges_ = tests_ranges;
     visit(graph_.body);
     return std::move(plans_);
   }
@@ -197,27 +216,40 @@ class LoopChooser {
   void visit(const rt::Region& region) {
     for (const Node& node : region.nodes) {
       if (node.op == Op::map) continue;
-      const size_t before = plans_.size();
+      const size_t before = plans_.vectors.size();
       for (const rt::Region& inner : node.regions) visit(inner);
       if (node.op != Op::while_loop) continue;
       const LoopParts loop(node);
       if (enclosing_ != nullptr && !enclosing_->contains(loop.body.parameters[0])) continue;
       std::optional<VectorPlan> plan;
-      if (plans_.size() == before) plan = plan_vectors(graph_, defined_, facts_, loop, enclosing_ != nullptr, options_);
-      for (const rt::Region& own : node.regions) {
-        if (enclosing_ == nullptr && options_.remarks != nullptr) remark_on_checks(own, plan);
-      }
-      if (plan) plans_.emplace(&node, std::move(*plan));
+      if (plans_.vectors.size() == before)
+        plan = plan_vectors(graph_, defined_, facts_, loop, enclosing_ != nullptr, options_);
+      if (enclosing_ == nullptr) settle_checks(loop, plan);
+      if (plan) plans_.vectors.emplace(&node, std::move(*plan));
     }
   }
 
-  void remark_on_checks(const rt::Region& region, const std::optional<VectorPlan>& plan) const {
+  void settle_checks(const LoopParts& loop, const std::optional<VectorPlan>& plan) {
+    std::optional<RangeTests> tests;
+    if (!plan && tests_ranges_) tests = plan_range_tests(graph_, facts_, loop);
+    const auto is_spared = [&](const Node& check) {
+      return plan ? plan->needless_checks.contains(&check) : tests && tests->indices.contains(&check);
+    };
+    for (const rt::Region& region : loop.node.regions) {
+      if (options_.remarks != nullptr) remark_on_checks(region, is_spared);
+    }
+    if (!tests) return;
+    remark(options_, loop.node, "tests its indices once, and checks them on each trip only if any would wrap or fail");
+    plans_.scalars.emplace(&loop.node, std::move(*tests));
+  }
+
+  void remark_on_checks(const rt::Region& region, absl::FunctionRef<bool(const Node&)> is_spared) const {
     for (const Node& node : region.nodes) {
       if (node.op == Op::switch_case) {
-        for (const rt::Region& arm : node.regions) remark_on_checks(arm, plan);
+        for (const rt::Region& arm : node.regions) remark_on_checks(arm, is_spared);
       } else if (node.op == Op::check_divisor) {
         remark(options_, node, "tests its divisor on every trip");
-      } else if (node.op == Op::check_index && !(plan && plan->needless_checks.contains(&node))) {
+      } else if (node.op == Op::check_index && !is_spared(node)) {
         remark(options_, node, "checks its index along axis {} on every trip", node.get<rt::IndexCheck>().axis);
       }
     }
@@ -228,7 +260,8 @@ class LoopChooser {
   std::optional<IndexFacts> facts_;
   const absl::flat_hash_set<Value>* enclosing_;
   const CompileOptions& options_;
-  VectorPlans plans_;
+  bool tests_ranges_ = false;
+  LoopPlans plans_;
 };
 
 }  // namespace
@@ -250,15 +283,16 @@ bool has_loop_over_elements(const rt::Graph& graph) {
 void explain_other_loops(const rt::Graph& graph, const CompileOptions& options) {
   if (options.remarks == nullptr) return;
   const rt::Graph checked = hoist_invariants(use_intervals(graph, options), options);
-  LoopChooser(checked, nullptr, options).run();
+  LoopChooser(checked, nullptr, options).run(false);
 }
 
 rt::Graph vectorise_loops(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::vectorise)) return graph;
   absl::flat_hash_set<Value> enclosing;
   for (bool is_first = true; is_first || !enclosing.empty(); is_first = false) {
-    const VectorPlans plans = LoopChooser(graph, is_first ? nullptr : &enclosing, options).run();
-    if (plans.empty()) break;
+    const LoopPlans plans =
+        LoopChooser(graph, is_first ? nullptr : &enclosing, options).run(options.enables(Optimization::index_ranges));
+    if (plans.vectors.empty() && plans.scalars.empty()) break;
     enclosing.clear();
     // Dropping dead values does not renumber the others.
     graph = eliminate_dead(Vectoriser(graph, plans, enclosing).run(), options);

@@ -6,17 +6,21 @@
 
 #include <vector>
 
+#include "jit/loops/range_tests.h"
 #include "jit/loops/vector_plan.h"
 #include "jit/passes/batcher.h"
 
 namespace gyre::compiler {
 
-using VectorPlans = absl::flat_hash_map<const rt::Node*, VectorPlan>;
+struct LoopPlans {
+  absl::flat_hash_map<const rt::Node*, VectorPlan> vectors;
+  absl::flat_hash_map<const rt::Node*, RangeTests> scalars;
+};
 
 class Vectoriser final : public Batcher {
  public:
   // `enclosing` gets the trip of each new loop that stayed as it was around a vectorised one.
-  Vectoriser(const rt::Graph& graph, const VectorPlans& plans, absl::flat_hash_set<rt::Value>& enclosing)
+  Vectoriser(const rt::Graph& graph, const LoopPlans& plans, absl::flat_hash_set<rt::Value>& enclosing)
       : Batcher(graph), defined_(definitions(graph)), plans_(plans), enclosing_(enclosing) {}
 
  private:
@@ -30,7 +34,9 @@ class Vectoriser final : public Batcher {
   // vectorise_loops.cc
   rt::Values rewrite(const rt::Node& node) override;
   rt::Values vectorise(const LoopParts& loop);
+  rt::Values test_ranges(const LoopParts& loop, const RangeTests& tests);
   rt::Value tests_pass(rt::Value trips);
+  rt::Value all_hold(const Conditions& conditions, rt::Value so_far = rt::Value::none);
   rt::Values run_vectors(const LoopParts& loop, rt::Value trips, rt::Values state);
   rt::Values run_batch(const LoopParts& loop, rt::Value first, int64_t lanes, rt::Values state);
   rt::Values run_blocks(const LoopParts& loop, rt::Value blocks, rt::Values state);
@@ -53,9 +59,10 @@ class Vectoriser final : public Batcher {
   bool is_masked() const { return active_ != rt::Value::none; }
 
   ValueMap<const rt::Node*> defined_;
-  const VectorPlans& plans_;
+  const LoopPlans& plans_;
   absl::flat_hash_set<rt::Value>& enclosing_;
   int vectorised_ = 0;
+  const RangeTests* passed_ = nullptr;  // while the version that they guard is written
 
   // Of the loop in hand.
   const VectorPlan* plan_ = nullptr;

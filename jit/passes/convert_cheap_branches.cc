@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <optional>
 
+#include "jit/analysis/intervals.h"
 #include "jit/analysis/work.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
@@ -17,28 +19,38 @@ bool is_branch_of_two(const rt::Graph& graph, const Node& node) {
   return node.op == Op::switch_case && node.regions.size() == 2 && graph.dtype(node.operands[0]) == boolean;
 }
 
-// Whether both sides can be run, and their results selected, within the budget. Takes that out of it.
-bool can_speculate(const rt::Graph& graph, const Node& branch, int& budget) {
-  const auto is_scalar = [&](Value value) { return graph.shape(value).elements() == 1; };
-  if (!is_branch_of_two(graph, branch) || !std::ranges::all_of(branch.results, is_scalar)) return false;
-  const auto fits = [&](const Node& node) {
-    if (node.op == Op::constant || is_view(node.op)) return true;
-    if (!node.regions.empty()) return can_speculate(graph, node, budget);
-    return is_speculable(node) && is_elementwise(node.op) && is_scalar(node.result()) &&
-           (budget -= instructions_for(graph, node, /*vector=*/false)) >= 0;
-  };
-  budget -= static_cast<int>(branch.results.size());
-  return budget >= 0 && std::ranges::all_of(branch.regions[0].nodes, fits) &&
-         std::ranges::all_of(branch.regions[1].nodes, fits);
-}
-
 class BranchConverter final : public Rewriter {
  public:
   BranchConverter(const rt::Graph& graph, const CompileOptions& options) : Rewriter(graph), options_(options) {}
 
  private:
+  // Whether both sides can be run, and their results selected, within the budget. Takes that out of it.
+  bool can_speculate(const Node& branch, int& budget) {
+    const auto is_scalar = [&](Value value) { return source.shape(value).elements() == 1; };
+    if (!is_branch_of_two(source, branch) || !std::ranges::all_of(branch.results, is_scalar)) return false;
+    const auto fits = [&](const Node& node) {
+      if (node.op == Op::constant || is_view(node.op)) return true;
+      if (!node.regions.empty()) return can_speculate(node, budget);
+      if (!is_speculable(node) || !is_scalar(node.result())) return false;
+      if (node.op == Op::gather) return --budget >= 0 && is_safe_anywhere(node);
+      return is_elementwise(node.op) && (budget -= instructions_for(source, node, /*vector=*/false)) >= 0;
+    };
+    budget -= static_cast<int>(branch.results.size());
+    return budget >= 0 && std::ranges::all_of(branch.regions[0].nodes, fits) &&
+           std::ranges::all_of(branch.regions[1].nodes, fits);
+  }
+
+  // Its check may have been dropped because of the very condition that would no longer guard it.
+  bool is_safe_anywhere(const Node& gather) {
+    if (!intervals_) intervals_ = integer_intervals(source);
+    int axis = gather.get<rt::Indexing>().axis;
+    return std::ranges::all_of(rt::ValueSpan(gather.operands).subspan(1), [&](Value index) {
+      return (*intervals_)[index].within(0, source.shape(gather.operands[0])[axis++] - 1);
+    });
+  }
+
   Values rewrite(const Node& node) override {
-    if (int budget = options_.target.costs.risky_branch; !can_speculate(source, node, budget)) return copy(node);
+    if (int budget = options_.target.costs.risky_branch; !can_speculate(node, budget)) return copy(node);
     remark(options_, node, "runs both of its cheap sides, and selects");
     Values results = inline_region(node.regions[0]);
     const Values if_true = inline_region(node.regions[1]);
@@ -49,6 +61,7 @@ class BranchConverter final : public Rewriter {
   }
 
   const CompileOptions& options_;
+  std::optional<ValueMap<Interval>> intervals_;  // found when first wanted
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/analysis/accesses.h"
 #include "jit/analysis/domain.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
@@ -23,8 +24,6 @@ bool indexes_first_axes(const Node* node) {
          node->get<rt::Indexing>() == rt::Indexing{0, rt::Bounds::proven};
 }
 
-ValueSpan indices_of(const Node& node) { return ValueSpan(node.operands).subspan(node.op == Op::gather ? 1 : 2); }
-
 // Finds the nodes that should address a whole tensor in place of one of its rows.
 class RowSurvey {
  public:
@@ -36,7 +35,8 @@ class RowSurvey {
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::gather || !indexes_first_axes(&node)) return;
       const Node* row = defined_[node.operands[0]];
-      if (takes_row(row) && row->op == Op::gather && is_updated_[row->operands[0]]) through_row.insert(&node);
+      const bool is_row = takes_row(row) && row->op == Op::gather;
+      if (is_row && (is_updated_[row->operands[0]] || takes_row(&node))) through_row.insert(&node);
       if (row != nullptr && through_row.contains(row)) through_row.insert(&node);
     });
   }
@@ -122,8 +122,8 @@ class RowBypasser final : public Rewriter {
 }  // namespace
 
 rt::Graph index_through_rows(rt::Graph graph, const CompileOptions& options) {
-  const auto updates = [](const Node& node) { return is_update(node.op); };
-  if (!options.enables(Optimization::in_place) || !any_node(graph.body, updates)) return graph;
+  const auto indexes = [](const Node& node) { return is_indexing(node.op); };
+  if (!options.enables(Optimization::in_place) || !any_node(graph.body, indexes)) return graph;
   const RowSurvey survey(graph);
   if (survey.through_row.empty()) return graph;
   return eliminate_dead(RowBypasser(graph, survey, options).run(), options);

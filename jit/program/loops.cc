@@ -90,6 +90,9 @@ class LoopLowering : Lowering {
   // The trips from `first` up to `stop`, of a loop that has `end` of them. Gives the first that has not run.
   kir::Value lower_stretch(kir::Value first, kir::Value stop, kir::Value end, bool polls) {
     const kir::Value trip = begin_loop(first);
+    // Elsewhere a multiplication is cheaper than the register that would spare it.
+    if (!contains(loop_.body, rt::Op::while_loop) && largest_computed(graph, loop_.body) == 1)
+      builder.reduce_strides(trip);
     const int outer_depth = std::exchange(emission.region_depth, builder.depth());
     // A limit that no loop can reach needs no test. The carries of a loop with no exit would have no value after it.
     if (trips_ != std::numeric_limits<int64_t>::max() || loop_.condition == nullptr) {
@@ -101,9 +104,7 @@ class LoopLowering : Lowering {
                                  : trip;
     if (loop_.condition != nullptr) {
       enter(*loop_.condition, index);
-      lower_region(*this, *loop_.condition, [&] {
-        builder.exit_if(builder.unary(kir::Unary::bit_not, storage.scalar(loop_.condition->results.front())));
-      });
+      exit_unless(*loop_.condition);
     }
     if (polls) poll_for_stop();
     lower_body(index);
@@ -112,6 +113,30 @@ class LoopLowering : Lowering {
     emission.region_depth = outer_depth;
     builder.end_loop();
     return trip;
+  }
+
+  // A lazy "and" that ends a condition becomes one exit for each operand, and so needs no boolean in a register.
+  void exit_unless(const rt::Region& region) {
+    const auto exit_unless_true = [&](rt::Value holds) {
+      builder.exit_if(builder.unary(kir::Unary::bit_not, storage.scalar(holds)));
+    };
+    const std::vector<Step>& steps = schedule.regions.at(&region).steps;
+    const absl::Span<const StepPlan> planned = plan.steps_of(region);
+    const rt::Node* last = steps.empty() ? nullptr : steps.back().node;
+    if (last == nullptr || !is_lazy_and(*last, region) || !planned[steps.size() - 1].traded.empty()) {
+      return lower_region(*this, region, [&] { exit_unless_true(region.results.front()); });
+    }
+    for (size_t i = 0; i + 1 < steps.size(); ++i) lower_step(*this, steps[i], planned[i]);
+    exit_unless_true(last->operands[0]);
+    exit_unless(last->regions[1]);
+    for (const StepPlan& rest : planned.last(2)) storage.free(rest.freed);
+  }
+
+  bool is_lazy_and(const rt::Node& node, const rt::Region& region) const {
+    if (node.op != rt::Op::switch_case || node.regions.size() != 2 || node.results != region.results) return false;
+    const rt::Region& otherwise = node.regions[0];
+    return graph.dtype(node.operands[0]) == boolean && schedule.regions.at(&otherwise).steps.empty() &&
+           integer_constant(schedule.defined[otherwise.results.front()]) == 0;
   }
 
   void poll_for_stop() {

@@ -7,7 +7,7 @@
 namespace gyre::compiler {
 namespace {
 
-void lower_step(const Lowering& lowering, const Step& step, const StepPlan& planned) {
+void emit_step(const Lowering& lowering, const Step& step, const StepPlan& planned) {
   Storage& storage = lowering.storage;
   if (step.kind == Step::Kind::kernel) return storage.compute(step.domain, step.statements);
   const rt::Node& node = *step.node;
@@ -21,12 +21,14 @@ void lower_step(const Lowering& lowering, const Step& step, const StepPlan& plan
 
 }  // namespace
 
+void lower_step(const Lowering& lowering, const Step& step, const StepPlan& planned) {
+  emit_step(lowering, step, planned);
+  lowering.storage.free(planned.freed);
+}
+
 void lower_region(const Lowering& lowering, const rt::Region& region, absl::FunctionRef<void()> read_results) {
   const StepPlan* planned = lowering.plan.steps_of(region).data();
-  for (const Step& step : lowering.schedule.regions.at(&region).steps) {
-    lower_step(lowering, step, *planned);
-    lowering.storage.free(planned++->freed);
-  }
+  for (const Step& step : lowering.schedule.regions.at(&region).steps) lower_step(lowering, step, *planned++);
   read_results();
   lowering.storage.make_moves(*planned);
   lowering.storage.free(planned->freed);

@@ -18,6 +18,7 @@ struct Lowering {
   Pacing& pacing;
 };
 
+void lower_step(const Lowering& lowering, const Step& step, const StepPlan& planned);
 // `read_results` runs ahead of the region's last moves, which may overwrite the results.
 void lower_region(const Lowering& lowering, const rt::Region& region, absl::FunctionRef<void()> read_results);
 

@@ -20,7 +20,8 @@ class Pacing {
   bool may_share(const LoopParts& loop, const StepPlan& planned);
 
  private:
-  double most_trips(const LoopParts& loop);
+  double most_trips(const LoopParts& loop, double work_of_trip);
+  bool counts_within(const LoopParts& loop, int64_t count);
   double most_work(const rt::Region& region);
   double most_work_of_trip(const LoopParts& loop);
 

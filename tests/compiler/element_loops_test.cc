@@ -159,6 +159,47 @@ TEST_CASE("element loops: explain() says why one stays scalar") {
   CHECK(chased.says("checks its index along axis 0 on every trip"));
 }
 
+TEST_CASE("element loops: a scalar loop tests its indices once") {
+  const auto hash = [](Tensor x, Tensor first, Tensor stop) {
+    Tensor digest = 1;
+    for_(first, stop, [&](Tensor i) { digest = digest * 31 + x[i] - x[i + 1]; });
+    return digest;
+  };
+  const Tensor x = digits({line_length}, i32);
+  for (const int first : {-9, 0, 50, 200}) {
+    const Explanation text = agreed(hash, x, Tensor(first), Tensor(line_length - 1));
+    CHECK(text.says("tests its indices once"));
+    CHECK(text.omits("on every trip"));
+  }
+  CHECK_THROWS_AS(jit(hash)(x, Tensor(0), Tensor(line_length)), IndexError);
+}
+
+TEST_CASE("element loops: a table that both arms of a branch fill is filled without one") {
+  const auto common = [](Tensor a, Tensor table) {
+    for_(1, grid_side, [&](Tensor i) {
+      for_(1, grid_side, [&](Tensor j) {
+        if_(
+            a[i] == a[j - 1], [&] { table = table.at(i, j).set(table[i - 1][j - 1] + 1); },
+            [&] { table = table.at(i, j).set(maximum(table[i - 1][j], table[i][j - 1])); });
+      });
+    });
+    return table;
+  };
+  const Explanation text = agreed(common, digits({grid_side}, i32), zeros({grid_side, grid_side}, i32));
+  CHECK(text.says("runs both of its cheap sides"));
+  CHECK(text.says("hands an element to its next trip in a register"));
+}
+
+TEST_CASE("element loops: independent rows go to threads, though each is a recurrence") {
+  const auto running = [](Tensor x) {
+    for_(0, 400, [&](Tensor i) { for_(1, 500, [&](Tensor j) { x = x.at(i, j).add(x(i, j - 1)); }); });
+    return x;
+  };
+  const Tensor x = digits({400, 500}, i32);
+  CHECK(explained(running, x).says("shares its trips among threads"));
+  CHECK(all(jit(running)(x) == cumsum(x, 1)).item<bool>());
+}
+
 TEST_CASE("element loops: a lazy and guards an index, and proves it") {
   const auto sorted = [](Tensor x) {
     for_(1, grid_side, [&](Tensor i) {

@@ -157,8 +157,11 @@ class LoopWriter {
   void store() {
     Array array = random_.among(arrays_);
     if (!array.is_written) array = arrays_.front();
+    store(array, place_in(array));
+  }
+
+  void store(const Array& array, Values operands) {
     const DType type = array.type.dtype;
-    Values operands = place_in(array);
     Value value = stored(term(), type);
     const bool adds = type != u8 && random_.percent(35), by_hand = adds && random_.percent(50);
     if (by_hand) value = emit(random_.one_of({Op::add, Op::sub}), {load(array, operands), value});
@@ -207,6 +210,13 @@ class LoopWriter {
                                                  : number(index_, random_.one_of<int64_t>({0, 2, trips_ - 1}))};
       condition = emit(random_.one_of({Op::less, Op::less_equal, Op::equal, Op::not_equal}), sides);
     }
+    // Both arms may write one element.
+    if (guarded.empty() && random_.percent(30)) {
+      const Values place = place_in(array);
+      const auto arm = [&] { return region([&] { store(array, place); }); };
+      state_ = builder_.add({Op::switch_case, {condition}, rt::Label{}, {}, {arm(), arm()}});
+      return;
+    }
     std::vector<rt::Region> arms = {region([&] { statements(random_.below(2)); }), region([&] {
                                       if (!guarded.empty()) last_place_ = guarded, last_shape_ = array.type.shape;
                                       statements(1);
@@ -250,7 +260,23 @@ class LoopWriter {
       }
       if (has_condition) state_.push_back(with(Op::add, own.back(), step));
     })};
-    if (has_condition) regions.push_back(region([&] { state_ = {emit(Op::less, {parameters().back(), stop})}; }));
+    const auto goes_on = [&] {
+      const Values own = parameters();
+      state_ = {emit(Op::less, {own.back(), stop})};
+      if (!random_.percent(35)) return;
+      // A lazy "and", whose second operand may index with the counter.
+      const Value counts = state_[0];
+      state_ = {};
+      const auto never = [&] { state_ = {number(boolean, 0)}; };
+      const auto reads = [&] {
+        state_.assign(own.begin() + 1, own.end() - 1);
+        counters_.push_back(own.back());
+        last_place_.clear();
+        state_ = {with(Op::not_equal, with(Op::bit_and, term(), 31), 5)};
+      };
+      state_ = builder_.add({Op::switch_case, {counts}, rt::Label{}, {}, {region(never), region(reads)}});
+    };
+    if (has_condition) regions.push_back(region(goes_on));
     const Value trips =
         has_condition ? number(i64, INT64_MAX) : emit(Op::sub, {emit(Op::max, {cast(stop, i64), first}), first});
     operands.insert(operands.begin(), trips);
