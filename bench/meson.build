@@ -4,6 +4,8 @@ subdir('programs')
 executable('element_loops', 'element_loops.cc', dependencies: [base_dep, gyre_dep], build_by_default: false,
   override_options: ['optimization=3'],
   cpp_args: ['-march=native', '-ffp-contract=fast', '-fassociative-math', '-fno-signed-zeros', '-fno-trapping-math'])
+executable('slices', 'slices.cc', dependencies: gyre_dep, build_by_default: false,
+  override_options: ['optimization=3'], cpp_args: ['-march=native', '-ffp-contract=fast'])
 
 benchmark_dep = dependency('benchmark', required: get_option('benchmarks'), include_type: 'system')
 if not benchmark_dep.found()

@@ -20,6 +20,7 @@ compiler_sources = []
 subdir('report')
 subdir('analysis')
 subdir('passes')
+subdir('lengths')
 subdir('loops')
 subdir('schedule')
 subdir('emission')

@@ -28,9 +28,15 @@ void UntypedCache::touch(Entry& entry) {
   entry.last_use.store(clock_.fetch_add(1, std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
-void UntypedCache::with_item(const Key& key, Callback<Item()> build, Callback<void(const void*)> use) {
+template <class Fetch>
+[[gnu::always_inline]] inline bool UntypedCache::use_entry(const Key& key, Fetch fetch,
+                                                           Callback<void(const void*)> use) {
   Stripe& stripe = own_stripe();
-  if (!stripe.claim()) return use(entry_for(key, build)->item.get());
+  if (!stripe.claim()) {
+    const EntryPtr entry = fetch();
+    if (entry != nullptr) use(entry->item.get());
+    return entry != nullptr;
+  }
   const absl::Cleanup release = [&] { stripe.release(); };
   Entry* recent = stripe.recent.get();
   if (recent != nullptr && !recent->is_evicted.load(std::memory_order_relaxed) &&
@@ -38,9 +44,19 @@ void UntypedCache::with_item(const Key& key, Callback<Item()> build, Callback<vo
     touch(*recent);
     stripe.recent_hits.store(stripe.recent_hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   } else {
-    stripe.recent = entry_for(key, build);
+    stripe.recent = fetch();
+    if (stripe.recent == nullptr) return false;
   }
   use(stripe.recent->item.get());
+  return true;
+}
+
+void UntypedCache::with_item(const Key& key, Callback<Item()> build, Callback<void(const void*)> use) {
+  use_entry(key, [&] { return entry_for(key, build); }, use);
+}
+
+bool UntypedCache::with_known_item(const Key& key, Callback<void(const void*)> use) {
+  return use_entry(key, [&] { return find(key); }, use);
 }
 
 UntypedCache::EntryPtr UntypedCache::find(const Key& key) {

@@ -38,6 +38,8 @@ class UntypedCache {
 
   // Calls `use` on the key's item, which is built first if it is missing.
   void with_item(const Key& key, Callback<Item()> build, Callback<void(const void*)> use);
+  // The same, but it builds nothing. False if the key is missing.
+  bool with_known_item(const Key& key, Callback<void(const void*)> use);
 
   // One thread builds a missing key while the others that want it wait. If it fails, nothing is stored and the next
   // one tries.
@@ -75,6 +77,8 @@ class UntypedCache {
   Stripe& own_stripe();
   void touch(Entry& entry);
   EntryPtr find(const Key& key);
+  template <class Fetch>
+  bool use_entry(const Key& key, Fetch fetch, Callback<void(const void*)> use);
   EntryPtr entry_for(const Key& key, Callback<Item()> build);
   EntryPtr insert(const Key& key, Item item);
 
@@ -101,6 +105,10 @@ class Cache : UntypedCache {
 
   void with_item(const Key& key, auto build, auto use) {
     UntypedCache::with_item(key, build, [&](const void* item) { use(*static_cast<const T*>(item)); });
+  }
+
+  bool with_known_item(const Key& key, auto use) {
+    return UntypedCache::with_known_item(key, [&](const void* item) { use(*static_cast<const T*>(item)); });
   }
 
   std::vector<std::shared_ptr<const T>> most_recent_first() {

@@ -24,6 +24,7 @@ Dispatcher::Dispatcher(FunctionOptions options)
         name(), fmt::format("cache_capacity must be at least 1, not {}", options_.cache_capacity), {}));
   }
   for (const Spec& type : options_.signature) placeholder(type);  // refuses a negative size
+  for (const Spec& type : options_.signature) has_open_sizes_ |= !type.shape.is_known();
 }
 
 void Dispatcher::check_signature(Tree arguments) const {
@@ -34,19 +35,34 @@ ProgramPtr Dispatcher::build(const detail::Call& call, const Arguments& argument
   const Clock::time_point start = Clock::now();
   check_signature(call.arguments);
   explain_miss(arguments);
-  TracedPtr traced = options_.signature.empty() ? trace(call, arguments.types()) : trace_for_signature(call);
-  auto program = std::make_shared<Program>(std::move(traced), arguments, options_.cache_capacity, start);
-  if (program->executable() != nullptr) ++compiles_;
+  TracedPtr traced =
+      options_.signature.empty() ? trace(call, arguments.types()) : trace_for_signature(call)->function();
+  auto program = std::make_shared<Program>(std::move(traced), arguments, options_.cache_capacity, compiles_, start);
   warn_if_thrashing();
   return program;
 } catch (const std::bad_alloc&) {
   throw OutOfMemory(rt::error_message(name(), "out of memory while tracing or compiling", {}));
 }
 
-Dispatcher::TracedPtr Dispatcher::trace_for_signature(const detail::Call& call) {
+bool Dispatcher::run_on_shared_or_known_code(const detail::Call& call, const Arguments& arguments,
+                                             detail::MakeResult make_result) try {
+  if (cache_.with_known_item(arguments.key(), [&](const Program& exact) { exact.call(arguments, make_result); })) {
+    return true;
+  }
+  check_signature(call.arguments);
+  const int64_t compiled = *compiles_;
+  if (!trace_for_signature(call)->try_call(arguments, make_result)) return false;
+  if (*compiles_ == compiled) ++shared_hits_;
+  return true;
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory(rt::error_message(name(), "out of memory while tracing or compiling", {}));
+}
+
+std::shared_ptr<const OpenFunction> Dispatcher::trace_for_signature(const detail::Call& call) {
   Key key = structure_of(call.arguments);
   key.push_back(reinterpret_cast<uintptr_t>(&call.types));
-  return signature_traces_.get(key, [&] { return trace(call, options_.signature); });
+  return signature_traces_.get(
+      key, [&] { return std::make_shared<OpenFunction>(trace(call, options_.signature), compiles_); });
 }
 
 Dispatcher::TracedPtr Dispatcher::trace(const detail::Call& call, const std::vector<Spec>& types) {
@@ -97,7 +113,7 @@ void Dispatcher::warn_if_thrashing() {
 
 FunctionStats Dispatcher::stats() {
   const auto [hits, entries, evictions] = cache_.counts();
-  return {traces_, compiles_, hits, entries, evictions};
+  return {traces_, *compiles_, hits + shared_hits_, entries, evictions};
 }
 
 std::string Dispatcher::last_miss() {

@@ -25,6 +25,7 @@ class Dispatcher {
   }
 
   void run(const detail::Call& call, const Arguments& arguments, detail::MakeResult make_result) {
+    if (has_open_sizes_ && run_on_shared_or_known_code(call, arguments, make_result)) return;
     cache_.with_item(
         arguments.key(), [&] { return build(call, arguments); },
         [&](const Program& program) { program.call(arguments, make_result); });
@@ -40,17 +41,21 @@ class Dispatcher {
   using TracedPtr = std::shared_ptr<const TracedFunction>;
 
   ProgramPtr build(const detail::Call& call, const Arguments& arguments);
-  TracedPtr trace_for_signature(const detail::Call& call);
+  bool run_on_shared_or_known_code(const detail::Call& call, const Arguments& arguments,
+                                   detail::MakeResult make_result);
+  std::shared_ptr<const OpenFunction> trace_for_signature(const detail::Call& call);
   TracedPtr trace(const detail::Call& call, const std::vector<Spec>& types);
   void explain_miss(const Arguments& arguments);
   void warn_if_thrashing();
 
   FunctionOptions options_;
   Cache<Program> cache_;
-  Cache<TracedFunction> signature_traces_;  // by C++ types and host values
+  Cache<OpenFunction> signature_traces_;  // by C++ types and host values
+  bool has_open_sizes_ = false;           // in the signature
 
   std::atomic<int64_t> traces_ = 0;
-  std::atomic<int64_t> compiles_ = 0;
+  compiler::CompileCount compiles_ = std::make_shared<std::atomic<int64_t>>(0);
+  std::atomic<int64_t> shared_hits_ = 0;  // calls that code for many shapes served
   std::atomic<bool> has_warned_ = false;
 
   std::recursive_mutex first_trace_mutex_;

@@ -44,20 +44,48 @@ template <class... Args>
                                      fmt::vformat(problem, fmt::make_format_args(args...)), {}));
 }
 
+rt::Arrays arrays_of(const Arguments& arguments) {
+  rt::Arrays arrays;
+  for (const Tensor* leaf : leaves_of(arguments.tree())) arrays.push_back(detail::Access::get(*leaf).array());
+  return arrays;
+}
+
+rt::Arrays run_with_state(const TracedFunction& function, const compiler::Executable& code, rt::ArraySpan inputs) {
+  const StateLease lease(function.recording.externals, code.graph().lists);
+  return code.run(inputs, lease.state());
+}
+
+[[gnu::noinline]] void call_with_arrays(const TracedFunction& function, const compiler::Executable& code,
+                                        rt::ArraySpan inputs, detail::MakeResult make_result) {
+  const rt::Arrays results = run_with_state(function, code, inputs);
+  // Whether a result shares a borrowed argument's elements must not depend on how the function was compiled.
+  ResultFiller filler([next = results.data()]() mutable { return owned(*next++); });
+  make_result(function.result_prototype.get()).accept(filler);
+}
+
 }  // namespace
 
+bool OpenFunction::try_call(const Arguments& arguments, detail::MakeResult make_result) const {
+  const rt::Arrays inputs = arrays_of(arguments);
+  const std::shared_ptr<const compiler::Executable> code = history_.shared_code_for(inputs);
+  if (code != nullptr) call_with_arrays(*function_, *code, inputs, make_result);
+  return code != nullptr;
+}
+
 Program::Program(std::shared_ptr<const TracedFunction> function, const Arguments& arguments, int64_t cache_capacity,
-                 Clock::time_point start)
+                 const compiler::CompileCount& compilations, Clock::time_point start)
     : function_(std::move(function)),
       outline_(outline_of(arguments.tree(), "args")),
       key_(Arguments(arguments.tree(), nullptr).key()),
-      input_types_(arguments.types()) {
+      input_types_(arguments.types()),
+      compilations_(compilations) {
   if (all_known(input_types_)) {
-    executable_.emplace(recording().graph, input_types_);
+    executable_.emplace(recording().graph, input_types_, compilations);
     has_buffers_ = all_known(output_types());
   } else {
     partial_graph_ = rt::specialise(recording().graph, input_types_);
     specialisations_ = std::make_unique<Cache<Program>>(cache_capacity);
+    open_ = std::make_unique<OpenFunction>(function_, compilations);
   }
   if (has_buffers_) {
     const auto buffer = [](const Spec& type) {
@@ -85,13 +113,9 @@ void Program::run_native(const void* const* inputs, void* const* outputs) const 
   executable_->native()->run({inputs, outputs, lease.variable_data(), lease.state().lists.data()});
 }
 
-rt::Arrays Program::run_stages(rt::ArraySpan inputs) const {
-  const StateLease lease(recording().externals, graph().lists);
-  return executable_->run(inputs, lease.state());
-}
-
 void Program::call(const Arguments& arguments, detail::MakeResult make_result) const {
-  if (executable_->native() == nullptr) return call_stages(arguments, make_result);
+  if (executable_->native() == nullptr)
+    return call_with_arrays(*function_, *executable_, arrays_of(arguments), make_result);
   absl::InlinedVector<void*, 16> outputs;
   ResultFiller filler([&outputs, next = outputs_.data()]() mutable {
     rt::Array array = rt::Array::allocate(next->type, next->elements);
@@ -101,15 +125,6 @@ void Program::call(const Arguments& arguments, detail::MakeResult make_result) c
   });
   make_result(function_->result_prototype.get()).accept(filler);
   run_native(arguments.elements(), outputs.data());
-}
-
-[[gnu::noinline]] void Program::call_stages(const Arguments& arguments, detail::MakeResult make_result) const {
-  rt::Arrays inputs;
-  for (const Tensor* leaf : leaves_of(arguments.tree())) inputs.push_back(detail::Access::get(*leaf).array());
-  const rt::Arrays results = run_stages(inputs);
-  // Whether a result shares a borrowed argument's elements must not depend on how the function was compiled.
-  ResultFiller filler([next = results.data()]() mutable { return owned(*next++); });
-  make_result(function_->result_prototype.get()).accept(filler);
 }
 
 void Program::call_checked(Tree tree, detail::MakeResult make_result) const {
@@ -129,8 +144,12 @@ void Program::call_checked(Tree tree, detail::MakeResult make_result) const {
   check_arguments(tree, input_types_, graph().name, "the concrete function");
   if (trace != nullptr) return record_call(*trace, tree, make_result);
 
-  const auto specialise = [&] { return std::make_shared<Program>(function_, arguments, 0, Clock::now()); };
-  specialisations_->get(arguments.key(), specialise)->call(arguments, make_result);
+  const auto use = [&](const Program& exact) { exact.call(arguments, make_result); };
+  if (specialisations_->with_known_item(arguments.key(), use) || open_->try_call(arguments, make_result)) return;
+  const auto specialise = [&] {
+    return std::make_shared<Program>(function_, arguments, 0, compilations_, Clock::now());
+  };
+  specialisations_->with_item(arguments.key(), specialise, use);
 }
 
 void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const {
@@ -179,15 +198,15 @@ void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_
 
 void Program::run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
   check_buffers(inputs, outputs);
-  if (executable_->native() == nullptr) return run_stages_on_buffers(inputs, outputs);
+  if (executable_->native() == nullptr) return run_on_copies(inputs, outputs);
   run_native(inputs.data(), outputs.data());
 }
 
-[[gnu::noinline]] void Program::run_stages_on_buffers(absl::Span<const void* const> inputs,
-                                                      absl::Span<void* const> outputs) const {
+[[gnu::noinline]] void Program::run_on_copies(absl::Span<const void* const> inputs,
+                                              absl::Span<void* const> outputs) const {
   rt::Arrays arrays;
   for (size_t i = 0; i < inputs.size(); ++i) arrays.push_back(rt::Array::copy_of(inputs[i], inputs_[i].type));
-  const rt::Arrays results = run_stages(arrays);
+  const rt::Arrays results = run_with_state(*function_, *executable_, arrays);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs_[i].bytes != 0) std::memcpy(outputs[i], results[i].data(), outputs_[i].bytes);
   }

@@ -7,11 +7,13 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "frontend/function/cache.h"
 #include "frontend/function/traced_function.h"
 #include "jit/driver/executable.h"
+#include "jit/driver/shape_history.h"
 
 namespace gyre {
 
@@ -26,11 +28,26 @@ class Program;
 using ProgramPtr = std::shared_ptr<const Program>;
 using Clock = std::chrono::steady_clock;
 
+// A traced function with unknown sizes, and the code that serves many of them.
+class OpenFunction {
+ public:
+  OpenFunction(std::shared_ptr<const TracedFunction> function, const compiler::CompileCount& compilations)
+      : function_(std::move(function)), history_(function_->recording.graph, compilations) {}
+
+  const std::shared_ptr<const TracedFunction>& function() const { return function_; }
+  // For arguments that are concrete and fit, and have no Program. False, with nothing done, if they should get one.
+  bool try_call(const Arguments& arguments, detail::MakeResult make_result) const;
+
+ private:
+  std::shared_ptr<const TracedFunction> function_;
+  mutable compiler::ShapeHistory history_;
+};
+
 class Program {
  public:
   // Compiles for the arguments' types if their shapes are known. Work on the program began at `start`.
   Program(std::shared_ptr<const TracedFunction> function, const Arguments& arguments, int64_t cache_capacity,
-          Clock::time_point start);
+          const compiler::CompileCount& compilations, Clock::time_point start);
 
   const std::shared_ptr<const TracedFunction>& function() const { return function_; }
   const Recording& recording() const { return function_->recording; }
@@ -61,9 +78,7 @@ class Program {
 
   void run_native(const void* const* inputs, void* const* outputs) const;
   void run_native_with_state(const void* const* inputs, void* const* outputs) const;
-  void call_stages(const Arguments& arguments, detail::MakeResult make_result) const;
-  void run_stages_on_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
-  rt::Arrays run_stages(rt::ArraySpan inputs) const;
+  void run_on_copies(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
   void record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const;
   void check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
 
@@ -80,6 +95,8 @@ class Program {
 
   rt::Graph partial_graph_;
   std::unique_ptr<Cache<Program>> specialisations_;
+  std::unique_ptr<OpenFunction> open_;
+  compiler::CompileCount compilations_;
 };
 
 }  // namespace gyre::frontend

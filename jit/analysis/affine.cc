@@ -167,6 +167,7 @@ std::optional<Index> AffineValues::index_of(const Node& node) const {
   const Shape& shape = graph_.shape(node.result());
   if (node.op == Op::constant) return linear_literal(node.get<rt::Literal>().array);
   if (node.op == Op::iota) return shape[0] == 1 ? Index{} : Index::along(0);
+  if (node.op == Op::resize && node.operands.size() == 2 && shape.elements() > 1) return (*this)[node.operands[0]];
   if (is_view(node.op) || node.op == Op::gather) return of_view(node);
   if (!may_be_linear(node.op)) return std::nullopt;
   const std::optional<Index> first = broadcast(node.operands.front(), shape.rank());

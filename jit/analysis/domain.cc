@@ -1,27 +1,31 @@
 #include "jit/analysis/domain.h"
 
+#include <algorithm>
+
 #include "jit/analysis/queries.h"
 
 namespace gyre::compiler {
 
 using rt::Op;
 
-Domain Domain::of(const Shape& shape, uint32_t reduced_axes) {
+Domain Domain::of(const Shape& shape, uint32_t reduced_axes, const Lengths& lengths) {
   Domain domain;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
     domain.reduced |= (reduced_axes >> axis & 1U) << domain.extents.rank();
     domain.extents.push_back(shape[axis]);
+    if (!lengths.empty()) domain.lengths.push_back(lengths[axis]);
   }
+  if (std::ranges::none_of(domain.lengths, &Length::exists)) domain.lengths.clear();
   return domain;
 }
 
-Shape Domain::outer() const {
-  Shape shape;
+Domain Domain::outer() const {
+  Shape shape = extents;
   for (int axis = 0; axis < extents.rank(); ++axis) {
-    if ((reduced >> axis & 1U) == 0) shape.push_back(extents[axis]);
+    if ((reduced >> axis & 1U) != 0) shape[axis] = 1;
   }
-  return shape;
+  return of(shape, 0, lengths);
 }
 
 bool is_update(Op op) { return op == Op::scatter || op == Op::scatter_add || op == Op::update_slice; }
@@ -43,6 +47,7 @@ bool keeps_position(const rt::Graph& graph, const rt::Node& node, size_t operand
   const Shape& from = graph.shape(node.operands[operand]);
   const Shape& to = graph.shape(node.result());
   if (node.op == Op::reshape) return Domain::of(from) == Domain::of(to);
+  if (node.op == Op::resize) return operand == 0 && node.operands.size() == 2 && from == to;
   const bool is_index = node.op == Op::gather && operand > 0;
   return (is_elementwise(node.op) || node.op == Op::broadcast || is_index) && from.elements() == to.elements();
 }

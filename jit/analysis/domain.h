@@ -2,18 +2,31 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "runtime/graph/graph.h"
 
 namespace gyre::compiler {
 
+// Where an axis ends, if that is known only at run time. Its size is then a bound.
+struct Length {
+  rt::Value value = rt::Value::none;
+  int64_t typical = 0;
+
+  bool exists() const { return value != rt::Value::none; }
+  bool operator==(const Length& other) const { return value == other.value; }
+};
+// One for each axis, or none if no axis has one.
+using Lengths = std::vector<Length>;
+
 // The axes that a kernel runs over. Axes of size 1 are left out, so that shapes which differ only in those agree.
 struct Domain {
   Shape extents;
   uint32_t reduced = 0;  // bit i stands for extents[i]
+  Lengths lengths = {};
 
-  static Domain of(const Shape& shape, uint32_t reduced_axes = 0);
-  Shape outer() const;
+  static Domain of(const Shape& shape, uint32_t reduced_axes = 0, const Lengths& lengths = {});
+  Domain outer() const;
   bool operator==(const Domain&) const = default;
 };
 

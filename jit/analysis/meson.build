@@ -7,6 +7,7 @@ compiler_sources += files(
   'index_facts.cc',
   'index_proofs.cc',
   'intervals.cc',
+  'lengths.cc',
   'queries.cc',
   'variation.cc',
   'work.cc',

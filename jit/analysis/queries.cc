@@ -61,7 +61,7 @@ std::optional<int64_t> integer_constant(const Node* definition) {
 
 bool is_view(Op op) { return op == Op::broadcast || op == Op::reshape || op == Op::transpose || op == Op::slice; }
 
-bool is_check(Op op) { return op == Op::check_index || op == Op::check_divisor; }
+bool is_check(Op op) { return op == Op::check_index || op == Op::check_divisor || op == Op::require; }
 
 bool is_speculable(const Node& node) { return node.regions.empty() && !is_check(node.op) && !rt::has_effect(node); }
 

@@ -1,6 +1,8 @@
 compiler_sources += files(
+  'bounded_code.cc',
   'compile.cc',
   'executable.cc',
   'native_code.cc',
-  'stages.cc',
+  'shape_history.cc',
+  'state_changes.cc',
 )

@@ -62,11 +62,11 @@ Op combining_op(Op reduction) {
 
 class NestBuilder {
  public:
-  NestBuilder(const NestInputs& inputs, const Domain& domain)
-      : in_(inputs), graph_(inputs.graph), domain_(domain), formulas_(nest_) {
+  NestBuilder(const NestInputs& inputs, const Domain& domain, bool may_stretch)
+      : in_(inputs), graph_(inputs.graph), domain_(domain), may_stretch_(may_stretch), formulas_(nest_) {
     if (domain.reduced != 0) nest_.loops.emplace_back();
     for (int axis = 0; axis < domain.extents.rank(); ++axis) {
-      all_axes_.push_back(nest_.add_axis(domain.extents[axis]));
+      all_axes_.push_back(add_axis(domain, axis));
       ((domain.reduced >> axis & 1U) != 0 ? nest_.loops[0].axes : nest_.outer).push_back(axis);
     }
   }
@@ -108,6 +108,27 @@ class NestBuilder {
   }
 
  private:
+  int add_axis(const Domain& domain, int axis) {
+    const int added = nest_.add_axis(domain.extents[axis]);
+    if (domain.lengths.empty() || !domain.lengths[axis].exists()) return added;
+    const auto [length, typical] = domain.lengths[axis];
+    nest_.axes[added] = {.extent = typical, .length = element(length, {}), .bound = domain.extents[axis]};
+    return added;
+  }
+
+  ExprId resized_element(const Node& node, Coordinates at) {
+    if (node.operands.size() == 2) return element(node.operands[0], at);
+    const ExprId stretches = element(node.operands[2], {});
+    Index& along = at[node.get<rt::Resize>().axis];
+    if (may_stretch_) {
+      const ExprId position = formulas_.value_of(along, i64);
+      along = Index::of(formulas_.apply(Op::select, i64, {stretches, formulas_.integer(i64, 0), position}));
+    } else if (std::ranges::find(nest_.stretches, stretches) == nest_.stretches.end()) {
+      nest_.stretches.push_back(stretches);
+    }
+    return element(node.operands[0], at);
+  }
+
   ExprId element(Value value, const Coordinates& at) {
     if (!in_.schedule.stored[value]) return compute(value, at);
     return stored_element(value, flatten(at, graph_.shape(value)));
@@ -140,6 +161,8 @@ class NestBuilder {
       case Op::iota:
         if (dtype == i32 || dtype == i64) return formulas_.value_of(at[0], dtype);
         return formulas_.apply(Op::cast, dtype, {formulas_.value_of(at[0], shape[0] >> 31 == 0 ? i32 : i64)});
+      case Op::resize:
+        return resized_element(node, at);
       case Op::gather:
         return gather(node, at);
       default:
@@ -275,7 +298,7 @@ class NestBuilder {
     }
     if (is_long_reduction(graph_, node)) {
       if (nest_.subject == nullptr || !is_update(nest_.subject->op)) nest_.subject = &node;
-      const int loop = loop_for(node, extents);
+      const int loop = loop_for(node);
       const ExprId each = term(node, at, along_axes(extents, nest_.loops[loop].axes));
       return formulas_.reduce(node.op == Op::matmul ? Op::reduce_sum : node.op, dtype, each, loop);
     }
@@ -292,14 +315,15 @@ class NestBuilder {
     return total;
   }
 
-  int loop_for(const Node& node, const Shape& extents) {
-    if (node.op != Op::matmul &&
-        Domain::of(graph_.shape(node.operands[0]), node.get<rt::Reduction>().axes) == domain_) {
-      return 0;
-    }
+  int loop_for(const Node& node) {
+    const Value operand = node.operands[0];
+    const uint32_t axes =
+        node.op == Op::matmul ? 1U << (graph_.shape(operand).rank() - 1) : node.get<rt::Reduction>().axes;
+    const Domain own = in_.schedule.lengths.domain_of(operand, axes);
+    if (node.op != Op::matmul && own == domain_) return 0;
     nest_.loops.emplace_back();
-    for (const int64_t extent : extents) {
-      if (extent != 1) nest_.loops.back().axes.push_back(nest_.add_axis(extent));
+    for (int axis = 0; axis < own.extents.rank(); ++axis) {
+      if ((own.reduced >> axis & 1U) != 0) nest_.loops.back().axes.push_back(add_axis(own, axis));
     }
     return static_cast<int>(nest_.loops.size()) - 1;
   }
@@ -328,6 +352,7 @@ class NestBuilder {
   const NestInputs& in_;
   const rt::Graph& graph_;
   Domain domain_;
+  bool may_stretch_;
   Nest nest_;
   Formulas formulas_;
   AxisList all_axes_;
@@ -345,20 +370,30 @@ Shape window_of(const rt::Graph& graph, const Node& update) {
   return base.slice(0, axis) + common + base.slice(axis + static_cast<int>(indices.size()));
 }
 
+Nest build(const NestInputs& inputs, const Domain& domain, absl::FunctionRef<void(NestBuilder&)> fill) {
+  const auto version = [&](bool may_stretch) {
+    NestBuilder builder(inputs, domain, may_stretch);
+    fill(builder);
+    return std::move(builder).finish();
+  };
+  Nest nest = version(false);
+  if (!nest.stretches.empty()) nest.stretched = std::make_unique<Nest>(version(true));
+  return nest;
+}
+
 }  // namespace
 
 Nest build_kernel_nest(const NestInputs& inputs, const Domain& domain, absl::Span<const Statement> statements) {
-  NestBuilder builder(inputs, domain);
-  for (const Statement& statement : statements) builder.add(statement);
-  if (inputs.emission.options.enables(Optimization::index_ranges)) builder.look_for_shortcut();
-  return std::move(builder).finish();
+  return build(inputs, domain, [&](NestBuilder& builder) {
+    for (const Statement& statement : statements) builder.add(statement);
+    if (inputs.emission.options.enables(Optimization::index_ranges)) builder.look_for_shortcut();
+  });
 }
 
 Nest build_update_nest(const NestInputs& inputs, const Node& update) {
   const Shape window = window_of(inputs.graph, update);
-  NestBuilder builder(inputs, Domain::of(window));
-  builder.add_update(update, window);
-  return std::move(builder).finish();
+  const Domain domain = Domain::of(window, 0, inputs.schedule.lengths.of_window(update, window.rank()));
+  return build(inputs, domain, [&](NestBuilder& builder) { builder.add_update(update, window); });
 }
 
 }  // namespace gyre::compiler

@@ -94,7 +94,8 @@ class ProductFuser {
     const Node* node = schedule_.defined[term];
     if (node == nullptr || uses_[term] != 1 || schedule_.stored[term]) return nullptr;
     if (node->op == Op::mul) return copies_.at(factors_of(*node)) == 1 ? node : nullptr;
-    const bool passes_on = node->op == Op::neg || (is_view(node->op) && node->op != Op::broadcast);
+    const bool passes_on = node->op == Op::neg || (is_view(node->op) && node->op != Op::broadcast) ||
+                           (node->op == Op::resize && node->operands.size() == 2);
     return passes_on ? hidden_product(node->operands[0]) : nullptr;
   }
 

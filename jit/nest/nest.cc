@@ -21,7 +21,7 @@ bool can_merge(const Nest& nest, int major, int minor) {
     return walks_as_one(expr.index) && !has_rows;
   };
   return std::ranges::all_of(nest.shortcut.assumptions, walks_as_one, &Assumption::linear) &&
-         nest.axes[major].ordered == nest.axes[minor].ordered &&
+         nest.axes[major].ordered == nest.axes[minor].ordered && !nest.has_lengths(only(major) | only(minor)) &&
          std::ranges::all_of(nest.stores, walks_as_one, &Store::index) && std::ranges::all_of(nest.exprs, allows);
 }
 
@@ -64,6 +64,13 @@ int64_t Nest::positions(AxisSet set) const {
   return count;
 }
 
+bool Nest::has_lengths(AxisSet set) const {
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if ((set >> axis & 1U) != 0 && axes[axis].has_length()) return true;
+  }
+  return false;
+}
+
 AxisSet set_of(const AxisList& axes) {
   AxisSet set = 0;
   for (const int axis : axes) set |= only(axis);
@@ -77,7 +84,7 @@ bool is_one_to_one(const Nest& nest, const Index& index) {
   if (std::ranges::any_of(index.values, [&](const Term& term) { return nest[term.id].axes != 0; })) return false;
   int64_t span = 0;  // of the later axes
   for (auto axis = nest.outer.rbegin(); axis != nest.outer.rend(); ++axis) {
-    const int64_t stride = index.stride_of(*axis), steps = nest.axes[*axis].extent - 1;
+    const int64_t stride = index.stride_of(*axis), steps = nest.axes[*axis].most() - 1;
     if (steps == 0) continue;
     if (stride <= -far || stride >= far || steps >= far || std::abs(stride) <= span) return false;
     span += std::abs(stride) * steps;
@@ -102,6 +109,8 @@ void clear_unused_expressions(Nest& nest) {
     use(assumption.value);
     use_terms(assumption.linear);
   }
+  std::ranges::for_each(nest.axes, use, &NestAxis::length);
+  std::ranges::for_each(nest.stretches, use);
   std::ranges::for_each(nest.shortcut.shared, use);
   for (const ReductionLoop& loop : nest.loops) std::ranges::for_each(loop.reductions, use);
   for (size_t done = 0; done < used.size();) {

@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "jit/analysis/affine.h"
@@ -74,8 +75,13 @@ struct Store {
 };
 
 struct NestAxis {
-  int64_t extent;
-  bool ordered = false;  // positions along it may store to one element, so they run one at a time
+  int64_t extent;           // with a length, the one to plan for
+  bool ordered = false;     // positions along it may store to one element, so they run one at a time
+  ExprId length = no_expr;  // if it is known only at run time
+  int64_t bound = 0;        // of the length
+
+  bool has_length() const { return length != no_expr; }
+  int64_t most() const { return has_length() ? bound : extent; }
 };
 
 using AxisList = absl::InlinedVector<int, 4>;
@@ -95,11 +101,15 @@ struct Nest {
   absl::InlinedVector<Store, 2> stores;
   absl::InlinedVector<PlacePtr, 1> owned;  // literals and packed copies
   const rt::Node* subject = nullptr;       // what a user would say that it computes; a copy has none
+  // Where one of these booleans is true a length of 1 broadcasts, and the other nest runs in place of this one.
+  absl::InlinedVector<ExprId, 2> stretches = {};
+  std::unique_ptr<Nest> stretched = {};
 
   int add_axis(int64_t extent);
   const Expr& operator[](ExprId id) const { return exprs[static_cast<size_t>(id)]; }
   AxisSet axes_of(const Index& index) const;
   int64_t positions(AxisSet set) const;
+  bool has_lengths(AxisSet set) const;
 };
 
 AxisSet set_of(const AxisList& axes);

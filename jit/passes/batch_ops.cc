@@ -85,6 +85,11 @@ Value Batcher::batch_rearrangement(const Node& node) {
       if (node.op == Op::update_slice) operands.push_back(aligned(node.operands[1], rank));
       return add(node.op, operands, std::move(window));
     }
+    case Op::resize: {
+      rt::Resize resize = node.get<rt::Resize>();
+      ++resize.axis;
+      return add(node.op, mapped(node.operands), resize);
+    }
     case Op::assemble: {
       rt::Assembly assembly{shape, node.get<rt::Assembly>().places};
       for (auto& place : assembly.places) place.insert(place.begin(), rt::Run{0, lanes_, 1});

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "jit/analysis/domain.h"
+#include "jit/analysis/lengths.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
 #include "jit/report/remarks.h"
@@ -64,7 +65,8 @@ struct RowPlan {
 
 class RowPlanner {
  public:
-  RowPlanner(rt::Graph& graph, int64_t wide) : graph_(graph), wide_(wide), uses_(use_counts(graph)) {}
+  RowPlanner(rt::Graph& graph, int64_t wide)
+      : graph_(graph), wide_(wide), uses_(use_counts(graph)), lengths_(graph, definitions(graph)) {}
 
   // Reorders the nodes so that each plan's lie together, behind what they need. A plan's key is its first value.
   void plan(rt::Region& region, absl::flat_hash_map<Value, RowPlan>& plans) {
@@ -97,6 +99,7 @@ class RowPlanner {
   }
 
   bool follows(const Node& node, int axis, const RowPlan& plan) const {
+    if (!lengths_[node.result()].empty()) return false;  // a block would run past them
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const std::optional<int> own = axis_in_operand(graph_, node, i, axis);
       const auto member = plan.axes.find(node.operands[i]);
@@ -174,6 +177,7 @@ class RowPlanner {
   rt::Graph& graph_;
   int64_t wide_;  // elements
   ValueMap<int> uses_;
+  ValueLengths lengths_;
   absl::flat_hash_set<Value> planned_;
 };
 

@@ -81,6 +81,7 @@ class MapLowerer final : public Batcher {
     if (!profile.batchable || !options_.enables(Optimization::batching)) return 1;
     varying_ = Variation(body, body.parameters);
     const bool divergent = varying_.is_divergent();
+    if (any_node(body, [&](const Node& node) { return needs_own_turn(node, divergent); })) return 1;
     if (profile.largest > small) {
       const bool gains = !profile.has_loop || profile.has_product;
       return !divergent && gains && profile.largest <= max_temporary / count ? count : 1;
@@ -98,6 +99,12 @@ class MapLowerer final : public Batcher {
   bool fills_lanes(const Node& node) const {
     return node.op == Op::map && source.shape(node.operands[0])[0] >= options_.target.vector_bytes / 4 &&
            contains(node.regions.front(), Op::while_loop);
+  }
+
+  // Lanes share their loops, and so their lengths. A lane that is masked off must not be held to one.
+  bool needs_own_turn(const Node& node, bool is_divergent) const {
+    return node.op == Op::resize ? varying_.any(ValueSpan(node.operands).subspan(1))
+                                 : node.op == Op::require && is_divergent;
   }
 
   // As in a sparse product. One element at a time reads its row in order, where lanes would gather every term.

@@ -1,10 +1,10 @@
 #include <absl/container/flat_hash_map.h>
-#include <absl/hash/hash.h>
 
 #include <algorithm>
-#include <string_view>
+#include <optional>
 #include <utility>
 
+#include "jit/passes/known_values.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
 
@@ -17,36 +17,9 @@ using rt::Value;
 using rt::Values;
 using rt::ValueSpan;
 
-// How a new value is computed. The old node lends its op, attributes and result type.
-struct Recipe {
-  const Node* node;
-  const rt::Type* type;
-  Values operands;
-
-  bool operator==(const Recipe& other) const {
-    return node->op == other.node->op && operands == other.operands &&
-           rt::compute_alike(node->attributes, other.node->attributes);
-  }
-
-  template <class H>
-  friend H AbslHashValue(H state, const Recipe& recipe) {
-    state = H::combine(std::move(state), recipe.node->op, recipe.operands);
-    const rt::Attributes& attributes = recipe.node->attributes;
-    // The attributes that tell apart the many nodes that may have the same operands.
-    if (const auto* literal = std::get_if<rt::Literal>(&attributes)) {
-      const std::string_view bytes(literal->array.data<char>(), std::min<size_t>(literal->array.bytes(), 32));
-      return H::combine(std::move(state), bytes);
-    }
-    if (const auto* window = std::get_if<rt::Window>(&attributes)) {
-      for (const rt::Range& range : window->ranges) state = H::combine(std::move(state), range.start);
-    }
-    return state;
-  }
-};
-
 class Simplifier final : public Rewriter {
  public:
-  explicit Simplifier(const rt::Graph& graph) : Rewriter(graph) { known_.reserve(graph.types.size()); }
+  explicit Simplifier(const rt::Graph& graph) : Rewriter(graph), known_(graph) {}
 
  private:
   Values rewrite(const Node& node) override {
@@ -55,14 +28,13 @@ class Simplifier final : public Rewriter {
     if (node.op == Op::map) return rewrite_map(node);
     if (rt::has_effect(node)) return copy(node);
 
-    Recipe recipe{&node, &source.type(node.result()), mapped(node.operands)};
+    Recipe recipe{&node, mapped(node.operands)};
     skip_redundant_operand(recipe);
     if (is_identity(recipe)) return {recipe.operands[0]};
-    if (const auto found = known_.find(recipe); found != known_.end()) return {found->second};
+    if (const std::optional<Value> known = known_.find(recipe)) return {*known};
     const Value value = node.op == Op::constant ? copy(node).front() : add(node.op, recipe.operands, node.attributes);
     if (node.op == Op::reshape || node.op == Op::cast) made_from_[value] = {node.op, recipe.operands[0]};
-    scope_.push_back(recipe);
-    known_.emplace(std::move(recipe), value);
+    known_.add(std::move(recipe), value);
     return {value};
   }
 
@@ -78,29 +50,21 @@ class Simplifier final : public Rewriter {
 
   bool is_identity(const Recipe& recipe) const {
     const Node& node = *recipe.node;
-    if ((!is_view(node.op) && node.op != Op::cast) || builder.type(recipe.operands[0]) != *recipe.type) return false;
+    if ((!is_view(node.op) && node.op != Op::cast) || builder.type(recipe.operands[0]) != source.type(node.result()))
+      return false;
     if (node.op == Op::transpose) return std::ranges::is_sorted(node.get<rt::Permutation>().axes);
     if (node.op != Op::slice) return true;
     return std::ranges::all_of(node.get<rt::Window>().ranges, [](const rt::Range& range) { return range.step > 0; });
   }
 
-  // What a region computes is unknown outside it.
   Values inline_scoped(const rt::Region& region, ValueSpan arguments) {
-    const size_t outer = scope_.size();
-    Values results = inline_region(region, arguments);
-    forget_since(outer);
-    return results;
-  }
-
-  void forget_since(size_t outer) {
-    for (; scope_.size() > outer; scope_.pop_back()) known_.erase(scope_.back());
+    const KnownValues::Scope scope(known_);
+    return inline_region(region, arguments);
   }
 
   Values rewrite_map(const Node& node) {
-    const size_t outer = scope_.size();
-    Values results = copy(node);
-    forget_since(outer);
-    return results;
+    const KnownValues::Scope scope(known_);
+    return copy(node);
   }
 
   Values rewrite_branch(const Node& node) {
@@ -147,8 +111,7 @@ class Simplifier final : public Rewriter {
     return forward_unchanging(add_control(node.op, mapped(node.operands), node.attributes, std::move(regions)), 0);
   }
 
-  absl::flat_hash_map<Recipe, Value> known_;
-  std::vector<Recipe> scope_;  // the keys of known_, oldest first
+  KnownValues known_;
   absl::flat_hash_map<Value, std::pair<Op, Value>> made_from_;
 };
 

@@ -24,6 +24,7 @@ bool is_splittable(const rt::Graph& graph, const LoopParts& loop) {
     return graph.shape(value).rank() <= max_rank - 2 && graph.shape(value).elements() != 0;
   };
   const auto is_plain = [&](const Node& node) {
+    if (node.op == Op::resize) return false;  // a phase would hand on the whole bound
     return (is_speculable(node) || is_check(node.op)) && fits(node.result()) &&
            std::ranges::all_of(node.operands, fits);
   };

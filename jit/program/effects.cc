@@ -80,7 +80,7 @@ void lower_list_op(const Lowering& lowering, const rt::Node& node) {
       return emit_copy(*element, storage.put_in_buffer(node.result()), emission);
     }
     default:
-      rt::internal_error("a list's stack has no fixed shape, and belongs between stages");
+      rt::internal_error("a list's stack should have become a loop");
   }
 }
 

@@ -91,7 +91,7 @@ class SchedulePrinter {
       return name(each.value) + ((each.access & anywhere) != 0 ? " anywhere" : "") + (each.last ? " last" : "");
     };
     lines(fmt::format("kernel over {}{}{}{}", step.domain.extents,
-                      step.domain.reduced == 0 ? "" : fmt::format(" reduced to {}", step.domain.outer()),
+                      step.domain.reduced == 0 ? "" : fmt::format(" reduced to {}", step.domain.outer().extents),
                       step.reads.empty() ? "" : ", reads ", listed(step.reads, read)));
     indent_ += 2;
     for (const Statement& statement : step.statements) {

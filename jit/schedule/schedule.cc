@@ -10,7 +10,7 @@ const Read* Step::read_of(rt::Value value) const {
 }
 
 Schedule::Schedule(const rt::Graph& graph)
-    : defined(definitions(graph)), stored(graph), stays_outside_reductions(graph) {}
+    : defined(definitions(graph)), lengths(graph, defined), stored(graph), stays_outside_reductions(graph) {}
 
 Schedule make_schedule(const rt::Graph& graph, const CompileOptions& options) {
   Schedule schedule(graph);

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "jit/analysis/domain.h"
+#include "jit/analysis/lengths.h"
 #include "jit/analysis/queries.h"
 #include "jit/target/options.h"
 
@@ -66,6 +67,7 @@ struct Schedule {
   explicit Schedule(const rt::Graph& graph);
 
   ValueMap<const rt::Node*> defined;
+  ValueLengths lengths;
   ValueMap<bool> stored;
   // A window at a run-time offset. Outside a reduction, one test shows that it is a plain run of memory.
   ValueMap<bool> stays_outside_reductions;

@@ -131,18 +131,26 @@ class RegionGrouper {
   void trace(Value value, Access access, Footprint& footprint) const {
     if (schedule_.stored[value]) {
       add_read(footprint.reads, value, access);
+      trace_lengths(value, footprint);
     } else {
       trace_definition(*schedule_.defined[value], access, footprint);
     }
   }
 
+  void trace_lengths(Value value, Footprint& footprint) const {
+    for (const Length& length : schedule_.lengths[value]) {
+      if (length.exists() && schedule_.stored[length.value]) add_read(footprint.reads, length.value, anywhere);
+    }
+  }
+
   void trace_definition(const Node& node, Access access, Footprint& footprint) const {
     ++footprint.size;
+    if (node.op == Op::resize) trace_lengths(node.result(), footprint);
     std::optional<Access> forced;
     if (is_long_reduction(graph_, node)) {
       forced = anywhere;
       if (node.op != Op::matmul) {
-        const Domain domain = Domain::of(graph_.shape(node.operands[0]), node.get<rt::Reduction>().axes);
+        const Domain domain = schedule_.lengths.domain_of(node.operands[0], node.get<rt::Reduction>().axes);
         if (!footprint.reduction) footprint.reduction = domain;
         if (footprint.reduction == domain) forced = at_inner;
       }
@@ -161,7 +169,7 @@ class RegionGrouper {
     } else {
       trace_definition(*schedule_.defined[statement.source], at_outer, footprint);
     }
-    const Domain domain = footprint.reduction.value_or(Domain::of(graph_.shape(statement.source)));
+    const Domain domain = footprint.reduction ? *footprint.reduction : schedule_.lengths.domain_of(statement.source);
 
     const int last = static_cast<int>(steps_.size()) - 1;
     const int earliest = std::max(first_joinable_, last + 1 - lookback);
@@ -201,7 +209,8 @@ class RegionGrouper {
 
   // Whether a statement with no reduction runs inside the kernel's.
   static bool goes_inside(const Domain& kernel, const Domain& statement) {
-    return kernel.reduced != 0 && statement.reduced == 0 && statement.extents == kernel.extents;
+    return kernel.reduced != 0 && statement.reduced == 0 && statement.extents == kernel.extents &&
+           statement.lengths == kernel.lengths;
   }
 
   static uint8_t moved_inside(uint8_t access) {
@@ -217,7 +226,7 @@ class RegionGrouper {
 
     const bool inside = goes_inside(step.domain, domain);
     const bool encloses = goes_inside(domain, step.domain);
-    const bool beside = domain.reduced == 0 ? domain.extents == step.domain.outer() : domain == step.domain;
+    const bool beside = domain.reduced == 0 ? domain == step.domain.outer() : domain == step.domain;
     if (!(inside || encloses || beside) || (encloses && kernel.private_reduction)) return false;
 
     if ((inside && footprint.stays_outside) || (encloses && kernel.stays_outside)) return false;

@@ -28,7 +28,7 @@ struct Formula {
   int cost = 0;  // instructions, not counting loads from regular addresses
   int size = 0;  // nodes
   int reduced_axes = 0;
-  bool reads = false;          // some stored value
+  bool reads = false;          // some stored value, or a length
   bool pinned = false;         // may not wait until after an effect or a control node
   bool checks_window = false;  // has a linear index that needs checking
   bool affine = false;         // a ramp of integers, made of nothing stored but scalars
@@ -81,6 +81,7 @@ class StorageChooser {
       }
       if (is_barrier(node)) ++barriers_;
       if (merges_axes(node)) store(node.operands[0]);
+      if (node.op == Op::resize) store_lengths(node);
       if (node.op == Op::while_loop) survey_carries(LoopParts(node));
       for (const Value result : node.results) {
         usage_[result].defined_at = position_;
@@ -101,7 +102,9 @@ class StorageChooser {
 
   static bool is_barrier(const Node& node) { return !node.regions.empty() || rt::has_effect(node); }
   bool merges_axes(const Node& node) const {
-    return node.op == Op::reshape && !only_splits_axes(graph_.shape(node.operands[0]), graph_.shape(node.result()));
+    if (node.op != Op::reshape) return false;
+    return !only_splits_axes(graph_.shape(node.operands[0]), graph_.shape(node.result())) ||
+           schedule_.lengths.loses_length(node);
   }
   int64_t elements(Value value) const { return graph_.shape(value).elements(); }
   bool is_stored(Value value) const { return schedule_.stored[value]; }
@@ -113,6 +116,14 @@ class StorageChooser {
     if (is_made_by(value, Op::constant) || elements(value) == 0) return;
     schedule_.stored[value] = true;
     formulas_[value] = {.reads = true};
+  }
+
+  // A loop needs its length before it starts, and the checks of that length made.
+  void store_lengths(const Node& resize) {
+    for (const Value scalar : rt::ValueSpan(resize.operands).subspan(1)) store(scalar);
+    for (const Length& length : schedule_.lengths[resize.result()]) {
+      if (length.exists()) store(length.value);
+    }
   }
 
   // Stores the work behind a value: under a view that shows all of its operand, the operand.
@@ -249,7 +260,7 @@ class StorageChooser {
   }
 
   Formula formula_of(const Node& node) const {
-    Formula formula{.size = 1, .pinned = is_check(node.op)};
+    Formula formula{.size = 1, .reads = node.op == Op::resize, .pinned = is_check(node.op)};
     for (const Value operand : node.operands) {
       const Formula& part = formulas_[operand];
       formula.cost += part.cost;

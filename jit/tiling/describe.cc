@@ -48,9 +48,11 @@ class NestPrinter {
     text_ += "  " + fmt::format(format, std::forward<Args>(args)...) + '\n';
   }
 
-  std::string walk(int axis) const {
-    return fmt::format("a{} < {} by {} x {} lane(s){}", axis, nest_.axes[axis].extent, tiling_.axes[axis].pieces,
-                       tiling_.axes[axis].lanes, nest_.axes[axis].ordered ? ", in order" : "");
+  std::string walk(int axis) {
+    const NestAxis& along = nest_.axes[axis];
+    const std::string end = along.has_length() ? name(along.length) : std::to_string(along.extent);
+    return fmt::format("a{} < {} by {} x {} lane(s){}", axis, end, tiling_.axes[axis].pieces, tiling_.axes[axis].lanes,
+                       nest_.axes[axis].ordered ? ", in order" : "");
   }
 
   std::string place(const Place* at) {
@@ -153,7 +155,8 @@ void remark_on_tiling(const Nest& nest, const Tiling& tiling, const CompileOptio
     if (tiling.axes[axis].lanes == 1) continue;
     is_scalar = false;
     remark(options, subject, "runs in vectors of {} along {} of {} elements", tiling.axes[axis].lanes,
-           axis == tiling.vector_axis ? "a result's axis" : "a reduced axis", nest.axes[axis].extent);
+           axis == tiling.vector_axis ? "a result's axis" : "a reduced axis",
+           fmt::format("{}{}", nest.axes[axis].has_length() ? "up to " : "", nest.axes[axis].most()));
   }
   if (is_scalar) {
     remark(options, subject, "stays scalar: {}",

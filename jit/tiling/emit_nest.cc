@@ -16,7 +16,7 @@ void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission) {
   NestEmitter emitter(nest, tiling, emission);
   const std::optional<int> looped = tiling.first_looped(nest);
   if (looped && !has_ordered_axis(nest) && emission.should_go_parallel(tiling.cost)) emitter.share_out(*looped);
-  emitter.run();
+  nest.stretched == nullptr ? emitter.run() : emitter.run_unless_stretched();
 }
 
 void emit_copy(Place& from, Place& to, Emission& emission) {

@@ -4,9 +4,11 @@ compiler_sources += files(
   'emit_nest.cc',
   'nest_addresses.cc',
   'nest_emitter.cc',
+  'nest_lengths.cc',
   'nest_reductions.cc',
   'nest_shortcuts.cc',
   'packing.cc',
+  'tile_lengths.cc',
   'tile_walker.cc',
   'tiling.cc',
 )

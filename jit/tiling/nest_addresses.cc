@@ -140,6 +140,7 @@ void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
   if (chooser->op == rt::Op::check_index) chooser = &nest_[chooser->operands[0]];
   if (chooser->kind != Expr::Kind::load || chooser->axes == 0 || chooser->place->in_registers()) return;
   if (!chooser->index.values.empty() || chooser->index.axes.back().stride != 1) return;
+  if (nest_.has_lengths(chooser->axes)) return;  // the list may end before its bound
   const int axis = vector_axis_in(expr.axes);
   const auto bytes = static_cast<int64_t>(size_of(expr.dtype));
   if (segment(axis).offset(point.piece(axis)) * bytes % cache_line != 0) return;

@@ -253,6 +253,7 @@ kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
 }
 
 kir::Value NestEmitter::check(const Expr& expr, Point point) {
+  if (expr.op == rt::Op::require) return require(expr, point);
   const rt::Node& node = *expr.check;
   const bool is_divisor = expr.op == rt::Op::check_divisor;
   kir::Value value = operand(expr.operands[0], PointSpan(&point, 1)).front();

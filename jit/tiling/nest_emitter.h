@@ -22,6 +22,8 @@ class NestEmitter final : public TileWalker {
  public:
   NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission);
   void run();
+  // For a nest with a stretched version.
+  void run_unless_stretched();
 
  private:
   using PointSpan = absl::Span<const Point>;
@@ -79,6 +81,10 @@ class NestEmitter final : public TileWalker {
   kir::Value load_irregular(const Expr& expr, Point point, int axis);
   void prefetch_ahead(const Expr& expr, Point point);
   void store(const PendingStore& pending);
+
+  // nest_lengths.cc
+  kir::Value length_of(int axis) override;
+  kir::Value require(const Expr& expr, Point point);
 
   // nest_shortcuts.cc
   kir::Values values_by_shortcut(PointSpan points);

@@ -181,15 +181,19 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
       state[slot + count] = builder_.select(better, here, state[slot + count]);
       continue;
     }
-    const bool repeats = axis >= 0 && segment(axis).overlap > 0 && points[i].piece(axis) + 1 == segment(axis).pieces;
-    if (formula.is_unrounded && !repeats) {
+    // A scalar at the end of a length is in every lane, and counts in the last.
+    const bool overlaps = axis >= 0 && points[i].piece(axis) + 1 == segment(axis).pieces;
+    const bool is_single = axis < 0 && type.lanes > lanes_in(expr.axes);
+    const int repeats = is_single ? type.lanes - 1 : overlaps ? segment(axis).overlap : 0;
+    if (formula.is_unrounded && repeats == 0) {
       state[slot] = builder_.fma(term, factors[i], state[slot]);
       continue;
     }
-    if (formula.is_unrounded) term = builder_.binary(Binary::mul, term, factors[i]);
-    if (repeats && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
+    if (formula.is_unrounded)
+      term = conform(builder_, builder_.binary(Binary::mul, terms[i], factors[i]), dtype, type.lanes);
+    if (repeats > 0 && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
       absl::InlinedVector<uint64_t, 8> fresh(type.lanes, ~uint64_t{0});
-      std::fill_n(fresh.begin(), segment(axis).overlap, 0);
+      std::fill_n(fresh.begin(), repeats, 0);
       const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
       term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
     }

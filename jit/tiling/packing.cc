@@ -144,6 +144,7 @@ bool is_worth_packing(const Nest& nest, const Expr& load, int vector_axis, AxisT
   const int64_t stride = load.index.stride_of(vector_axis);
   const auto is_scalar = [&](const Term& term) { return nest[term.id].axes == 0; };
   if (!emission.options.enables(Optimization::packing) || stride == 0 || (outer & only(vector_axis)) == 0) return false;
+  if (nest.has_lengths(load.axes) || nest.stretched != nullptr) return false;  // a copy would read what is not there
   if (load.is_guarded || !std::ranges::all_of(load.index.values, is_scalar)) return false;
 
   // Overlapping windows would make the copy larger than the original.

@@ -11,7 +11,6 @@ using kir::Binary;
 
 namespace {
 
-constexpr int64_t max_chunks = 32;
 constexpr int64_t max_blocks = 32;  // that add up to one total
 
 }  // namespace
@@ -23,6 +22,7 @@ void TileWalker::walk(absl::Span<const int> axes, kir::Values& state, absl::Func
   }
   const int axis = axes.front();
   const auto inside = [&] { walk(axes.subspan(1), state, tile); };
+  if (nest_.axes[axis].has_length()) return walk_to_length(axes, state, inside);
   const AxisTile shape = tiling_.axes[axis];
   const int64_t extent = nest_.axes[axis].extent;
   int64_t trips = extent / shape.step();
@@ -84,15 +84,15 @@ void TileWalker::whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Val
         emission_.builder.binary(Binary::mul, tasks.last, step));
     emission_.end_parallel();
   } else {
-    in_chunks(trips, shape.step(), state, run);
+    const int64_t chunk_trips = (trips + max_chunks - 1) / max_chunks;
+    in_chunks((trips + chunk_trips - 1) / chunk_trips, emission_.integer(chunk_trips * shape.step()),
+              emission_.integer(trips * shape.step()), state, run);
   }
 }
 
 // The chunks and the order of their merging are fixed, so that a sum does not depend on the number of threads.
-void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state, Run run) {
+void TileWalker::in_chunks(int64_t chunks, kir::Value length, kir::Value end, kir::Values& state, Run run) {
   kir::Builder& builder = emission_.builder;
-  const int64_t chunk_trips = (trips + max_chunks - 1) / max_chunks;
-  const int64_t chunks = (trips + chunk_trips - 1) / chunk_trips;
   const int64_t vector_bytes = builder.target().vector_bytes;
   const int64_t chunk_bytes = std::ssize(state) * vector_bytes;
   const PlacePtr partials = emission_.allocate(u8, chunks * chunk_bytes);
@@ -105,10 +105,8 @@ void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state, Run 
   const kir::Builder::Tasks tasks = emission_.begin_parallel(chunks);
   kir::Values no_state;
   count(tasks.first, tasks.last, 1, no_state, [&](kir::Value chunk) {
-    const kir::Value length = emission_.integer(chunk_trips * step);
     const kir::Value first = builder.binary(Binary::mul, chunk, length);
-    run(first,
-        builder.binary(Binary::min, builder.binary(Binary::add, first, length), emission_.integer(trips * step)));
+    run(first, builder.binary(Binary::min, builder.binary(Binary::add, first, length), end));
     for (size_t i = 0; i < state.size(); ++i) builder.store(partial(chunk, i), state[i]);
   });
   emission_.end_parallel();
@@ -124,7 +122,7 @@ void TileWalker::in_chunks(int64_t trips, int64_t step, kir::Values& state, Run 
 // How many additions in a row a sum takes in one trip along the first of these axes, at most.
 int64_t TileWalker::additions_in_trip(absl::Span<const int> axes) const {
   if (axes.size() == 1) return (tiling_.axes[axes[0]].pieces + sums_.chains - 1) / sums_.chains;
-  const int64_t step = tiling_.axes[axes[1]].step(), trips = (nest_.axes[axes[1]].extent + step - 1) / step;
+  const int64_t step = tiling_.axes[axes[1]].step(), trips = (nest_.axes[axes[1]].most() + step - 1) / step;
   const int64_t all = trips * additions_in_trip(axes.subspan(1));
   return all <= emission_.options.thresholds.longest_sum ? all : max_blocks;
 }

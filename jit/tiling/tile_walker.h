@@ -74,6 +74,8 @@ class TileWalker {
  protected:
   virtual void on_enter(int axis) = 0;
   virtual void on_leave() = 0;
+  // Of an axis that has one.
+  virtual kir::Value length_of(int axis) = 0;
 
   const Nest& nest_;
   const Tiling& tiling_;
@@ -83,11 +85,21 @@ class TileWalker {
   void enter(int axis, const Segment& segment, absl::FunctionRef<void()> inside);
   using Run = absl::FunctionRef<void(kir::Value first, kir::Value end)>;
   void whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Values& state, absl::FunctionRef<void()> inside);
-  void in_chunks(int64_t trips, int64_t step, kir::Values& state, Run run);
+  void in_chunks(int64_t chunks, kir::Value length, kir::Value end, kir::Values& state, Run run);
   int64_t additions_in_trip(absl::Span<const int> axes) const;
   void in_blocks(kir::Value first, kir::Value end, int64_t length, int64_t shortest, kir::Values& state, Run run);
   void count(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
              absl::FunctionRef<void(kir::Value counter)> body);
+
+  // tile_lengths.cc
+  void walk_to_length(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> inside);
+  void share_up_to(kir::Value end, int64_t step, kir::Values& state, Run run);
+  kir::Value quotient(kir::Value length, int64_t divisor);
+  kir::Value rounded_down(kir::Value length, int64_t step);
+  void count_from_none(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
+                       absl::FunctionRef<void(kir::Value counter)> body);
+
+  static constexpr int64_t max_chunks = 32;
 
   std::array<Segment, max_axes> segments_;
   AxisSet open_ = 0;

@@ -240,7 +240,7 @@ class Tiler {
 
 std::optional<int> Tiling::first_looped(const Nest& nest) const {
   for (const int axis : order) {
-    if (nest.axes[axis].extent >= 2 * axes[axis].step()) return axis;
+    if (nest.axes[axis].has_length() || nest.axes[axis].extent >= 2 * axes[axis].step()) return axis;
   }
   return std::nullopt;
 }

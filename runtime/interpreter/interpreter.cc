@@ -56,9 +56,9 @@ class Interpreter {
   Arrays run(const RegionPlan& plan, Arrays arguments) {
     bind(plan.region->parameters, std::move(arguments));
     for (const Step& step : plan.steps) {
-      Arrays inputs = read(step.inputs);
+      Arrays inputs = read(step.node->operands);
       release(step.consumed);
-      bind(step.outputs, step.routine ? step.routine(inputs, state_) : perform(step, std::move(inputs)));
+      bind(step.node->results, perform(step, std::move(inputs)));
       release(step.dead);
     }
     Arrays results = read(plan.region->results);

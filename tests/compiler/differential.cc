@@ -7,50 +7,14 @@
 #include <cstring>
 #include <deque>
 #include <list>
-#include <mutex>
 
 #include "runtime/format.h"
 #include "runtime/interpreter/evaluate.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/log.h"
-#include "runtime/memory/scratch.h"
 
 namespace gyre::test {
 namespace {
-
-// While it lives, every arena comes from guarded memory.
-class GuardedArenas final : rt::ScratchAllocator {
- public:
-  explicit GuardedArenas(Placement placement) : placement_(placement) { rt::set_scratch_allocator(this); }
-  ~GuardedArenas() override { rt::set_scratch_allocator(nullptr); }
-
-  bool have_clean_margins() const { return std::ranges::all_of(arenas_, &GuardedMemory::has_clean_margins); }
-
- private:
-  void* take(size_t bytes) override {
-    const std::lock_guard lock(mutex_);
-    if (const auto idle = std::ranges::find(idle_, bytes, &Idle::bytes); idle != idle_.end()) {
-      void* data = idle->data;
-      idle_.erase(idle);
-      return data;
-    }
-    return arenas_.emplace_back(bytes, rt::block_alignment, placement_).data();
-  }
-
-  void give_back(void* data, size_t bytes) noexcept override {
-    const std::lock_guard lock(mutex_);
-    idle_.push_back({data, bytes});
-  }
-
-  struct Idle {
-    void* data;
-    size_t bytes;
-  };
-  Placement placement_;
-  std::mutex mutex_;
-  std::list<GuardedMemory> arenas_;
-  std::vector<Idle> idle_;
-};
 
 class Lists {
  public:

@@ -9,10 +9,10 @@ test_sources = differential_sources + files(
   'copies_test.cc',
   'every_op_test.cc',
   'executable_memory_test.cc',
+  'lengths_test.cc',
   'long_kernels_test.cc',
   'regressions_test.cc',
   'sketch.cc',
   'split_loops_test.cc',
-  'stages_test.cc',
   'structure_test.cc',
 )

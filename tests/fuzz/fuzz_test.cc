@@ -152,7 +152,8 @@ TEST_CASE("the generator reaches every op, in every dtype that it takes") {
   for (auto op = Op::constant; op < Op::check_index; op = static_cast<Op>(static_cast<int>(op) + 1)) {
     INFO(std::string(info(op).name));
     // A dim folds at once, a print would flood the log, and the size of a list's stack is unknown to compile().
-    CHECK(seen.contains(op) == (op != Op::dim && op != Op::print && op != Op::list_stack));
+    const bool is_of_lengths = op == Op::dim || op == Op::range || op == Op::nonzero || op == Op::list_stack;
+    CHECK(seen.contains(op) == (!is_of_lengths && op != Op::print));  // lengths_test.cc has those
     if (info(op).kind != rt::OpKind::elementwise && info(op).kind != rt::OpKind::reduction) continue;
     for (const DType dtype : all_dtypes) {
       CHECK((seen[op] >> static_cast<int>(dtype) & 1) == in_domain(dtype, info(op).domain));

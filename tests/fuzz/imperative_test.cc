@@ -1,5 +1,5 @@
 // Random imperative programs through the public API, run eagerly and compiled. They reach what random graphs cannot:
-// the inference of loop variables, break_ and continue_, Variable and TensorArray, and stages. All values are integers.
+// the inference of loop variables, break_ and continue_, Variable and TensorArray. All values are integers.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 #include <gyre/gyre.h>

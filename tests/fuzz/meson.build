@@ -7,6 +7,7 @@ test_sources = differential_sources + files(
   'generator.cc',
   'imperative_test.cc',
   'judge.cc',
+  'lengths_test.cc',
   'movement.cc',
   'rounding_test.cc',
   'shrink.cc',

@@ -1,0 +1,96 @@
+// The walk along an axis whose length is known only at run time: whole tiles, then single vectors, then scalars. Any of
+// the loops may make no trips, and none steps back, since the length may be less than a vector.
+#include <algorithm>
+
+#include "jit/math/elementwise.h"
+#include "jit/tiling/tile_walker.h"
+
+namespace gyre::compiler {
+
+using kir::Binary;
+
+void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> inside) {
+  const int axis = axes.front();
+  const NestAxis& along = nest_.axes[axis];
+  const AxisTile whole = tiling_.axes[axis];
+  kir::Builder& builder = emission_.builder;
+  const kir::Value length = length_of(axis);
+  const auto run_with = [&](AxisTile shape, kir::Value first, kir::Value end) {
+    count_from_none(first, end, shape.step(), state, [&](kir::Value counter) {
+      enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside);
+    });
+  };
+  const auto run_tiles = [&](kir::Value first, kir::Value end) { run_with(whole, first, end); };
+
+  // A sum that may be long takes its whole blocks first. Where it is usually short, that costs one test.
+  const int64_t longest = emission_.options.thresholds.longest_sum;
+  const int64_t each = state.empty() || sums_.entries.empty() ? 0 : additions_in_trip(axes);
+  const bool may_be_long = along.bound / whole.step() * each > longest;
+  const int64_t block = may_be_long ? std::max<int64_t>(longest / 2 / each, 1) * whole.step() : 0;
+  const auto run_blocks = [&](kir::Value first, kir::Value end) {
+    may_be_long ? in_blocks(first, end, along.bound, block, state, run_tiles) : run_tiles(first, end);
+  };
+
+  kir::Value done = rounded_down(length, whole.step());
+  if (axis == parallel_axis_) {
+    share_up_to(done, whole.step(), state, run_blocks);
+  } else if (may_be_long && along.extent < block) {
+    const kir::Value in_whole_blocks = rounded_down(length, block);
+    const kir::Values untouched = state;
+    builder.begin_if(builder.compare(kir::Compare::not_equal, in_whole_blocks, emission_.integer(0)), /*rare=*/true);
+    run_blocks(emission_.integer(0), in_whole_blocks);
+    builder.begin_else(state);
+    state = builder.end_if(untouched);
+    run_tiles(in_whole_blocks, done);
+  } else {
+    run_blocks(emission_.integer(0), done);
+  }
+  if (whole.pieces > 1 && whole.lanes > 1) {
+    const kir::Value in_vectors = rounded_down(length, whole.lanes);
+    run_with({whole.lanes, 1}, done, in_vectors);
+    done = in_vectors;
+  }
+  if (whole.step() > 1) run_with({1, 1}, done, length);
+}
+
+// A fixed number of tasks, of which the last may find nothing left.
+void TileWalker::share_up_to(kir::Value end, int64_t step, kir::Values& state, Run run) {
+  kir::Builder& builder = emission_.builder;
+  const kir::Value padded = builder.binary(Binary::add, end, emission_.integer(max_chunks * step - 1));
+  const kir::Value share = builder.binary(Binary::mul, quotient(padded, max_chunks * step), emission_.integer(step));
+  if (!state.empty()) return in_chunks(max_chunks, share, end, state, run);
+  const kir::Builder::Tasks tasks = emission_.begin_parallel(max_chunks);
+  const auto start_of = [&](kir::Value task) {
+    return builder.binary(Binary::min, builder.binary(Binary::mul, task, share), end);
+  };
+  run(start_of(tasks.first), start_of(tasks.last));
+  emission_.end_parallel();
+}
+
+kir::Value TileWalker::quotient(kir::Value length, int64_t divisor) {
+  return emit_elementwise(emission_.builder, rt::Op::floor_div, i64, i64, {{length}, {emission_.integer(divisor)}})
+      .front();
+}
+
+kir::Value TileWalker::rounded_down(kir::Value length, int64_t step) {
+  kir::Builder& builder = emission_.builder;
+  if ((step & (step - 1)) == 0) return builder.binary(Binary::bit_and, length, emission_.integer(-step));
+  return builder.binary(Binary::mul, quotient(length, step), emission_.integer(step));
+}
+
+void TileWalker::count_from_none(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
+                                 absl::FunctionRef<void(kir::Value counter)> body) {
+  kir::Builder& builder = emission_.builder;
+  builder.begin_loop();
+  const kir::Value counter = builder.carry(first);
+  for (kir::Value& value : state) value = builder.carry(value);
+  const kir::Values carries = state;
+  builder.exit_if(builder.compare(kir::Compare::less_equal, end, counter));
+  body(counter);
+  for (size_t i = 0; i < state.size(); ++i) builder.set_next(carries[i], state[i]);
+  builder.set_next(counter, builder.binary(Binary::add, counter, emission_.integer(step)));
+  builder.end_loop();
+  state = carries;
+}
+
+}  // namespace gyre::compiler
