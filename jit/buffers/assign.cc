@@ -232,7 +232,6 @@ class BufferAssigner {
   }
 
   void explain(const std::vector<Wish>& wishes) {
-    explain_rearranging(graph_, schedule_, options_);
     for (const Wish& wish : wishes) {
       const Moves& moves = plan_.steps[wish.step].moves;
       const auto* made = std::ranges::find(moves, merged_.find(wish.move.to), &Move::to);

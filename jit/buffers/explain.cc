@@ -1,6 +1,5 @@
 #include "jit/buffers/explain.h"
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -42,43 +41,7 @@ std::string obstacle_to(const Move& move, const Buffer& from, std::optional<cons
   return fmt::format("the original is still needed by the {}", name_of(**later_reader));
 }
 
-std::string how_often(const rt::Node& node, const rt::Node* loop) {
-  if (loop == nullptr) return "once";
-  return loop == &node ? "on each trip" : fmt::format("on each trip of the {}", name_of(*loop));
-}
-
-bool is_view_of_stored(const rt::Graph& graph, const Schedule& schedule, const rt::Node& node) {
-  const auto is_scalar = [&](rt::Value index) { return graph.shape(index).rank() == 0; };
-  const bool takes_row =
-      node.op == rt::Op::gather && std::ranges::all_of(rt::ValueSpan(node.operands).subspan(1), is_scalar);
-  if (!takes_row && (!is_view(node.op) || node.op == rt::Op::broadcast)) return false;
-  const rt::Node* operand = schedule.defined[node.operands[0]];
-  return schedule.stored[node.operands[0]] || (operand != nullptr && is_view_of_stored(graph, schedule, *operand));
-}
-
-void explain_region(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options,
-                    const rt::Region& region, const rt::Node* loop) {
-  for (const Step& step : schedule.regions.at(&region).steps) {
-    for (const auto& [target, source, place, inner, kept] : step.statements) {
-      const bool is_whole_part = place != nullptr && schedule.stored[source];
-      if (!kept || graph.shape(source).elements() <= max_register_elements) continue;
-      if (!is_whole_part && !is_view_of_stored(graph, schedule, *schedule.defined[source])) continue;
-      const rt::Node& node = *schedule.defined[target];
-      remark(options, node, "copies {} bytes {}, {}", rt::byte_size(graph.type(source)), how_often(node, loop),
-             place != nullptr ? "into their part of a new tensor" : "to give a view memory of its own");
-    }
-    if (step.node == nullptr) continue;
-    for (const rt::Region& inner : step.node->regions) {
-      explain_region(graph, schedule, options, inner, step.node->op == rt::Op::while_loop ? step.node : loop);
-    }
-  }
-}
-
 }  // namespace
-
-void explain_rearranging(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options) {
-  explain_region(graph, schedule, options, graph.body, nullptr);
-}
 
 void explain_move(const Schedule& schedule, const BufferPlan& plan, const CompileOptions& options, const Move& move,
                   const rt::Node* loop, std::optional<const rt::Node*> later_reader) {

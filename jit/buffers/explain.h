@@ -1,4 +1,4 @@
-// Moves between buffers, and kernels that only move data, in a user's words.
+// A move between buffers, in a user's words.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,5 @@ namespace gyre::compiler {
 // if that is as a result of the function.
 void explain_move(const Schedule& schedule, const BufferPlan& plan, const CompileOptions& options, const Move& move,
                   const rt::Node* loop, std::optional<const rt::Node*> later_reader);
-
-void explain_rearranging(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options);
 
 }  // namespace gyre::compiler

@@ -15,16 +15,17 @@ std::string to_string(const rt::Graph& graph, const Schedule& schedule, const Bu
     const bool is_callers = buffer.kind != Buffer::Kind::scratch && buffer.kind != Buffer::Kind::row;
     return fmt::format("{}{}", kinds.at(static_cast<size_t>(buffer.kind)), is_callers ? buffer.index : id);
   };
+  // A small value is seldom in its buffer at all.
+  const auto is_small = [&](BufferId id) { return plan.buffers[id].elements <= max_register_elements; };
   const auto line_of = [&](std::string_view verb, BufferIds ids) {
-    // A small value is seldom in its buffer at all.
-    const auto is_small = [&](BufferId id) { return plan.buffers[id].elements <= max_register_elements; };
     ids.erase(std::remove_if(ids.begin(), ids.end(), is_small), ids.end());
     const auto append = [&](std::string* out, BufferId id) { *out += name(id); };
     return ids.empty() ? "" : fmt::format("{} {}\n", verb, absl::StrJoin(ids, ", ", append));
   };
   const auto home = [&](rt::Value value) -> std::string {
+    const BufferId id = plan.buffer_of[value];
     if (plan.layout_of(value) != nullptr) return " in registers";
-    return plan.buffer_of[value] == no_buffer ? "" : " in " + name(plan.buffer_of[value]);
+    return id == no_buffer || (is_small(id) && plan.buffers[id].kind == Buffer::Kind::scratch) ? "" : " in " + name(id);
   };
   const auto before = [&](const rt::Region& region, size_t step) {
     static constexpr std::array kinds = {"keep", "trade", "COPY", "fill"};
@@ -33,11 +34,13 @@ std::string to_string(const rt::Graph& graph, const Schedule& schedule, const Bu
     std::string text;
     for (const Move& move : plan.steps_of(region)[step].moves) {
       const bool travels = move.kind == Move::Kind::copy || move.kind == Move::Kind::trade;
+      const bool is_store = move.kind == Move::Kind::copy && is_small(move.to);
       const rt::Node* node = move.node != nullptr ? move.node : schedule.defined[move.value];
-      text += fmt::format("{} %{} {} {}  ; {} {}\n", kinds.at(static_cast<size_t>(move.kind)), rt::index_of(move.value),
-                          travels ? fmt::format("from {} to", name(move.from)) : "in", name(move.to),
+      text += fmt::format("{} %{} {} {}  ; {}{}\n", is_store ? "store" : kinds.at(static_cast<size_t>(move.kind)),
+                          rt::index_of(move.value),
+                          travels && !is_store ? fmt::format("from {} to", name(move.from)) : "in", name(move.to),
                           purposes.at(static_cast<size_t>(move.purpose)),
-                          node != nullptr && travels ? rt::to_string(node->where) : "");
+                          travels && node != nullptr ? " at " + rt::to_string(node->where) : "");
     }
     return text + line_of("pass the addresses of", plan.steps_of(region)[step].traded);
   };

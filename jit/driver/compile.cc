@@ -13,6 +13,7 @@
 #include "jit/passes/passes.h"
 #include "jit/program/lower.h"
 #include "jit/report/remarks.h"
+#include "jit/schedule/explain.h"
 #include "runtime/graph/print.h"
 #include "runtime/graph/verify.h"
 #include "runtime/log.h"
@@ -95,6 +96,7 @@ Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
   run_passes(last_passes, graph, options);
   const Schedule schedule = make_schedule(graph, options);
   if (verifies) verify(graph, schedule);
+  explain_kernels(graph, schedule, options);
   const BufferPlan buffers = assign_buffers(graph, schedule, options);
   if (rt::debug_level() >= 3) rt::debug_print(to_string(graph, schedule, buffers));
   if (verifies) verify(graph, schedule, buffers);

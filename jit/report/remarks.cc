@@ -6,7 +6,6 @@
 #include <tuple>
 
 namespace gyre::compiler {
-namespace {
 
 std::string subject_of(const rt::Node& node) {
   const auto named = [](std::string_view kind, const std::string& name) {
@@ -35,11 +34,14 @@ std::string subject_of(const rt::Node& node) {
   }
 }
 
-}  // namespace
-
 std::string name_of(const rt::Node& node) {
   return node.where.is_known() ? fmt::format("{} at {}", subject_of(node), rt::to_string(node.where))
                                : subject_of(node);
+}
+
+std::string how_often(const rt::Node& node, const rt::Node* loop) {
+  if (loop == nullptr) return "once";
+  return loop == &node ? "on each trip" : fmt::format("on each trip of the {}", name_of(*loop));
 }
 
 void Remarks::add(const rt::Node& about, std::string text) {

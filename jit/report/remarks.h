@@ -29,8 +29,11 @@ class Remarks {
   std::vector<Remark> remarks_;
 };
 
-// Such as "loop at filter.cc:12", for a remark that mentions another node.
+// What a user would call a node, such as "indexing", and the same with its place: "loop at filter.cc:12".
+std::string subject_of(const rt::Node& node);
 std::string name_of(const rt::Node& node);
+// "once", or on each trip of `loop`, the innermost around the node's work.
+std::string how_often(const rt::Node& node, const rt::Node* loop);
 
 // The text continues a sentence about the node, such as "runs in vectors of 8". It costs one test unless explain()
 // asked.

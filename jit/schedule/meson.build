@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'explain.cc',
   'print.cc',
   'schedule.cc',
   'steps.cc',

@@ -11,6 +11,7 @@ test_sources = differential_sources + files(
   'executable_memory_test.cc',
   'lengths_test.cc',
   'long_kernels_test.cc',
+  'plans_test.cc',
   'regressions_test.cc',
   'sketch.cc',
   'split_loops_test.cc',
