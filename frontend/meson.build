@@ -1,4 +1,4 @@
-frontend_sources = files('bridge.cc', 'host.cc')
+frontend_sources = files('binding.cc', 'bridge.cc', 'host.cc')
 subdir('tensor')
 subdir('trace')
 subdir('ops')

@@ -8,6 +8,7 @@
 
 #include "runtime/kernels/kernels.h"
 #include "runtime/log.h"
+#include "runtime/printer.h"
 
 namespace gyre::rt {
 namespace {
@@ -156,6 +157,7 @@ size_t count_placeholders(std::string_view text) {
 }
 
 void print(std::string_view text, ArraySpan arrays) {
+  if (thread_printer != nullptr) return (*thread_printer)(text, arrays);
   ensure(count_placeholders(text) == arrays.size(), "print takes an array for each placeholder");
   std::string line;
   for (const Array& array : arrays) {

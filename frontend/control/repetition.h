@@ -20,6 +20,9 @@ class Repetition {
   // `record` records the loop or map, and hands its node to add(). A count that is known to be 0 or 1 needs no check.
   static void run(Trace& trace, std::string_view construct, const Tensor& count, Callback<void(Repetition&)> record);
 
+  // For a caller that follows its program's state by other means.
+  static Repetition once(Trace& trace) { return {trace, "loop", false}; }
+
   // Whether the loop will be recorded again.
   bool is_first_of_two() const { return repeats_ && !first_; }
 

@@ -1,0 +1,159 @@
+#include "frontend/binding.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <utility>
+
+#include "frontend/control/loop_recorder.h"
+#include "frontend/tensor/apply.h"
+#include "frontend/trace/trace.h"
+#include "runtime/printer.h"
+#include "runtime/threads/stop.h"
+
+namespace gyre::binding {
+namespace {
+
+frontend::Trace& open_trace() {
+  if (!frontend::is_tracing()) throw TraceError("a branch or a loop can be recorded only in a trace");
+  return *frontend::this_thread.trace;
+}
+
+}  // namespace
+
+Tensor unspecified(const Spec& type) {
+  return frontend::apply(rt::Op::uninitialized, {}, rt::NewType::of(type.dtype, type.shape));
+}
+
+// Both arms share one open region, whose nodes are dealt out to them.
+struct Branch::State {
+  frontend::Trace& trace = open_trace();
+  frontend::OpenRegion region{trace};
+  std::array<rt::Region, 2> arms = {};
+  bool arm = false;
+};
+
+Branch::Branch() : state_(std::make_unique<State>()) {}
+
+Branch::~Branch() = default;
+
+void Branch::enter(bool arm) {
+  rt::Region recorded = state_->region.cut({});
+  std::ranges::move(recorded.nodes, std::back_inserter(state_->arms[std::exchange(state_->arm, arm) ? 1 : 0].nodes));
+}
+
+std::vector<Tensor> Branch::finish(const Tensor& predicate, std::span<const Tensor> if_false,
+                                   std::span<const Tensor> if_true) {
+  frontend::Trace& trace = state_->trace;
+  const auto value_of = [&](const Tensor& tensor) {
+    const bool is_flag = !tensor.is_traced() && tensor.spec() == Spec{{}, boolean};
+    return is_flag ? trace.truth(tensor.item<bool>()) : trace.value_of(tensor, {});
+  };
+  using Column = std::pair<rt::Value, rt::Value>;
+  std::vector<Column> columns;
+  for (size_t i = 0; i < if_true.size(); ++i) columns.emplace_back(value_of(if_false[i]), value_of(if_true[i]));
+  enter(false);
+  state_->region.close({});
+
+  const rt::Value selector = trace.value_of(predicate, {});
+  rt::Node node{.op = rt::Op::switch_case, .operands = {selector}, .attributes = rt::Label{}};
+  node.where = rt::Location::of_scope();
+  std::ranges::move(state_->arms, std::back_inserter(node.regions));
+  absl::flat_hash_map<Column, rt::Value> joined;
+  std::vector<Column> selected;
+  for (const Column& column : columns) {
+    if (joined.contains(column)) continue;
+    if (column.first == column.second) {
+      joined[column] = column.first;
+    } else if (column == Column{trace.truth(false), trace.truth(true)}) {
+      joined[column] = selector;
+    } else if (column == Column{trace.truth(true), trace.truth(false)}) {
+      joined[column] = trace.builder().add(rt::Op::bit_not, {selector});
+    } else {
+      joined[column] = rt::Value::none;
+      selected.push_back(column);
+      node.regions[0].results.push_back(column.first);
+      node.regions[1].results.push_back(column.second);
+    }
+  }
+  if (!selected.empty() || rt::has_effect(node)) {
+    const rt::Values values = trace.builder().add(std::move(node));
+    for (size_t i = 0; i < selected.size(); ++i) joined[selected[i]] = values[i];
+  }
+  std::vector<Tensor> results;
+  results.reserve(columns.size());
+  for (const Column& column : columns) results.push_back(trace.tensor_of(joined[column], {}));
+  return results;
+}
+
+struct Loop::State {
+  frontend::Trace& trace = open_trace();
+  frontend::Repetition repetition = frontend::Repetition::once(trace);
+  frontend::LoopRecorder recorder{trace, repetition, {}, rt::Location::of_scope()};
+  frontend::Scope scope = trace.scope();
+};
+
+Loop::Loop() : state_(std::make_unique<State>()) {}
+
+Loop::~Loop() = default;
+
+Tensor Loop::index() const { return state_->recorder.index(); }
+
+Tensor Loop::parameter(const Spec& type) const {
+  frontend::Symbol symbol{.type = type, .value = state_->trace.fresh_value(type), .scope = state_->scope};
+  return detail::Access::make(frontend::Content(std::move(symbol)));
+}
+
+void Loop::end_condition(const Tensor& holds) { state_->recorder.end_condition(state_->trace.value_of(holds, {})); }
+
+std::vector<Tensor> Loop::finish(const Tensor& limit, std::span<const Carry> carries, const Tensor& running) {
+  auto& [trace, repetition, recorder, scope] = *state_;
+  frontend::Renaming unchanged;
+  rt::Values results;
+  std::vector<bool> is_carried;
+  for (const Carry& carry : carries) {
+    const rt::Value initial = trace.value_of(carry.initial, {});
+    const rt::Value parameter = trace.value_of(carry.parameter, {});
+    const rt::Value next = trace.value_of(carry.next, {});
+    is_carried.push_back(next != parameter || carry.initial.spec() != carry.parameter.spec());
+    if (!is_carried.back()) {
+      unchanged[parameter] = initial;
+      continue;
+    }
+    recorder.add_carry(initial, parameter,
+                       carry.changes_shape ? std::optional(carry.parameter.partial_shape()) : std::nullopt);
+    results.push_back(next);
+  }
+  if (running.is_traced() || !running.item<bool>()) recorder.end_unless(trace.value_of(running, {}));
+  std::vector<frontend::Content> outputs = recorder.finish(trace.value_of(limit, {}), std::move(results), unchanged);
+
+  std::vector<Tensor> finals;
+  finals.reserve(carries.size());
+  for (size_t i = 0, next = 0; i < carries.size(); ++i) {
+    finals.push_back(is_carried[i] ? detail::Access::make(std::move(outputs[next++])) : carries[i].initial);
+  }
+  return finals;
+}
+
+struct PrintScope::State {
+  rt::Printer printer;
+  const rt::Printer* outer = std::exchange(rt::thread_printer, &printer);
+};
+
+PrintScope::PrintScope(Handler handler) : state_(std::make_unique<State>()) {
+  state_->printer = [handler = std::move(handler)](std::string_view format, rt::ArraySpan arrays) {
+    std::vector<Tensor> tensors;
+    for (const rt::Array& array : arrays) tensors.push_back(frontend::from_array(array));
+    handler(format, tensors);
+  };
+}
+
+PrintScope::~PrintScope() { rt::thread_printer = state_->outer; }
+
+const std::atomic<uint8_t>* exchange_stop_flag(const std::atomic<uint8_t>* flag) noexcept {
+  return rt::exchange_stop_flag(flag);
+}
+
+}  // namespace gyre::binding
