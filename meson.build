@@ -27,6 +27,9 @@ elif get_option('unity') != 'off' or get_option('optimization') not in ['0', '1'
   )
 endif
 
+if get_option('wheel')
+  subdir('packaging/wheel')
+endif
 subdir('include')
 base_deps = [dependency('threads'), dependency('fmt', include_type: 'system')]
 foreach name : ['flat_hash_map', 'flat_hash_set', 'inlined_vector', 'strings', 'synchronization']
@@ -49,10 +52,15 @@ zip_dep = dependency('libzip', required: get_option('onnx'), include_type: 'syst
 with_onnx = protobuf_dep.found() and onnx_proto_dep.found() and cli11_dep.found() and zip_dep.found()
 if with_onnx
   subdir('onnx')
-  subdir('cli')
+  if not get_option('wheel')
+    subdir('cli')
+  endif
 endif
 subdir('packaging/cmake')
 
+if get_option('python')
+  subdir('python')
+endif
 subdir('bench')
 if get_option('examples')
   subdir('examples')

@@ -41,12 +41,10 @@ onnx_proto_classes_dep = declare_dependency(
 )
 
 gyre_onnx_lib = shared_library('gyre-onnx', onnx_sources,
-  kwargs: layer_options,
+  kwargs: layer_options + library_version,
   dependencies: [base_dep, gyre_dep, onnx_proto_classes_dep],
   link_args: export_args,
   link_depends: exports,
-  version: meson.project_version(),
-  soversion: abi_version,
   install: true,
   install_rpath: '$ORIGIN',
 )

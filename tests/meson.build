@@ -36,6 +36,9 @@ test('layers', find_program('python3'), args: files('layers.py'))
 
 subdir('contract')
 subdir('embedding')
+if get_option('python')
+  subdir('python')
+endif
 if with_onnx
   subdir('onnx')
 endif

@@ -1,0 +1,1 @@
+"""The boundary between Python and a compiled program: arguments, captures, results and the cache."""

@@ -1,0 +1,177 @@
+"""One compiled version of a function, and the conditions under which it serves."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from .. import _native as core
+from .._control.calls import call
+from .._errors import Line, TraceError, user_line
+from .._trace import faults
+from .._trace.faults import Unreachable
+from .._trace.raw import real_dtype, stored_type
+from .._trace.state import Plan, Restart, Trace, thread
+from .inputs import Inputs, Parameter, freezes
+from .outline import Key, Outline, follow
+from .overlap import Span, spans_of
+from .results import Output, Results, Run
+
+Guards = list[tuple[Any, Any, Any]]
+_call = threading.local()  # `leaves` and `last`, for the messages of the program that this thread runs
+
+
+class Recording:
+    """A finished trace, and its machine code."""
+
+    def __init__(self, name: str, inputs: Inputs, live: dict[int, list[core.Variable]] | None = None) -> None:
+        self.traces, outer = 0, thread.trace
+        if outer is not None:
+            raise user_line().refusal("this cannot be compiled in the middle of another trace; call it outside")
+        while not hasattr(self, "program"):
+            self.traces += 1
+            self.parameters = inputs.parameters()
+            types = [stored_type(parameter.dims, parameter.dtype) for parameter in self.parameters]
+            thread.trace = trace = Trace(inputs.plan, inputs)
+            try:
+                self.program = core.compile(name, types, lambda tensors: self._run_traced(inputs, tensors, live or {}))
+            except Restart:
+                pass
+            except TraceError as error:
+                raise faults.without_own_frames(error) from error.__cause__
+            except core.Unsupported as error:
+                raise _line_of(inputs.leaves[0]).refusal(f"Gyre cannot compile this function: {error}") from None
+            finally:
+                thread.trace = outer
+        self.faults, self.messages = trace.faults, trace.messages
+
+    def _run_traced(self, inputs: Inputs, tensors: list[core.Tensor], live: Any) -> list[core.Tensor]:
+        function, args, kwargs = inputs.begin(self.parameters, tensors, live)
+        initial = {cell: cell.value for cell in inputs.cells}
+        try:
+            value = call(function, *args, **kwargs)
+        except (Exception, Unreachable) as error:
+            faults.defer(error)
+            value = None
+        try:
+            results = Results(value)
+            self.written: dict[int, int] = {}  # for each parameter that changes, the output with its new value
+            for cell, at in inputs.cells.items():
+                if (final := cell.get()) is not initial[cell] and not cell.is_live:
+                    self.written[at] = results.add(final).position
+        except TraceError as error:
+            raise _line_of(inputs.leaves[0]).refusal(str(error).split(": ", 1)[-1].partition("\n")[0]) from None
+        self.touched = [at for cell, at in inputs.cells.items() if cell.is_written]
+        sources = [self.parameters[at].source for at in self.touched]
+        members = [[m.leaf for m in source.members] if isinstance(source, Span) else [source] for source in sources]
+        if not all(any(inputs.leaves[leaf].flags.writeable for leaf in group) for group in members):
+            raise _line_of(inputs.leaves[0]).refusal("a read-only array may be written here; pass a writeable copy")
+        self.written_leaves = frozenset(leaf for group in members for leaf in group)
+        if not live and (spans := spans_of(inputs.leaves, self.written_leaves)) != inputs.spans:
+            inputs.spans = spans
+            raise Restart
+        self.outputs, self.build, self.shape = results.outputs, results.build, results.shape
+        return results.tensors
+
+    def launcher(self, prints: bool) -> core.Launcher:
+        def receive(index: int, arrays: list[Any]) -> None:
+            outputs, build, is_print = self.messages[index]
+            if prints or not is_print:
+                _call.last = build(Run(list(map(_as_output, outputs, arrays)), getattr(_call, "leaves", []), {}))
+
+        targets = {position: at for at, position in self.written.items()}
+        kinds = [(output.kind, output.dtype, targets.get(output.position, -1)) for output in self.outputs]
+        return core.Launcher(self.program, kinds, receive if self.messages else None)
+
+
+def _as_output(output: Output, array: Any) -> Any:
+    array = array.view(output.dtype)[..., 0] if output.dtype.kind == "c" else array
+    return array if output.kind == "array" else array[()] if output.kind == "numpy" else array.item()
+
+
+def _line_of(function: Any) -> Line:
+    code = getattr(function, "__code__", None)
+    return Line(code.co_filename, code.co_firstlineno) if code else user_line()
+
+
+class Entry:
+    def __init__(self, name: str, key: Key, outline: Outline, plan: Plan) -> None:
+        start, inputs = time.perf_counter(), Inputs(key, outline, plan)
+        self.name, self.key, self.plan = name, key, plan
+        self.recording = Recording(name, inputs)
+        self.launcher = self.recording.launcher(prints=True)
+        self.reads = inputs.reads
+        self.pins = {leaf: repr(inputs.leaves[leaf]) for leaf in plan.pinned}
+        self.spans, self.compares_identities = inputs.spans, inputs.compares_identities
+        self.compile_time = time.perf_counter() - start
+        self._replay: tuple[Recording, core.Launcher, dict[int, list[core.Variable]]] | None = None
+        self._replaying = threading.RLock()
+
+    def mismatch(self, outline: Outline, guards: Guards) -> str:
+        """Why it does not serve a call with the same arguments' key, if it does not. Adds the captured leaves."""
+        leaves = outline.leaves
+        for path, (key, _) in self.reads.items():
+            if outline.key_of(follow(path, leaves, guards), freezes(path, leaves)) != key:
+                name = leaves[path[0]].__code__.co_freevars[path[2]] if path[1] == "cell" else path[2]
+                return f"{name[0] if isinstance(name, tuple) else name} has changed"
+        for leaf, value in self.pins.items():
+            if repr(leaves[leaf]) != value:
+                user = "a slice" if leaf in self.plan.pinned_bounds else "the trace"
+                return f"{user} was compiled for {value}, not for {leaves[leaf]!r}"
+        return "" if spans_of(leaves, self.recording.written_leaves) == self.spans else "arguments overlap otherwise"
+
+    def run(self, outline: Outline) -> Any:
+        recording, leaves = self.recording, outline.leaves
+        memories = [parameter.memory(leaves) for parameter in recording.parameters]
+        dense = [m.copy() if p.order is None else m for p, m in zip(recording.parameters, memories, strict=True)]
+        _call.leaves = leaves
+        try:
+            outputs = self.launcher.run(dense)
+        except core.Fault as fault:
+            raise self.explain(fault.args[0], outline) from None
+        finally:
+            _call.leaves = []
+        for at in recording.written:
+            if dense[at] is not memories[at]:
+                memories[at][...] = dense[at]
+        return recording.build(Run(outputs, leaves, {}))
+
+    def explain(self, error: Exception, outline: Outline) -> BaseException:
+        """The exception for a fault. A program that fails leaves its arguments alone, so a second version of it, whose
+        writes are in order with its faults, runs to that fault again."""
+        recording = self.recording
+        if recording.touched:
+            with self._replaying:
+                recording, error = self._run_again(outline) or (recording, error)
+        return faults.explain(error, recording.faults, vars(_call).pop("last", None))
+
+    def _run_again(self, outline: Outline) -> tuple[Recording, Exception] | None:
+        parameters, leaves = self.recording.parameters, outline.leaves
+        if self._replay is None:
+            live = {at: _variables_for(parameters[at]) for at in self.recording.touched}
+            inputs = Inputs(self.key, outline.copy(), self.plan, self.reads)
+            inputs.spans = self.spans
+            recording = Recording(self.name, inputs, live)
+            self._replay = recording, recording.launcher(prints=False), live
+        recording, launcher, live = self._replay
+        memories = [parameter.memory(leaves) for parameter in parameters]
+        halves = {at: (memories[at].real, memories[at].imag)[: len(live[at])] for at in live}
+        for at, variables in live.items():
+            for variable, half in zip(variables, halves[at], strict=True):
+                variable.assign(core.constant(half))
+        try:
+            launcher.run([m.copy() if type(m) is np.ndarray else m for m in memories])
+        except core.Fault as fault:
+            for at, variables in live.items():
+                for variable, half in zip(variables, halves[at], strict=True):
+                    half[...] = variable.value().numpy()
+            return recording, fault.args[0]
+        return None
+
+
+def _variables_for(parameter: Parameter) -> list[core.Variable]:
+    zeros = np.zeros(parameter.dims, real_dtype(parameter.dtype))
+    return [core.Variable(core.constant(zeros)) for _ in range(1 + (parameter.dtype.kind == "c"))]

@@ -1,0 +1,1 @@
+"""Records branches and loops, and joins what their paths leave behind."""

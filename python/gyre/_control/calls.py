@@ -1,0 +1,248 @@
+"""A call in converted code: the callee is converted, traced by its rule, run on the host, or refused."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from .._convert.functions import convert
+from .._errors import PACKAGE, refuse
+from .._trace import objects
+from .._trace.containers import Dict, List, new_list, rebuilt
+from .._trace.deferred import later
+from .._trace.dispatch import ALWAYS, RULES, UNSEEING, Traced, _Bound, on_host, rule
+from .._trace.objects import MISSING, Object, attribute, original, read
+from .._trace.operands import from_host, is_traced
+from .._trace.state import current
+from .._trace.values import Array, Scalar
+from . import purity
+from .choice import Choice
+
+
+def adopted(value: Any) -> Any:
+    """What plain Python has made, as a trace needs it."""
+    if isinstance(value, np.ndarray):
+        if type(value) is not np.ndarray:
+            refuse(f"a {type(value).__name__} cannot be compiled; use a plain array")
+        return from_host(value)
+    if type(value) is list:
+        return new_list(map(adopted, value))
+    if type(value) is dict:
+        return Dict({key: adopted(item) for key, item in value.items()})
+    return rebuilt(value, map(adopted, value)) if isinstance(value, tuple) else value
+
+
+def _recipe(value: Any) -> Callable[[], Any] | None:
+    """Computes the value as it is now on the host, if that can be done."""
+    if type(value) is Array:
+        cell = value.cell
+        steps = [step.host for step in value.steps]
+        whole = cell.recipe
+        if whole is None or len(current().loops) > cell.loops_at_birth or is_traced(steps):
+            return None
+
+        def view() -> Any:
+            array = whole() if value.part is None else (np.real, np.imag)[value.part](whole())
+            array = functools.reduce(lambda array, step: step[0](array, *step[1:]), steps, array).view()
+            array.flags.writeable = False
+            return array
+
+        return view
+    if isinstance(value, tuple | list | dict):
+        recipes: Any = [_recipe(item) for item in (value.values() if isinstance(value, dict) else value)]
+        if None in recipes:
+            return None
+        if isinstance(value, dict):
+            return lambda: {key: recipe() for key, recipe in zip(value, recipes, strict=True)}
+        return lambda: [r() for r in recipes] if isinstance(value, list) else rebuilt(value, (r() for r in recipes))
+    return None if is_traced(value) or _is_converted(value) else lambda: value
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list | dict):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
+    return [value]
+
+
+def _on_host(function: Any, args: Any, kwargs: Any) -> Any:
+    leaves = _leaves((args, kwargs))
+    recipe = _recipe((args, kwargs))
+    if recipe is None:
+        for leaf in leaves:
+            if type(leaf) is Scalar and leaf.origins:
+                current().specialise(leaf.origins)
+        refuse(
+            f"{purity.name_of(function)} cannot be compiled for values that are known only at run time. Call it "
+            "outside the jitted function, or write it with the functions that docs/python.md lists"
+        )
+    plain_args, plain_kwargs = recipe()
+    try:
+        value = on_host(function, *plain_args, **plain_kwargs)
+    except ValueError as error:
+        if "read-only" not in str(error):
+            raise
+        refuse(f"{purity.name_of(function)} cannot be compiled, since it writes to its argument; assign to it instead")
+    result = adopted(value)
+    for made, plain in zip(_leaves(result), _leaves(value), strict=False):
+        for leaf in leaves if type(made) is Array and not plain.flags.owndata else ():
+            if type(leaf) is Array:
+                made.cell.may_overlap(leaf.cell)
+    return result
+
+
+def _from_scipy(function: Any) -> Any:
+    """SciPy is never imported, so its functions have their rules by name."""
+    name = getattr(function, "__name__", "")
+    for module in ("scipy.special", "scipy.linalg"):
+        if getattr(sys.modules.get(module), name, None) is function:
+            is_ufunc = isinstance(function, np.ufunc)
+            return functools.partial(RULES[np.ufunc], function) if is_ufunc else RULES.get(f"{module}.{name}")
+    return None
+
+
+@rule(Traced)
+def apply(function: Any, args: Any, kwargs: Any) -> Any:
+    """Calls a pure function of a library."""
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is Choice:
+            return arg.apply(functools.partial(_apply_to, function, args, kwargs, arg))
+    implementation = RULES.get(function) or _from_scipy(function)
+    if implementation is None or not (function in ALWAYS or is_traced(args) or is_traced(kwargs)):
+        return _on_host(function, args, kwargs)
+    newest = current().cells_made
+    value = implementation(*args, **kwargs)
+    if type(value) is Array and value.cell.serial > newest and value.is_whole and not value.cell.links:
+        recipe = _recipe((args, kwargs))
+        value.cell.recipe = recipe and (lambda: (lambda plain: function(*plain[0], **plain[1]))(recipe()))
+    return value
+
+
+def _apply_to(function: Any, args: Any, kwargs: Any, choice: Choice, option: Any) -> Any:
+    keywords = {name: option if arg is choice else arg for name, arg in kwargs.items()}
+    return call(function, *(option if arg is choice else arg for arg in args), **keywords)
+
+
+def _is_converted(value: Any) -> bool:
+    return type(value) is FunctionType and "_gyre_" in value.__globals__
+
+
+def converted(function: Any) -> Any:
+    """Decorates a rule that is written as a user would write it, with loops and branches."""
+
+    @functools.cache
+    def conversion() -> FunctionType:
+        result = convert(function).bind(sys.modules[f"{__package__}.runtime"], function.__globals__, {})
+        result.__defaults__, result.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+        return result
+
+    return functools.wraps(function)(lambda *args, **kwargs: conversion()(*args, **kwargs))
+
+
+def _function_for(stand_in: Object) -> FunctionType:
+    """The conversion of a function from outside the trace, on stand-ins for all that it captures."""
+    inputs, leaf = current().inputs, stand_in._gyre_leaf
+    if leaf not in inputs.functions:
+        plain = original(stand_in)
+        conversion, paths = convert(plain), inputs.paths_of(leaf)
+        values = {
+            path[1:]: value for path, value in zip(paths, inputs.read(paths), strict=True) if value is not MISSING
+        }
+        its_globals = {name: value for (kind, name), value in values.items() if kind == "global"}
+        names = plain.__code__.co_freevars
+        cells = {n: CellType(values["cell", i]) if ("cell", i) in values else CellType() for i, n in enumerate(names)}
+        function = inputs.functions[leaf] = conversion.bind(sys.modules[f"{__package__}.runtime"], its_globals, cells)
+        function.__defaults__ = values.get(("attribute", ("__defaults__", None)))
+        function.__kwdefaults__ = values.get(("attribute", ("__kwdefaults__", None)))
+    return inputs.functions[leaf]
+
+
+def _construct(stand_in: Object, args: Any, kwargs: Any) -> Object:
+    cls: Any = original(stand_in)
+    if cls.__new__ is not object.__new__ or purity.is_library(cls):
+        refuse(f"a {cls.__name__} cannot be made in a jitted function; make it outside, and pass it in")
+    made = Object(stand_in._gyre_leaf, cls, is_own=True)
+    if hasattr(cls, "__dataclass_fields__") and cls.__init__.__code__.co_filename.startswith("<"):  # type: ignore[misc]
+        given = on_host(inspect.signature(cls).bind, *args, **kwargs).arguments
+        for field in dataclasses.fields(cls):
+            if field.name in given:
+                made.__dict__[field.name] = given[field.name]
+            elif field.default is not dataclasses.MISSING:
+                made.__dict__[field.name] = current().inputs.root(field.default)
+            elif field.default_factory is not dataclasses.MISSING:
+                made.__dict__[field.name] = call(field.default_factory)
+        if hasattr(cls, "__post_init__"):
+            call(attribute(made, "__post_init__"), *(v for name, v in given.items() if name not in made.__dict__))
+    elif cls.__init__ is not object.__init__:
+        call(attribute(made, "__init__"), *args, **kwargs)
+    return made
+
+
+def _call_object(callee: Object, args: Any, kwargs: Any) -> Any:
+    cls = callee._gyre_class
+    if cls is FunctionType:
+        return on_host(_function_for(callee), *args, **kwargs)
+    if cls is MethodType:
+        return call(read(callee, "__func__"), read(callee, "__self__"), *args, **kwargs)
+    if cls is functools.partial:
+        return call(read(callee, "func"), *read(callee, "args"), *args, **{**read(callee, "keywords"), **kwargs})
+    if hasattr(cls, "_gyre_binds"):
+        return call(read(callee, "__wrapped__"), *args, **kwargs)
+    if issubclass(cls, type):
+        return _construct(callee, args, kwargs)
+    if purity.is_library(cls):
+        purity.refuse_call(original(callee))
+    return call(attribute(callee, "__call__"), *args, **kwargs)
+
+
+@rule(objects.call)
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    kind = type(function)
+    if kind is Object:
+        return _call_object(function, args, kwargs)
+    if kind is Choice:
+        return function.apply(lambda option: call(option, *args, **kwargs))
+    if kind in (type, BuiltinMethodType) and function in UNSEEING:
+        return RULES[function](*args, **kwargs)
+    if kind is _Bound:
+        choice = next((arg for arg in args if type(arg) is Choice and function.func is not objects.call), None)
+        if choice is not None:
+            return choice.apply(functools.partial(_apply_to, function, args, kwargs, choice))
+        return function(*args, **kwargs)
+    if kind is MethodType and isinstance(function.__self__, List | Dict | Traced):
+        return function(*args, **kwargs)
+    if kind is MethodType and type(function.__func__) is FunctionType and not purity.is_library(function.__func__):
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if kind is FunctionType and function not in RULES:
+        if "_gyre_" in function.__globals__:
+            return on_host(function, *args, **kwargs)
+        if function.__code__.co_filename.startswith(PACKAGE):
+            return function(*args, **kwargs)
+        if not purity.is_library(function):
+            return call(current().inputs.root(function), *args, **kwargs)
+    if kind is functools.partial:
+        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+    if hasattr(kind, "_gyre_constant"):
+        return function(*args, **kwargs)
+    if hasattr(kind, "_gyre_binds"):
+        return call(function.__wrapped__, *args, **kwargs)
+    owner = getattr(function, "__self__", None)
+    if kind is BuiltinMethodType and type(owner) in (List, Dict, tuple):  # only those that change nothing are built in
+        return on_host(function, *args, **kwargs)
+    if isinstance(owner, str) and function.__name__ in ("format", "join"):
+        return later(function, *(list(arg) if function.__name__ == "join" else arg for arg in args), **kwargs)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return later(function, *args, **kwargs)
+    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
+        return on_host(function, *args, **kwargs)
+    if not callable(function):
+        raise TypeError(f"'{getattr(function, 'python_type', kind).__name__}' object is not callable")
+    if not purity.is_pure(function):
+        purity.refuse_call(function)
+    return apply(function, args, kwargs)

@@ -1,0 +1,218 @@
+"""The type of a variable where paths join.
+
+A form says how to take a value apart into numbers and arrays, which the graph can carry, and how to put one together
+again. Numbers and arrays widen. Values that have nothing in common, such as None and a number, make a `Choice`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _native as core
+from .._errors import refuse
+from .._trace import integers
+from .._trace.containers import Container, Dict, List, contents, new_list
+from .._trace.objects import Object
+from .._trace.raw import INT, UNKNOWN, Dims, DType
+from .._trace.state import Origins, either
+from .._trace.values import PYTHON_TYPES, Array, Scalar, dtype_of, is_number, is_weak, limits, origins_of
+from .choice import Choice
+
+DEAD: Any = type("Dead", (), {})()  # the value on a path where it will never be looked at
+
+
+def identical(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    return repr(a) == repr(b) if isinstance(a, float | complex | np.generic) else isinstance(a, int | str) and a == b
+
+
+class Same:
+    """One and the same object on every path."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Same and identical(self.value, other.value)
+
+
+class Number:
+    def __init__(self, dtype: DType, weak: bool, bounds: tuple[int, int], origins: Origins) -> None:
+        self.dtype, self.weak, self.origins = dtype, weak, origins
+        self.bounds = bounds if weak and dtype.kind in "bi" else limits(dtype)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Number and (self.dtype, self.weak, self.bounds) == (other.dtype, other.weak, other.bounds)
+
+    def join(self, other: Number) -> Number:
+        dtype = np.promote_types(self.dtype, other.dtype)
+        if self.weak != other.weak:
+            weak, strong = (self, other) if self.weak else (other, self)
+            # An integer that is surely too large for NumPy's type widens it. Any other is checked as it is converted.
+            low, high = limits(strong.dtype)
+            if strong.dtype.kind not in "iu" or weak.dtype != INT or (weak.bounds[0] <= high and weak.bounds[1] >= low):
+                dtype = np.result_type(PYTHON_TYPES[weak.dtype](), strong.dtype)
+        bounds = min(self.bounds[0], other.bounds[0]), max(self.bounds[1], other.bounds[1])
+        return Number(dtype, self.weak and other.weak, bounds, either(self.origins, other.origins))
+
+
+class Arrays(NamedTuple):
+    dtype: DType
+    dims: Dims
+
+
+class Tree(NamedTuple):
+    kind: Any  # a class, or for an Object its leaf and class
+    keys: tuple[Any, ...] | None
+    children: tuple[Form, ...]
+
+
+class Union(NamedTuple):
+    options: tuple[Form, ...]
+
+
+Form = Same | Number | Arrays | Tree | Union
+Slot = Number | Arrays
+TAG = Number(INT, True, (0, 127), None)
+
+
+def children_of(value: Any) -> tuple[Any, ...]:
+    held = value if isinstance(value, tuple) or type(value) is dict else contents(value)
+    return tuple(held.values()) if type(held) is dict else tuple(held)
+
+
+def is_tree(value: Any, depth: int) -> bool:
+    """Containers from outside the construct, which is at that depth, keep their identity instead."""
+    if isinstance(value, Container):
+        return value._gyre_depth > depth and (type(value) is not Object or value._gyre_is_own)
+    return isinstance(value, tuple) or type(value) is dict
+
+
+def opened(form: Form, depth: int) -> Form:
+    """Looks one level into a value."""
+    if type(form) is not Same:
+        return form
+    value = form.value
+    if is_number(value) and not (type(value) is int and not integers.MIN <= value <= integers.MAX):
+        bounds = integers.bounds(value) if dtype_of(value).kind in "biu" else (0, 1)
+        return Number(dtype_of(value), is_weak(value), bounds, origins_of(value))
+    if type(value) is Array:
+        return Arrays(value.dtype, value.dims)
+    if type(value) is Choice:
+        return Union(tuple(detached(Same(option), depth) for option in value.options))
+    if not is_tree(value, depth):
+        return form
+    kind = (value._gyre_leaf, value._gyre_class) if type(value) is Object else type(value)
+    keys = None if isinstance(value, tuple | list) else tuple(value if isinstance(value, dict) else vars(value))
+    return Tree(kind, keys, tuple(map(Same, children_of(value))))
+
+
+def detached(form: Form, depth: int) -> Form:
+    """A form that does not refer to anything that only one path has computed."""
+    form = opened(form, depth)
+    return form._replace(children=tuple(detached(c, depth) for c in form.children)) if type(form) is Tree else form
+
+
+def _fits(a: Form, b: Form) -> bool:
+    if type(a) is Tree and type(b) is Tree:
+        return (a.kind, a.keys, len(a.children)) == (b.kind, b.keys, len(b.children))
+    if type(a) is Arrays and type(b) is Arrays:
+        return len(a.dims) == len(b.dims)
+    return type(a) is type(b) and (type(a) is Number or a == b)
+
+
+def _merge(a: Any, b: Any, depth: int) -> Form:
+    if type(a) is Tree:
+        return a._replace(children=tuple(join(x, y, depth) for x, y in zip(a.children, b.children, strict=True)))
+    if type(a) is Arrays:
+        dims = tuple(x if x == y else UNKNOWN for x, y in zip(a.dims, b.dims, strict=True))
+        return Arrays(np.promote_types(a.dtype, b.dtype), dims)
+    return a.join(b) if type(a) is Number else a
+
+
+def _is_dead(form: Form) -> bool:
+    return type(form) is Same and form.value is DEAD
+
+
+def join(a: Form, b: Form, depth: int) -> Form:
+    if type(a) is Same and a == b:
+        return a
+    if _is_dead(a) or _is_dead(b):
+        return detached(b if _is_dead(a) else a, depth)
+    options: list[Form] = []
+    for form in (opened(a, depth), opened(b, depth)):
+        for new in form.options if type(form) is Union else [form]:
+            at = next((i for i, old in enumerate(options) if _fits(old, new)), None)
+            if at is None:
+                options.append(new)
+            else:
+                options[at] = _merge(options[at], new, depth)
+    return options[0] if len(options) == 1 else Union(tuple(detached(option, depth) for option in options))
+
+
+def loosened(form: Form, origins: Origins) -> Form:
+    """The form for any trip of a loop."""
+    if type(form) is Number:
+        bounds = integers.loosened(*form.bounds) if form.dtype == INT else form.bounds
+        return Number(form.dtype, form.weak, bounds, either(form.origins, origins))
+    if type(form) is Tree:
+        return form._replace(children=tuple(loosened(child, origins) for child in form.children))
+    return Union(tuple(loosened(option, origins) for option in form.options)) if type(form) is Union else form
+
+
+def slots_of(form: Form) -> list[Slot]:
+    if type(form) is Tree:
+        return [slot for child in form.children for slot in slots_of(child)]
+    if type(form) is Union:
+        return [TAG, *(slot for option in form.options for slot in slots_of(option))]
+    return [] if type(form) is Same else [form]  # type: ignore[list-item]
+
+
+def take_apart(form: Form, value: Any, depth: int) -> list[Any]:
+    """A number, an Array or DEAD for each slot."""
+    if type(form) is Same or value is DEAD:
+        return [DEAD] * len(slots_of(form))
+    if type(value) is Choice and type(form) is not Union:
+        refuse("a variable has types here that cannot be told apart; give it one type on every path")
+    if type(form) is Tree:
+        pairs = zip(form.children, children_of(value), strict=True)
+        return [leaf for child, item in pairs for leaf in take_apart(child, item, depth)]
+    if type(form) is not Union:
+        return [value]
+    values = value.options if type(value) is Choice else [value]
+    places = [next(i for i, o in enumerate(form.options) if _fits(o, opened(Same(v), depth))) for v in values]
+    tag: Any = places[0]
+    if type(value) is Choice:
+        tag = (
+            value.tag
+            if places == list(range(len(places)))
+            else core.take(core.constant(np.array(places)), value.tag, 0)
+        )
+        tag = Scalar(tag, True, None, TAG.bounds)
+    chosen = dict(zip(places, values, strict=True))
+    return [tag, *(leaf for i, o in enumerate(form.options) for leaf in take_apart(o, chosen.get(i, DEAD), depth))]
+
+
+def put_together(form: Form, leaves: Iterator[Any], fixed: str = "") -> Any:
+    if type(form) is Same:
+        return form.value
+    if type(form) is Union:
+        return Choice(next(leaves).raw, [put_together(option, leaves, fixed) for option in form.options])
+    if type(form) is not Tree:
+        return next(leaves)
+    items = [put_together(child, leaves, fixed) for child in form.children]
+    if form.keys is None:
+        return (
+            (List(items, fixed) if fixed else new_list(items)) if form.kind is List else tuple.__new__(form.kind, items)
+        )
+    fields = dict(zip(form.keys, items, strict=True))
+    if form.kind in (dict, Dict):
+        return fields if form.kind is dict else Dict(fields, fixed)
+    made = Object(*form.kind, is_own=True)  # type: ignore[misc]
+    object.__setattr__(made, "_gyre_fixed", fixed)
+    made.__dict__.update(fields)
+    return made

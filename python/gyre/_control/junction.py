@@ -1,0 +1,191 @@
+"""Carries variables across the end of a path: as tensors of the graph, and as links between cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from types import CellType
+from typing import Any, NamedTuple
+
+from .. import _native as core
+from .._errors import refuse
+from .._native import Tensor
+from .._trace.cells import Cell, Link
+from .._trace.containers import Container, contents, refill, will_change
+from .._trace.faults import require_compilable
+from .._trace.operands import elements
+from .._trace.raw import BOOL, INT, UNKNOWN, Dims, DType, Raw, assemble, cast, constant, made, parts, real_dtype
+from .._trace.state import Origins, Site, current, either
+from .._trace.values import Array, Scalar, limits
+from .choice import UNBOUND, Choice
+from .forms import DEAD, Arrays, Form, Number, children_of, is_tree, put_together, slots_of, take_apart
+
+_TWICE = "two variables may hold this container, after a branch or a loop; change it through one only, or copy it"
+# A slot, and an outer cell or an earlier slot that may be the same memory. True if a flag says whether it is.
+Links = dict[tuple[int, Cell | int], bool]
+
+
+def load(place: Any) -> Any:
+    """The value of a variable, or the contents of a container."""
+    if type(place) is not CellType:
+        return contents(place)
+    try:
+        return place.cell_contents
+    except ValueError:
+        return UNBOUND
+
+
+def store(place: Any, value: Any) -> None:
+    if type(place) is not CellType:
+        if type(value) is Choice:
+            refuse("a dict or an object gains or loses a field in this branch or loop; give it all of them before")
+        will_change(place)
+        refill(place, value)
+    elif value is UNBOUND:
+        place.cell_contents = None
+        del place.cell_contents
+    else:
+        place.cell_contents = value
+
+
+class _Held(NamedTuple):
+    array: Array
+    value: Raw
+    same: dict[Cell, Link]
+
+
+class Outcome:
+    """What a path leaves. It is taken while that path is current, since cells change afterwards."""
+
+    def __init__(self, values: Sequence[Any], depth: int) -> None:
+        self.values, self.depth = list(values), depth
+        self.arrays: dict[int, _Held] = {}
+        self._containers: set[int] = set()
+        self.repeats_a_container = False
+        for value in values:
+            self.hold(value)
+
+    def hold(self, value: Any) -> None:
+        if type(value) is Array and id(value) not in self.arrays:
+            same: dict[Cell, Link] = {value.cell: True, **value.cell.links}
+            self.arrays[id(value)] = _Held(value, value.read(), same if value.is_whole else dict.fromkeys(same))
+        elif type(value) is Choice or is_tree(value, self.depth):
+            if isinstance(value, Container):
+                self.repeats_a_container |= id(value) in self._containers
+                self._containers.add(id(value))
+            for child in value.options if type(value) is Choice else children_of(value):
+                self.hold(child)
+
+    def settle(self, cells: list[Cell]) -> None:
+        """Lets go of the linked cells that the path made. One that leads hands back, unless a variable passes it on."""
+        passed = {held.array.cell for held in self.arrays.values() if held.array.is_whole}
+        for cell in sorted(cells, key=lambda cell: cell.serial):
+            if cell.leads and cell not in passed:
+                cell.hand_back()
+
+
+def _number(value: Any, slot: Number) -> Raw:
+    if type(value) is Scalar and value.weak and value.dtype == INT and slot.dtype.kind in "iu":
+        low, high = limits(slot.dtype)
+        if value.low < low or value.high > high:
+            problem = f"a variable is {slot.dtype} on one path, and on another an integer too large for that"
+            fits = (value.raw >= low) & (value.raw <= min(high, limits(INT)[1]))
+            require_compilable(fits, f"{problem}; convert it with int()")
+        return cast(value.raw, slot.dtype)
+    return elements(value, slot.dtype)
+
+
+class Junction:
+    """Where paths meet with values of the given forms."""
+
+    def __init__(self, forms: Sequence[Form], outcomes: Sequence[Outcome], links: Links | None = None) -> None:
+        self.forms, self.depth = list(forms), outcomes[0].depth
+        self.slots = [slot for form in forms for slot in slots_of(form)]
+        self.links: Links = dict(links or {})
+        self.sources: list[list[Array]] = [[] for _ in self.slots]
+        self.fixed = _TWICE if any(outcome.repeats_a_container for outcome in outcomes) else ""
+        self.has_arrays = any(type(slot) is Arrays for slot in self.slots)
+        for outcome in outcomes if self.has_arrays else ():
+            for at, leaf in enumerate(self._leaves(outcome)):
+                self.sources[at] += [leaf] if type(leaf) is Array else []
+            for key, same in self._links_on(outcome).items():
+                self.links[key] = same is not None and self.links.get(key, True)
+
+    def _leaves(self, outcome: Outcome) -> list[Any]:
+        pairs = zip(self.forms, outcome.values, strict=True)
+        return [leaf for form, value in pairs for leaf in take_apart(form, value, self.depth)]
+
+    def _links_on(self, outcome: Outcome) -> dict[tuple[int, Cell | int], Link]:
+        held = {at: outcome.arrays[id(leaf)] for at, leaf in enumerate(self._leaves(outcome)) if type(leaf) is Array}
+        found: dict[tuple[int, Cell | int], Link] = {}
+        for at, (_, _, same) in held.items():
+            slot = self.slots[at]
+            is_fixed = UNKNOWN not in slot.dims  # type: ignore[union-attr]
+            for cell, link in same.items():
+                if cell.depth <= self.depth:
+                    found[at, cell] = link if is_fixed and slot == (cell.dtype, cell.dims) else None
+            for before, (other, _, _) in held.items():
+                if before < at and other.cell in same:
+                    is_exact = is_fixed and other.is_whole and slot == self.slots[before]
+                    found[at, before] = same[other.cell] if is_exact else None
+        return found
+
+    def layouts(self) -> list[tuple[bool, bool, bool]]:
+        """For each slot, whether it is surely ordered, surely dense, and perhaps writeable."""
+        return [
+            (all(s.ordered for s in sources), all(s.dense for s in sources), any(s.writeable for s in sources))
+            for sources in self.sources
+        ]
+
+    def types(self) -> list[tuple[Dims, DType]]:
+        types: list[tuple[Dims, DType]] = []
+        for slot in self.slots:
+            types += [(getattr(slot, "dims", ()), real_dtype(slot.dtype))] * (2 if slot.dtype.kind == "c" else 1)
+        return types + [((), BOOL)] * sum(self.links.values())
+
+    def tensors(self, outcome: Outcome) -> list[Tensor]:
+        raws: list[Raw] = []
+        for slot, leaf in zip(self.slots, self._leaves(outcome), strict=True):
+            if leaf is DEAD:
+                raws.append(made(core.unspecified, tuple(max(n, 0) for n in getattr(slot, "dims", ())), slot.dtype))
+            else:
+                raws.append(
+                    _number(leaf, slot) if type(slot) is Number else cast(outcome.arrays[id(leaf)].value, slot.dtype)
+                )
+        if any(self.links.values()):
+            links = self._links_on(outcome)
+            flags = [links.get(key, False) for key, has_flag in self.links.items() if has_flag]
+            raws += [constant(flag, BOOL) if isinstance(flag, bool) else flag for flag in flags]  # type: ignore[misc]
+        return [tensor for raw in raws for tensor in parts(raw)]
+
+    def values(self, tensors: Iterator[Tensor], site: Site, origins: Origins) -> list[Any]:
+        """The variables after the junction. Leaves their new cells in `cells`, by slot."""
+        leaves: list[Any] = []
+        self.cells: dict[int, Cell] = {}
+        for at, slot in enumerate(self.slots):
+            raw = assemble(slot.dtype, tensors)
+            if type(slot) is Number:
+                leaves.append(Scalar(raw, slot.weak, either(slot.origins, origins), slot.bounds))
+                continue
+            cell = self.cells[at] = Cell(raw)
+            cell.site = (*site, at)
+            cell.leads = cell.site in current().plan.leaders
+            leaves.append(array := Array(cell))
+            array.ordered, array.dense, array.writeable = self.layouts()[at]
+        for (at, other), has_flag in self.links.items():
+            self.cells[at].link(
+                self.cells[other] if isinstance(other, int) else other, next(tensors) if has_flag else None
+            )
+        self.inherit_leads(self.sources)
+        remaining = iter(leaves)
+        return [put_together(form, remaining, self.fixed) for form in self.forms]
+
+    def inherit_leads(self, sources: list[list[Array]]) -> None:
+        """A cell that takes over from one that leads must lead too, since that one has not handed back."""
+        for _ in self.cells:  # in a loop they take over from one another
+            for at, cell in self.cells.items():
+                leaders = [s.cell for s in sources[at] if s.is_whole and s.cell.leads and s.cell.depth > self.depth]
+                if leaders:
+                    cell.lead()
+                    for other, same in cell.links.items():
+                        if same is None and other.depth <= self.depth and other.serial < leaders[0].serial:
+                            other.spoil()

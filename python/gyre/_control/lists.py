@@ -1,0 +1,231 @@
+"""Lists that live at run time: those that grow in a compiled loop, and long lists of numbers from outside."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _native as core
+from .._errors import refuse
+from .._trace import integers
+from .._trace.cells import Cell
+from .._trace.containers import FOREIGN, List, new_list
+from .._trace.dispatch import Traced, rule
+from .._trace.faults import require
+from .._trace.operands import elements, stack
+from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, assemble, constant, parts, real_dtype
+from .._trace.state import SHORT, Restart, Site, current
+from .._trace.values import Array, Int, Scalar, new_array
+from .branches import branch
+from .forms import DEAD, Arrays, Form, Number, Same, Tree, join, loosened, put_together, slots_of, take_apart
+from .loops import each
+from .rows import are_alike
+
+
+class RunTimeList(Traced):
+    __array_ufunc__ = None
+    python_type: type = list
+
+    def length(self) -> Int:
+        raise NotImplementedError
+
+    def __getitem__(self, index: Any) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return operator.index(self.length())
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def _refuse(self, *args: Any) -> Any:
+        refuse("a list that grows at run time can be indexed, iterated, appended to and popped; use np.array on it")
+
+    __eq__ = __ne__ = __add__ = __radd__ = __mul__ = __rmul__ = __hash__ = __delitem__ = _refuse
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.python_type, name):
+            raise AttributeError(f"'list' object has no attribute '{name}'")
+        return self._refuse()
+
+
+class Numbers(RunTimeList):
+    """Numbers of one type, which arrive as an array."""
+
+    def __init__(self, array: Array, weak: bool, python_type: type) -> None:
+        self.array, self.weak, self.python_type = array, weak, python_type
+
+    def length(self) -> Int:
+        return self.array.size_of(0)
+
+    def as_array(self) -> Array:
+        return new_array(elements(self.array, INT if self.python_type is bytes else None))
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            return Numbers(self.array[index], self.weak, self.python_type)
+        item = self.array[integers.as_int(index)]
+        return integers.as_int(item) if self.python_type is bytes else Scalar(item.raw, self.weak)
+
+    def _refuse(self, *args: Any) -> Any:
+        refuse(FOREIGN)
+
+    __setitem__ = _refuse
+
+
+def _can_store(form: Form) -> bool:
+    if type(form) is Tree:
+        return issubclass(form.kind, tuple) and all(map(_can_store, form.children))
+    return type(form) is Number or (type(form) is Arrays and UNKNOWN not in form.dims)
+
+
+def _widened(form: Form, items: Iterable[Any]) -> Form:
+    for item in items:
+        form = loosened(join(form, Same(item), current().depth), None)
+    return form
+
+
+@rule(List)
+def grow(short: List, added: Iterable[Any]) -> None:
+    """Starts again with the list living at run time. Returns only if its elements do not allow that."""
+    form = _widened(Same(DEAD), [*short, *added])
+    if short.site and _can_store(form):
+        current().plan.grown[short.site] = form
+        raise Restart
+
+
+@rule(new_list)
+class Grown(RunTimeList):
+    """Each number or array of an element goes to a TensorArray of its own."""
+
+    def __init__(self, site: Site, items: Iterable[Any]) -> None:
+        self.site, self.form, self.resizes = site, current().plan.grown[site], 0
+        self.slots: list[Any] = slots_of(self.form)
+        self.stores = [
+            [
+                core.TensorArray(getattr(slot, "dims", ()), real_dtype(slot.dtype))
+                for _ in range(1 + (slot.dtype.kind == "c"))
+            ]
+            for slot in self.slots
+        ]
+        # Only a list that shrinks needs a size apart from that of its stores.
+        self.size = Cell(constant(0, INT)) if site in current().plan.shrunk else None
+        # The stores hold copies, so this is spoilt by a write to an array that the list should share.
+        self.sharing = Cell(constant(False, BOOL))
+        self.extend(items if isinstance(items, Traced) else list(items))
+
+    def length(self) -> Int:
+        size: Any = self.size.get() if self.size else self.stores[0][0].size()
+        return Scalar(size, True, None, (0, 2**48))
+
+    def _tensors(self, item: Any) -> Iterator[tuple[core.TensorArray, core.Tensor]]:
+        trace, form = current(), _widened(self.form, [item])
+        if form != self.form:
+            if not _can_store(form):
+                refuse(
+                    "the elements of a list that grows at run time must all have one shape; pad them, or use two lists"
+                )
+            trace.plan.grown[self.site] = form
+            raise Restart
+        for slot, stores, leaf in zip(self.slots, self.stores, take_apart(form, item, trace.depth), strict=True):
+            if type(leaf) is Array:
+                self.sharing.may_overlap(leaf.cell)
+                if any(cell in scope.written for scope in trace.scopes for cell in self.sharing.links if trace.loops):
+                    refuse(
+                        "this array is written in the loop, so all that the list holds of it change; append a .copy()"
+                    )
+            yield from zip(stores, parts(elements(leaf, slot.dtype)), strict=True)
+
+    def append(self, item: Any) -> None:
+        self.resizes += 1
+        pairs = list(self._tensors(item))
+        current().live_writes = object()
+
+        def push() -> None:
+            for store, tensor in pairs:
+                store.push(tensor)
+
+        def overwrite() -> None:
+            for store, tensor in pairs:
+                store.write(size, tensor)
+
+        if self.size is None:
+            return push()
+        size: Any = self.size.get()
+        branch(Scalar(size < self.stores[0][0].size(), True), overwrite, push)
+        self.size.set(size + 1)
+
+    def extend(self, items: Any) -> None:
+        if type(items) is list and (len(items) <= SHORT or not are_alike(items)):
+            for item in items:
+                self.append(item)
+        else:
+            each(items, self.append)
+
+    def __iadd__(self, items: Any) -> Any:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def _shrinks(self) -> Cell:
+        self.resizes += 1
+        if self.size is None:
+            current().plan.shrunk.add(self.site)
+            raise Restart
+        return self.size
+
+    def pop(self, index: Any = -1) -> Any:
+        if type(index) is not int or index != -1:
+            refuse("only the last element of a growing list can be popped; for a queue, keep the index of its head")
+        size, last = self._shrinks(), self[-1]
+        size.set(integers.tensor(self.length() - 1))
+        return last
+
+    def clear(self) -> None:
+        self._shrinks().set(constant(0, INT))
+
+    def _position(self, index: Any) -> Any:
+        position = integers.as_int(index)
+        if self.size is None:
+            return integers.tensor(position)
+        at = integers.tensor(integers.wrapped(position, self.length()))
+        require((at >= 0) & (at < self.size.get()), IndexError("list index out of range"))
+        return at
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            return (
+                Numbers(self.as_array()[index], self.form.weak, list) if type(self.form) is Number else self._refuse()
+            )
+        at, leaves = self._position(index), []
+        for slot, stores in zip(self.slots, self.stores, strict=True):
+            raw = assemble(slot.dtype, (store.read(at) for store in stores))
+            leaves.append(Scalar(raw, slot.weak, None, slot.bounds) if type(slot) is Number else new_array(raw))
+            if type(slot) is Arrays:
+                self.sharing.check_usable()
+                leaves[-1].cell.may_overlap(self.sharing)
+        return put_together(self.form, iter(leaves))
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        at = self._position(index)
+        current().live_writes = object()
+        for store, tensor in list(self._tensors(item)):
+            store.write(at, tensor)
+
+    def columns(self) -> list[Array]:
+        self.sharing.check_usable()
+        whole = [
+            new_array(assemble(s.dtype, (t.stack() for t in ts))) for s, ts in zip(self.slots, self.stores, strict=True)
+        ]
+        return [column[: self.length()] for column in whole] if self.size else whole
+
+    def as_array(self) -> Array:
+        columns = self.columns()
+        if type(self.form) is not Tree:
+            return columns[0]
+        if any(type(child) is Tree for child in self.form.children):
+            self._refuse()
+        dtype = np.result_type(FLOAT if not columns else BOOL, *(column.dtype for column in columns))
+        return new_array(stack([elements(column, dtype) for column in columns], 1))

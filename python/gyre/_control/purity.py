@@ -1,0 +1,61 @@
+"""Which functions of libraries may run while tracing, because they would give the same whenever they ran."""
+
+import enum
+import sys
+from types import ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._errors import refuse
+from .._trace.dispatch import RULES
+
+_LIBRARIES = frozenset(sys.stdlib_module_names) | {"numpy", "scipy"}
+_PURE_MODULES = ("numpy", "math", "cmath", "operator", "_operator", "scipy.special", "scipy.linalg", "scipy.signal")
+_IMPURE_MODULES = ("numpy.random", "numpy.testing", "numpy.ctypeslib", "numpy.ma")
+_IMPURE_NAMES = frozenset(
+    """load save savez savez_compressed loadtxt savetxt genfromtxt fromfile fromregex frombuffer memmap seterr geterr
+    seterrcall setbufsize set_printoptions printoptions datetime64 info show_config nditer vectorize frompyfunc
+    shares_memory may_share_memory setitem delitem iadd iconcat imul ior call methodcaller""".split()
+)
+_PURE_BUILTINS = frozenset([bin, bytes, chr, frozenset, hex, oct, ord, slice, issubclass])
+_VALUES = (str, bytes, int, float, complex, range, slice, frozenset, np.generic, np.dtype, np.ufunc, enum.Enum)
+
+
+def module_of(value: Any) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__
+    return getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
+
+
+def name_of(function: Any) -> str:
+    module, name = module_of(function), getattr(function, "__name__", type(function).__name__)
+    return name if module == "builtins" else f"{module.partition('._')[0]}.{name}"
+
+
+def is_library(value: Any) -> bool:
+    """Whether a function, class or module belongs to Python, NumPy or SciPy, whose code is not converted."""
+    name = module_of(value)
+    if name.partition(".")[0] not in _LIBRARIES:
+        return name.partition(".")[0] == "gyre"
+    file = getattr(sys.modules.get(name), "__file__", None)  # a user's module may have the name of a standard one
+    return name.startswith(("numpy", "scipy")) or not file or file.startswith(sys.base_prefix)
+
+
+def is_pure(function: Any) -> bool:
+    if function in RULES or function in _PURE_BUILTINS or isinstance(function, np.ufunc):
+        return True
+    if isinstance(function, type) and issubclass(function, enum.Enum):
+        return True
+    if isinstance(getattr(function, "__self__", None), _VALUES):
+        return True
+    module = module_of(function) + "."
+    is_in = [module.startswith(tuple(f"{name}." for name in names)) for names in (_PURE_MODULES, _IMPURE_MODULES)]
+    return is_in[0] and not is_in[1] and getattr(function, "__name__", "") not in _IMPURE_NAMES
+
+
+def refuse_call(function: Any) -> NoReturn:
+    refuse(
+        f"{name_of(function)} cannot be compiled: it may give something else on each call, or change something "
+        "outside. Call it outside the jitted function, and pass in what it gives"
+    )

@@ -1,0 +1,245 @@
+"""Python's builtins."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _native as core
+from .._control.branches import not_, select, truth
+from .._control.calls import apply
+from .._control.choice import Choice
+from .._control.lists import RunTimeList
+from .._control.loops import each
+from .._control.rows import Rows
+from .._control.runtime import collect, consume
+from .._errors import refuse
+from .._trace import integers
+from .._trace.containers import Dict, List, new_list
+from .._trace.deferred import Deferred, later
+from .._trace.dispatch import RULES, UNSEEING, Rule, Traced, on_host, rule
+from .._trace.faults import require
+from .._trace.objects import Object, Super, call, original
+from .._trace.operands import elements, is_traced, known
+from .._trace.raw import COMPLEX, FLOAT, INT, Pair
+from .._trace.raw import each as each_part
+from .._trace.state import SHORT, current
+from .._trace.values import Array, Numeric, Scalar, dtype_of, is_number, is_weak, origins_of
+from . import complexes
+from .numbers import weak
+
+
+def _builtin(*functions: Any, special: str = "") -> Callable[[Rule], Rule]:
+    """Registers a rule for any arguments. An object of the user's answers with its special method, if one is named."""
+
+    def register(implementation: Rule) -> Rule:
+        def run(*args: Any, **kwargs: Any) -> Any:
+            for at, arg in enumerate(args):
+                if type(arg) is Choice:
+                    return arg.apply(lambda option, at=at: run(*args[:at], option, *args[at + 1 :], **kwargs))  # type: ignore[misc]
+            if special and not is_traced(args):
+                return on_host(functions[0], *args, **kwargs)
+            if special and type(args[0]) is Object:
+                return call(getattr(args[0], special), *args[1:])
+            return implementation(*args, **kwargs)
+
+        UNSEEING.update(functions)
+        rule(*functions)(run)
+        return implementation
+
+    return register
+
+
+def scalar(value: Any) -> Scalar:
+    if type(value) is Array and value.dims:
+        raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+    if not isinstance(value, Numeric) and not is_number(value):
+        raise TypeError(f"must be a number, not {type(value).__name__}")
+    return value if type(value) is Scalar else Scalar(elements(value), is_weak(value), origins_of(value))
+
+
+@_builtin(len, special="__len__")
+def _len(value: Any) -> Any:
+    if type(value) is Array and value.dims:
+        return value.size_of(0)
+    if isinstance(value, Rows) and not value.is_iterator:
+        return value.count
+    return value.length() if isinstance(value, RunTimeList) else on_host(len, value)
+
+
+@_builtin(int, special="__int__")
+def to_int(value: Any, rounding: Callable[[core.Tensor], core.Tensor] = core.trunc) -> Any:
+    x = scalar(value)
+    if x.dtype.kind == "c":
+        raise TypeError("a complex number cannot be converted to an integer")
+    if x.dtype.kind != "f":
+        return integers.as_int(Scalar(x.raw, True, x.origins) if x.dtype.kind == "b" else x)
+    whole = rounding(core.astype(x.raw, FLOAT))
+    require(~core.isnan(whole), ValueError("cannot convert float NaN to integer"))
+    require((whole >= -(2.0**63)) & (whole < 2.0**63), integers.overflow())
+    return weak(core.astype(whole, INT), x)
+
+
+@_builtin(float, special="__float__")
+def to_float(value: Any) -> Scalar:
+    x = scalar(value)
+    if x.weak and x.dtype.kind == "c":
+        raise TypeError("must be real number, not complex")
+    return weak(elements(x, FLOAT), x)
+
+
+@_builtin(complex, special="__complex__")
+def to_complex(real: Any, imag: Any = None) -> Scalar:
+    a = elements(scalar(real), COMPLEX)
+    if imag is None:
+        return weak(a, real)
+    b = elements(scalar(imag), COMPLEX)
+    is_plain = "c" not in scalar(real).dtype.kind + scalar(imag).dtype.kind
+    return weak(Pair(a.real, b.real) if is_plain else complexes.add(a, Pair(-b.imag, b.real)), real, imag)
+
+
+@_builtin(round, special="__round__")
+def _round(value: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return to_int(value, core.round)
+    known(ndigits)
+    if not scalar(value).weak:
+        return np.round(value, ndigits)
+    if value.dtype.kind != "f" and ndigits >= 0:
+        return to_int(value)
+    refuse("round() to decimal places works on a float's exact digits, and cannot be compiled; use np.round")
+
+
+_builtin(bool)(lambda value=False: truth(value))
+_builtin(abs, special="__abs__")(lambda value: on_host(operator.abs, value))
+_builtin(divmod, special="__divmod__")(lambda a, b: (a // b, a % b))
+_builtin(callable)(lambda value: callable(original(value)))
+_builtin(super)(Super)
+_builtin(dict)(lambda items=(), **named: Dict({**on_host(dict, items), **named}))
+_builtin(tuple)(lambda items=(): on_host(tuple, items))
+_builtin(slice)(slice)
+_builtin(getattr)(functools.partial(on_host, getattr))
+_builtin(hasattr)(lambda value, name: hasattr(value.python_type if isinstance(value, Numeric) else value, name))
+rule(operator.index)(integers.as_int)
+for _function in (str, repr, format):
+    _builtin(_function)(functools.partial(later, _function))
+
+
+@_builtin(pow, special="__pow__")
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is not None:
+        known(base, exp, mod)
+    return base**exp
+
+
+def _type_of(value: Any) -> Any:
+    if isinstance(value, Numeric | RunTimeList):
+        return value.python_type
+    if type(value) is Object:
+        return value._gyre_class
+    return {List: list, Dict: dict, Deferred: str}.get(type(value), type(value))
+
+
+_builtin(isinstance)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
+_builtin(type)(lambda value: current().inputs.root(_type_of(value)))
+
+
+@_builtin(print)
+def _print(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
+    RULES[Deferred](Deferred(print, values, {"sep": sep, "end": end, "file": file, "flush": flush}))
+
+
+@_builtin(list)
+def _list(items: Any = ()) -> Any:
+    return collect(lambda add: each(items, add)) if isinstance(items, Traced) else new_list(items)
+
+
+def _sum(items: Any, start: Any = 0) -> Any:
+    state = List([start])
+    each(items, lambda item: state.__setitem__(0, state[0] + item))
+    return state[0]
+
+
+_builtin(sum)(_sum)
+_builtin(any)(lambda items: consume(any, lambda take: each(items, take)))
+_builtin(all)(lambda items: consume(all, lambda take: each(items, take)))
+
+
+def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
+    """The first stays unless the second beats it, which a NaN never does."""
+    if is_number(best) and is_number(other) and is_traced((best, other)):
+        dtypes = dtype_of(best), dtype_of(other)
+        if is_weak(best) and is_weak(other) and dtypes == (INT, INT):
+            return (integers.minimum if is_better is operator.lt else integers.maximum)(best, other)
+        if dtypes[0] == dtypes[1] and is_weak(best) == is_weak(other):
+            a, b, wins = elements(best), elements(other), truth(is_better(other, best))
+            if dtypes[0].kind in "iu":
+                value = (core.minimum if is_better is operator.lt else core.maximum)(a, b)
+            else:
+                value = each_part(lambda x, y: core.where(elements(wins), y, x), a, b)  # type: ignore[assignment]
+            return Scalar(value, is_weak(best), origins_of(best, other))
+    return select(truth(on_host(is_better, other, best)), lambda: other, lambda: best)
+
+
+def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, **options: Any) -> Any:
+    items = args[0] if len(args) == 1 else args
+    if isinstance(items, tuple | list) and 0 < len(items) <= SHORT and key is None:
+        return functools.reduce(functools.partial(_better, is_better), items)
+    state = List([None])
+
+    def take(item: Any) -> None:
+        rank = item if key is None else call(key, item)
+
+        def with_best(best: Any) -> Any:
+            if best is None:
+                return rank, item
+            return select(truth(is_better(rank, best[0])), lambda: (rank, item), lambda: best)
+
+        state[0] = state[0].apply(with_best) if type(state[0]) is Choice else with_best(state[0])
+
+    def found(best: Any) -> Any:
+        if best is None and "default" not in options:
+            raise ValueError("min() or max() of an empty sequence")
+        return options["default"] if best is None else best[1]
+
+    each(items, take)
+    return state[0].apply(found) if type(state[0]) is Choice else found(state[0])
+
+
+_builtin(min)(functools.partial(_extreme, operator.lt))
+_builtin(max)(functools.partial(_extreme, operator.gt))
+
+
+@_builtin(sorted)
+def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
+    if isinstance(items, Traced) or (is_traced(items) and key is None):
+        refuse("sorted() cannot be compiled for run-time values; use np.sort or np.argsort")
+    return new_list(on_host(sorted, items, key=key and functools.partial(call, key), reverse=reverse))
+
+
+@rule(functools.reduce, always=True)
+def _reduce(function: Any, items: Any, *initial: Any) -> Any:
+    if not initial:
+        initial, items = (items[0],), items[1:]
+    state = List(initial)
+    each(items, lambda item: state.__setitem__(0, call(function, state[0], item)))
+    return state[0]
+
+
+@rule(copy.copy, always=True)
+def _copy(value: Any) -> Any:
+    if type(value) is Object:
+        refuse("an object cannot be copied in a jitted function; construct a new one")
+    return (
+        apply(np.copy, (value,), {}) if type(value) is Array else value.copy() if type(value) in (List, Dict) else value
+    )
+
+
+rule(functools.partial, always=True)(functools.partial)
+rule(operator.not_)(lambda value: not_(truth(value)))
+rule(operator.truth)(truth)

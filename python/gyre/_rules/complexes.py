@@ -1,0 +1,154 @@
+"""Complex arithmetic on pairs of tensors."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import _native as core
+from .._native import Tensor
+from .._trace.raw import Pair, each
+from .reals import copysign
+
+
+def where(holds: Tensor, a: Pair, b: Pair) -> Pair:
+    return Pair(core.where(holds, a.real, b.real), core.where(holds, a.imag, b.imag))
+
+
+def _one(z: Pair) -> Pair:
+    zero = core.zeros_like(z.real)
+    return Pair(zero + 1, zero)
+
+
+def add(a: Pair, b: Pair) -> Pair:
+    return Pair(a.real + b.real, a.imag + b.imag)
+
+
+def subtract(a: Pair, b: Pair) -> Pair:
+    return Pair(a.real - b.real, a.imag - b.imag)
+
+
+def bilinear(product: Callable[[Tensor, Tensor], Tensor], a: Pair, b: Pair) -> Pair:
+    real = product(a.real, b.real) - product(a.imag, b.imag)
+    return Pair(real, product(a.real, b.imag) + product(a.imag, b.real))
+
+
+def multiply(a: Pair, b: Pair) -> Pair:
+    return bilinear(Tensor.__mul__, a, b)
+
+
+def divide(a: Pair, b: Pair) -> Pair:
+    """Smith's method, which scales by the larger part of the divisor so that nothing overflows."""
+    is_flat = core.abs(b.real) >= core.abs(b.imag)
+    large, small = core.where(is_flat, b.real, b.imag), core.where(is_flat, b.imag, b.real)
+    ratio = core.where(core.equal(large, 0), 0, small / large)
+    scale = core.where(core.equal(large, 0), 0, large + small * ratio)
+    real = core.where(is_flat, a.real + a.imag * ratio, a.real * ratio + a.imag)
+    return Pair(real / scale, core.where(is_flat, a.imag - a.real * ratio, a.imag * ratio - a.real) / scale)
+
+
+def absolute(z: Pair) -> Tensor:
+    return core.hypot(z.real, z.imag)
+
+
+def is_zero(z: Pair) -> Tensor:
+    return core.equal(z.real, 0) & core.equal(z.imag, 0)
+
+
+def isnan(z: Pair) -> Tensor:
+    return core.isnan(z.real) | core.isnan(z.imag)
+
+
+def exp(z: Pair) -> Pair:
+    size = core.exp(z.real)
+    return Pair(size * core.cos(z.imag), core.where(core.equal(z.imag, 0), z.imag, size * core.sin(z.imag)))
+
+
+def log(z: Pair) -> Pair:
+    return Pair(core.log(absolute(z)), core.atan2(z.imag, z.real))
+
+
+def sqrt(z: Pair) -> Pair:
+    large = core.sqrt(core.abs(z.real) / 2 + absolute(z) / 2)
+    small = core.where(core.equal(large, 0), 0, core.abs(z.imag) / (2 * large))
+    is_right = z.real >= 0
+    return Pair(core.where(is_right, large, small), copysign(core.where(is_right, small, large), z.imag))
+
+
+def power(a: Pair, b: Pair) -> Pair:
+    at_zero = where(is_zero(b), _one(a), scaled(_one(a), core.where(b.real > 0, core.zeros_like(b.real), math.nan)))
+    return where(is_zero(a), at_zero, exp(multiply(b, log(a))))
+
+
+def scaled(z: Pair, factor: Any) -> Pair:
+    return Pair(z.real * factor, z.imag * factor)
+
+
+def sinh(z: Pair) -> Pair:
+    return Pair(core.sinh(z.real) * core.cos(z.imag), core.cosh(z.real) * core.sin(z.imag))
+
+
+def cosh(z: Pair) -> Pair:
+    return Pair(core.cosh(z.real) * core.cos(z.imag), core.sinh(z.real) * core.sin(z.imag))
+
+
+def tanh(z: Pair) -> Pair:
+    flat, steep = core.tanh(z.real), core.tan(z.imag)
+    scale, squared = 1 + (flat * steep) * (flat * steep), core.cosh(z.real) * core.cosh(z.real)
+    return Pair(flat * (1 + steep * steep) / scale, steep / squared / scale)
+
+
+def _times_i(z: Pair) -> Pair:
+    return Pair(-z.imag, z.real)
+
+
+def _over_i(z: Pair) -> Pair:
+    return Pair(z.imag, -z.real)
+
+
+def equal(a: Pair, b: Pair) -> Tensor:
+    return core.equal(a.real, b.real) & core.equal(a.imag, b.imag)
+
+
+def less(a: Pair, b: Pair) -> Tensor:
+    """NumPy orders by the real parts first."""
+    return ((a.real < b.real) & ~isnan(a) & ~isnan(b)) | (core.equal(a.real, b.real) & (a.imag < b.imag))
+
+
+# By the name of the ufunc.
+FORMULAS: dict[str, Callable[..., Any]] = {
+    "add": add,
+    "subtract": subtract,
+    "multiply": multiply,
+    "divide": divide,
+    "power": power,
+    "float_power": power,
+    "negative": lambda z: Pair(-z.real, -z.imag),
+    "positive": lambda z: z,
+    "conjugate": lambda z: Pair(z.real, -z.imag),
+    "absolute": absolute,
+    "square": lambda z: multiply(z, z),
+    "reciprocal": lambda z: divide(_one(z), z),
+    "sign": lambda z: where(is_zero(z), z, scaled(z, 1 / absolute(z))),
+    "rint": lambda z: each(core.round, z),
+    "sqrt": sqrt,
+    "exp": exp,
+    "exp2": lambda z: exp(scaled(z, math.log(2))),
+    "log": log,
+    "log2": lambda z: scaled(log(z), 1 / math.log(2)),
+    "log10": lambda z: scaled(log(z), 1 / math.log(10)),
+    "sinh": sinh,
+    "cosh": cosh,
+    "tanh": tanh,
+    "sin": lambda z: _over_i(sinh(_times_i(z))),
+    "cos": lambda z: cosh(_times_i(z)),
+    "tan": lambda z: _over_i(tanh(_times_i(z))),
+    "equal": equal,
+    "not_equal": lambda a, b: ~equal(a, b),
+    "less": less,
+    "greater": lambda a, b: less(b, a),
+    "less_equal": lambda a, b: less(a, b) | equal(a, b),
+    "greater_equal": lambda a, b: less(b, a) | equal(a, b),
+    "isnan": isnan,
+    "isinf": lambda z: core.isinf(z.real) | core.isinf(z.imag),
+    "isfinite": lambda z: core.isfinite(z.real) & core.isfinite(z.imag),
+}

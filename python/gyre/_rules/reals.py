@@ -1,0 +1,199 @@
+"""The formula of each ufunc, for booleans, integers and floats. Its operands already have the dtype of NumPy's loop."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _native as core
+from .._native import Tensor
+from .._trace.faults import require
+from .._trace.raw import BOOL, FLOAT
+
+Formulas = dict[str, Callable[..., Any]]  # by the name of the ufunc
+
+
+def signbit(x: Tensor) -> Tensor:
+    return (x < 0) | (1 / x < 0)
+
+
+def copysign(size: Tensor, sign: Tensor) -> Tensor:
+    return core.where(signbit(sign), -core.abs(size), core.abs(size))
+
+
+def _same(x: Tensor) -> Tensor:
+    return x
+
+
+def _never(x: Tensor) -> Tensor:
+    return core.zeros_like(core.astype(x, BOOL))
+
+
+def fmod(a: Tensor, b: Tensor) -> Tensor:
+    return copysign(core.abs(a) % core.abs(b), a)
+
+
+def _guarded(divide: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    """NumPy gives 0 for an integer division by zero."""
+    return lambda a, b: core.where(core.equal(b, 0), 0, divide(a, core.where(core.equal(b, 0), 1, b)))
+
+
+def _integer_fmod(a: Tensor, b: Tensor) -> Tensor:
+    rest = a % b
+    return core.where(core.not_equal(rest, 0) & ((a < 0) ^ (b < 0)), rest - b, rest)
+
+
+def _integer_power(a: Tensor, b: Tensor) -> Tensor:
+    if b.dtype.kind == "i":
+        require(b >= 0, ValueError("Integers to negative integer powers are not allowed."))
+    return core.pow(a, b)
+
+
+def gcd(a: Tensor, b: Tensor) -> Tensor:
+    a, b = core.abs(a) + core.zeros_like(b), core.abs(b) + core.zeros_like(a)
+    loop = core.Loop()
+    try:
+        x, y = loop.parameter(a.shape, a.dtype), loop.parameter(a.shape, a.dtype)
+        loop.end_condition(core.any(core.not_equal(y, 0), range(len(a.shape)), False))
+        carries = [(a, x, core.where(core.equal(y, 0), x, y), False), (b, y, _guarded(operator.mod)(x, y), False)]
+        return core.abs(loop.finish(core.constant(np.asarray(2**62)), carries, True)[0])
+    finally:
+        loop.close()
+
+
+def _bit_count(x: Tensor) -> Tensor:
+    bits = (
+        core.astype(core.abs(x), np.dtype(np.uint64)) if x.dtype.itemsize == 8 else core.astype(x, np.dtype(np.int64))
+    )
+    bits = core.abs(bits)
+    bits = bits - ((bits >> 1) & 0x5555555555555555)
+    bits = (bits & 0x3333333333333333) + ((bits >> 2) & 0x3333333333333333)
+    return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56
+
+
+def asinh(x: Tensor) -> Tensor:
+    size = core.abs(x)
+    near = core.log1p(size + size * (size / (1 + core.hypot(size, 1))))
+    return copysign(core.where(size > 1e8, core.log(size) + math.log(2), near), x)
+
+
+def acosh(x: Tensor) -> Tensor:
+    near = core.log1p((x - 1) + core.sqrt(x - 1) * core.sqrt(x + 1))
+    return core.where(x > 1e8, core.log(x) + math.log(2), near)
+
+
+def atanh(x: Tensor) -> Tensor:
+    return copysign(core.log1p(2 * core.abs(x) / (1 - core.abs(x))) / 2, x)
+
+
+def cbrt(x: Tensor) -> Tensor:
+    root = core.pow(core.abs(x), 1 / 3)
+    better = root + (core.abs(x) / (root * root) - root) / 3  # since 1 / 3 is rounded
+    return copysign(core.where(core.isfinite(better), better, root), x)
+
+
+def _ldexp(x: Tensor, n: Tensor) -> Tensor:
+    steps = core.minimum(core.maximum(core.astype(n, FLOAT), -2200), 2200)
+    third, wide = core.trunc(steps / 3), core.astype(x, FLOAT)
+    return wide * core.pow(2, third) * core.pow(2, third) * core.pow(2, steps - 2 * third)
+
+
+def _logaddexp2(a: Tensor, b: Tensor) -> Tensor:
+    apart = core.maximum(a, b) + core.log1p(core.pow(2, -core.abs(a - b))) / math.log(2)
+    return core.where(core.equal(a, b), a + 1, apart)
+
+
+_ANY: Formulas = {
+    "equal": core.equal,
+    "not_equal": core.not_equal,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "maximum": core.maximum,
+    "minimum": core.minimum,
+    "positive": _same,
+    "conjugate": _same,
+}
+_EXACT: Formulas = {
+    **_ANY,
+    **dict.fromkeys(["floor", "ceil", "trunc"], _same),
+    "fmax": core.maximum,
+    "fmin": core.minimum,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+    "isnan": _never,
+    "isinf": _never,
+    "isfinite": lambda x: ~_never(x),
+}
+_NUMBERS: Formulas = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+    "absolute": core.abs,
+    "sign": core.sign,
+    "square": lambda x: x * x,
+}
+BOOLEANS: Formulas = {
+    **_EXACT,
+    "add": operator.or_,
+    "multiply": operator.and_,
+    "absolute": _same,
+    "logical_and": operator.and_,
+    "logical_or": operator.or_,
+    "logical_xor": operator.xor,
+    "logical_not": operator.invert,
+}
+INTEGERS: Formulas = {
+    **_EXACT,
+    **_NUMBERS,
+    "floor_divide": _guarded(core.floor_divide),
+    "remainder": _guarded(operator.mod),
+    "fmod": _guarded(_integer_fmod),
+    "divmod": lambda a, b: (_guarded(core.floor_divide)(a, b), _guarded(operator.mod)(a, b)),
+    "power": _integer_power,
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
+    "reciprocal": lambda x: core.where(core.equal(core.abs(x), 1), x, 0),
+    "gcd": gcd,
+    "lcm": lambda a, b: _guarded(core.floor_divide)(core.abs(a), gcd(a, b)) * core.abs(b),
+    "bitwise_count": _bit_count,
+}
+FLOATS: Formulas = {
+    **_ANY,
+    **_NUMBERS,
+    **{name: getattr(core, name) for name in ("floor", "ceil", "trunc", "sqrt", "hypot", "isnan", "isinf", "isfinite")},
+    **{name: getattr(core, name) for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp")},
+    **{name: getattr(core, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"arc{name}": getattr(core, f"a{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / math.pi)),
+    "divide": operator.truediv,
+    "floor_divide": core.floor_divide,
+    "remainder": operator.mod,
+    "fmod": fmod,
+    "divmod": lambda a, b: (core.floor_divide(a, b), a % b),
+    "modf": lambda x: (copysign(core.where(core.isinf(x), 0, x - core.trunc(x)), x), core.trunc(x)),
+    "power": core.pow,
+    "float_power": core.pow,
+    "reciprocal": lambda x: 1 / x,
+    "fabs": core.abs,
+    "rint": core.round,
+    "fmax": lambda a, b: core.where((a >= b) | core.isnan(b), a, b),
+    "fmin": lambda a, b: core.where((a <= b) | core.isnan(b), a, b),
+    "exp2": lambda x: core.pow(2, x),
+    "cbrt": cbrt,
+    "arcsinh": asinh,
+    "arccosh": acosh,
+    "arctanh": atanh,
+    "logaddexp2": _logaddexp2,
+    "signbit": signbit,
+    "copysign": copysign,
+    "ldexp": _ldexp,
+    "heaviside": lambda x, at_zero: core.where(core.equal(x, 0), at_zero, core.maximum(core.sign(x), 0)),
+}

@@ -1,0 +1,141 @@
+"""Lists and dicts that tell the trace when they change, so that branches and loops can carry their contents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._errors import refuse
+from .dispatch import RULES, Traced, on_host
+from .state import SHORT, current
+
+FOREIGN = "a jitted function cannot change a list, dict or object from outside it; return a new one, or use an array"
+
+
+class Container:
+    __slots__ = ()
+    _gyre_depth: int
+    _gyre_fixed: str  # why it must not change
+
+
+def contents(container: Any) -> Any:
+    """A tuple or a plain dict."""
+    if type(container) is List:
+        return tuple(container)
+    return dict(container if type(container) is Dict else vars(container))
+
+
+def refill(container: Any, new_contents: Any) -> None:
+    if type(container) is List:
+        list.__setitem__(container, slice(None), new_contents)
+    else:
+        fields = container if type(container) is Dict else vars(container)
+        dict.clear(fields)
+        dict.update(fields, new_contents)
+
+
+def will_change(container: Container) -> None:
+    if container._gyre_fixed:
+        refuse(container._gyre_fixed)
+    trace = current()
+    if container._gyre_depth < trace.depth and id(container) not in trace.scopes[-1].changed:
+        trace.scopes[-1].changed[id(container)] = (container, contents(container))
+
+
+def _watched(method: Callable[..., Any], resizes: bool = False) -> Callable[..., Any]:
+    def change(self: Any, *args: Any, **kwargs: Any) -> Any:
+        will_change(self)
+        if resizes:
+            self.will_resize(args if method is list.append else args[0] if method is list.extend else ())
+        return on_host(method, self, *args, **kwargs)
+
+    return change
+
+
+def _copied(method: Callable[..., Any]) -> Callable[..., Any]:
+    def copy(self: Any, *args: Any) -> Any:
+        made = on_host(method, self, *args)
+        return made if made is NotImplemented else new_list(made) if type(self) is List else Dict(made)
+
+    return copy
+
+
+class List(list[Any], Container):
+    __slots__ = ("_gyre_depth", "_gyre_fixed", "site")
+
+    def __init__(self, items: Iterable[Any] = (), fixed: str = "") -> None:
+        super().__init__(items)
+        self._gyre_depth, self._gyre_fixed = current().depth, fixed
+        self.site: Any = ()
+
+    def will_resize(self, added: Iterable[Any]) -> None:
+        """Within a branch or a loop, that needs the loop unrolled or the list to live at run time."""
+        trace = current()
+        scopes = trace.scopes[self._gyre_depth + 1 :]
+        loops = frozenset(scope.site for scope in scopes if scope.loop)
+        if scopes and math.prod(scope.trips or math.inf for scope in scopes) <= SHORT:
+            trace.specialise(loops)
+        if scopes:
+            RULES[List](self, added)
+            trace.specialise(loops)
+            refuse("only a list of numbers, or of arrays of one shape, can grow in a compiled loop or branch")
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        will_change(self)
+        if isinstance(index, Traced):
+            RULES[List](self, [value])
+        elif isinstance(index, slice):
+            self.will_resize(value := list(value))
+        on_host(list.__setitem__, self, index, value)
+
+    def extend(self, items: Iterable[Any]) -> None:
+        _watched(list.extend, resizes=True)(self, list(items))
+
+    def __iadd__(self, items: Iterable[Any]) -> Any:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def __add__(self, other: Any) -> Any:
+        return _copied(list.__add__)(self, other) if isinstance(other, list) else NotImplemented
+
+    def __mul__(self, count: Any) -> Any:
+        is_count = not isinstance(count, Traced) or getattr(count, "dims", None) == ()
+        return _copied(list.__mul__)(self, count) if is_count else NotImplemented
+
+    __rmul__ = __mul__
+    append, insert, pop, remove, clear, __delitem__, __imul__ = (
+        _watched(getattr(list, name), resizes=True)
+        for name in ("append", "insert", "pop", "remove", "clear", "__delitem__", "__imul__")
+    )
+    sort, reverse, copy = _watched(list.sort), _watched(list.reverse), _copied(list.copy)
+
+
+class Dict(dict[Any, Any], Container):
+    __slots__ = ("_gyre_depth", "_gyre_fixed")
+
+    def __init__(self, items: Any = (), fixed: str = "") -> None:
+        on_host(dict.update, self, items)
+        self._gyre_depth, self._gyre_fixed = current().depth, fixed
+
+    __setitem__, __delitem__, __ior__, update, pop, popitem, setdefault, clear = (  # type: ignore[misc,unused-ignore]
+        _watched(getattr(dict, name))
+        for name in ("__setitem__", "__delitem__", "__ior__", "update", "pop", "popitem", "setdefault", "clear")
+    )
+    copy, __or__ = _copied(dict.copy), _copied(dict.__or__)
+
+
+def new_list(items: Iterable[Any]) -> Any:
+    """The list that the user's code makes here."""
+    trace = current()
+    site = trace.site()
+    if site in trace.plan.grown:
+        return RULES[new_list](site, items)
+    made = List(items)
+    made.site = site
+    return made
+
+
+def rebuilt(original: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    """A tuple of the same class, which may be a named one."""
+    return tuple.__new__(type(original), items)

@@ -1,0 +1,294 @@
+"""Python's statements and expressions."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from support import refused, same
+
+import gyre
+
+XS = np.array([3.0, -1.0, 4.0, -1.5, 5.0, 9.0])
+GRID = np.arange(12.0).reshape(3, 4)
+
+
+def test_exits_of_nested_loops():
+    def find(grid, wanted):
+        skipped = 0
+        for i in range(len(grid)):
+            for j, x in enumerate(grid[i]):
+                if x % 2:
+                    skipped += 1
+                    continue
+                if x == wanted:
+                    return i, j, skipped
+                if x > 7:
+                    break
+            else:
+                continue
+            skipped += 100
+        return None
+
+    assert same(find, (GRID, 6), (GRID, 10), (GRID, 0)).stats().compiles == 1
+
+
+def test_an_exit_within_a_branch_that_goes_on():
+    def walk(xs):
+        total = 0.0
+        for x in xs:
+            if x > 0:
+                if x > 4:
+                    break
+                total += 1
+            total = total * 2 + x
+        return total
+
+    same(walk, (XS,), (-XS,))
+
+
+def test_an_endless_loop_ends_by_returning():
+    def collatz(n):
+        steps = 0
+        while True:
+            if n == 1:
+                return steps
+            n, steps = 3 * n + 1 if n % 2 else n // 2, steps + 1
+
+    same(collatz, (27,), (1,))
+
+
+def test_what_a_for_loop_runs_over():
+    def visit(xs, grid, n, step):
+        seen = np.zeros(8)
+        for k, (a, b) in enumerate(zip(xs, reversed(xs), strict=True), 1):
+            seen[0] += k * a - b
+        for i, j in np.ndindex(grid.shape):
+            seen[1] = seen[1] / 2 + grid[i, j]
+        for i in range(n, -3, -2):
+            seen[2] = 2 * seen[2] + i
+        for i in range(0, n, step):
+            seen[3] = 2 * seen[3] + i
+        for name, weight in {"a": 1, "bc": 2.5}.items():
+            seen[4] += len(name) * weight
+        for (i, j), x in np.ndenumerate(grid):
+            seen[5] += i * x - j
+        for i, j in itertools.product(range(n), (1, 5)):
+            seen[6] = seen[6] / 2 + i * j
+        for i in reversed(range(n)):
+            seen[7] = seen[7] / 2 + i
+        return seen
+
+    same(visit, (XS, GRID, 5, 2), (XS, GRID, -4, -1), (XS, GRID, 3, 0))
+
+
+def test_logic_is_lazy():
+    def guard(xs, i):
+        inside = 0 <= i < len(xs) and xs[i] > 0
+        return bool(inside), (xs[i] if inside else xs[0]), not (i >= len(xs) or xs[i] < 0), i in (1, 2), i and 7
+
+    same(guard, *[(XS, i) for i in (0, 1, 2, 99)])
+
+
+def test_a_variable_may_be_none_or_unbound():
+    def best_above(xs, limit):
+        best = None
+        for x in xs:
+            if x > limit and (best is None or x < best):
+                best = x
+                last = 2 * x
+        return best if limit > 50 else (best, last)
+
+    same(best_above, (XS, 3.5), (XS, 10.0), (XS, 99.0))
+
+
+def test_a_number_may_become_an_array():
+    def total(rows, n):
+        result = 0
+        for i in range(n):
+            result += rows[i]
+        return result / 2
+
+    same(total, (GRID, 3), (GRID, 0))
+
+
+def test_a_loop_unrolls_where_the_host_needs_its_index():
+    def stages(x, depth):
+        steps = (np.sin, np.cos, lambda v: v * v)
+        for i in range(depth):
+            x = steps[i](x).reshape(2**i, -1)
+        size = 1
+        while size < x.size:
+            x, size = x.reshape(size, -1) + 1, 2 * size
+        return x
+
+    same(stages, (np.arange(8.0), 3), (np.arange(8.0), 2))
+
+
+def test_compile_time_does_not_follow_the_trips():
+    def count(x):
+        for _ in range(10**6):
+            x = x * 0.5 + 1
+        return x
+
+    assert len(str(gyre.jit(count).concrete(1.0).graph())) < 1000
+
+
+def test_comprehensions_and_generators():
+    def build(xs, n):
+        pairs = [(i, x * i) for i, x in enumerate(xs) if x > 0]
+        table = np.array([[i * j for j in range(3)] for i in range(2)])
+        squares = {k: k * n for k in (1, 2)}
+        guarded = any(xs[i] > 4 for i in range(100)), all(x > -2 for x in xs)
+        return pairs, table, squares, guarded, sum(i * i for i in range(n)), max(abs(x) for x in xs), min(xs)
+
+    same(build, (XS, 40), (XS, 0))
+
+
+def test_closures_and_nonlocal():
+    def tally(xs):
+        count, total = 0, xs[0]
+
+        def add(x, weight=2):
+            nonlocal count, total
+            if x > 0:
+                count, total = count + 1, total + weight * x
+
+        scale = lambda x: x * count  # noqa: E731
+        for x in xs:
+            add(scale(x))
+            add(x, weight=1)
+        return count, total
+
+    same(tally, (XS,))
+
+
+def test_assignment_expressions_and_stars():
+    def drain(xs):
+        i, (first, *rest) = 0, (xs[0], xs[1], xs[2])
+        while (x := xs[i]) < 5:
+            i += 1
+            rest[0] = rest[0] + x
+        if (y := x * 2) > 3:
+            first += y
+        return i, first, rest, x
+
+    same(drain, (XS,))
+
+
+def test_lists_grow_shrink_and_are_indexed():
+    def depth_first(children):
+        stack, order, counts = [0], [], [0] * 3
+        while stack:
+            node = stack.pop()
+            order.append(node + 0.5)
+            counts[node % 3] += 1
+            for child in children[node]:
+                if child >= 0:
+                    stack.append(int(child))
+        return order, np.array(order)[::-1], len(order), order[-1], counts
+
+    same(depth_first, (np.array([[1, 2], [3, -1], [-1, -1], [-1, -1]]),))
+
+
+def test_a_list_of_arrays():
+    def history(x, n):
+        states = [x.copy()]
+        for _ in range(n):
+            x = x * 2
+            states.append(x)
+        return np.stack(states), np.concatenate(states), states
+
+    same(history, (XS, 3), (XS, 0))
+
+
+def test_containers_change_in_loops():
+    def update(xs):
+        state, pair = {"total": xs[0], "last": xs.copy()}, [0, 1]
+        for x in xs:
+            if x > 0:
+                state["total"] += x
+                state["last"] = state["last"] * x
+            pair[0], pair[1] = pair[1], pair[0] + pair[1]
+        return state, pair
+
+    same(update, (XS,))
+
+
+def test_recursion():
+    def power(x, n):
+        return 1 if n == 0 else x * power(x, n - 1)
+
+    same(power, (1.5, 3))
+    refused(lambda x, ns: power(x, ns[0]), 1.5, np.array([3]), match="write it as a loop")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: (a // b, a % b, a / b, divmod(a, b)),
+        lambda a, b: (a * b - a, -a, abs(b), a**2, max(a, b), min(a, b), a < b, a == b),
+        lambda a, b: (int(a), round(a), math.floor(b), math.ceil(a), float(b), bool(a), complex(a, b) ** 2),
+        lambda a, b: math.sqrt(a) + math.log(b) + math.exp(a),
+        lambda a, b: (a << b, a >> b, a & b, a | b, a ^ b, ~a, math.gcd(a, b), math.isqrt(a)),
+    ],
+)
+def test_python_numbers_keep_pythons_rules(function):
+    same(function, (7, 2), (-7, 2), (7, -2), (7, 0), (0, 3), (2.5, 0.5), (-2.5, 0.0), (800.0, 1.0), (math.nan, 1.0))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda n: n + n, lambda n: n * 3, lambda n: -n - n - 1, lambda n: n << 1, lambda n: n**2]
+)
+def test_a_python_integer_past_64_bits_overflows(function):
+    same(function, (2**31,), (-5,))
+    with pytest.raises(OverflowError):
+        gyre.jit(function)(2**62)
+
+
+def test_print_and_messages(capsys):
+    def report(xs):
+        for i, x in enumerate(xs):
+            if x < 0:
+                print(f"{i}: {x:.2f}", xs[:2], "%d!" % i, sep="|")  # noqa: UP031
+        assert xs[0] < 0, f"{xs[0]} is not negative"
+
+    with pytest.raises(AssertionError, match="3.0 is not negative"):
+        gyre.jit(report)(XS)
+    assert capsys.readouterr().out == "1: -1.00|[ 3. -1.]|1!\n3: -1.50|[ 3. -1.]|3!\n"
+
+
+def test_an_error_is_raised_only_if_its_path_is_taken():
+    def maybe(x, fails):
+        if fails:
+            return x + np.ones(7)
+        return x
+
+    same(maybe, (XS, False), (XS, True))
+
+
+def test_what_is_refused():
+    def catches(x):
+        try:
+            return x[9]
+        except IndexError:
+            return 0
+
+    def assigns(x):
+        global XS
+        XS = x
+
+    def generates(x):
+        yield x
+
+    refused(catches, XS, match="test for the case with if")
+    refused(assigns, XS, match="cannot assign XS")
+    refused(generates, XS, match="build a list")
+    refused(lambda x: x + np.random.rand(), XS, match="pass in what it gives")
+    refused(lambda x: open("data"), XS, match="open cannot be compiled")  # noqa: SIM115
+    refused(lambda x: np.linalg.svd(x), GRID, match="svd cannot be compiled")
+    refused(lambda x: np.sort(x, order="a"), XS, match="cannot honour 'order'")
+    refused(lambda x: x.strides, XS, match="strides")
+    refused(lambda xs: xs.append(1), [1], match="from outside it")
+    refused(lambda x: x, np.ma.masked_array(XS), match="MaskedArray")
+    refused(lambda x: ("a", 1)[x[0] > 0 and 1], XS, match="needs a number while compiling")

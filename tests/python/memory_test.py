@@ -1,0 +1,180 @@
+"""Views, aliases and writes."""
+
+import array
+
+import numpy as np
+import pytest
+from support import refused, same
+
+import gyre
+
+XS = np.arange(6.0)
+GRID = np.arange(20.0).reshape(4, 5)
+
+
+def test_views_compose():
+    def scribble(grid, i, n):
+        turned = grid.T[::-1]
+        turned[i][1:] += 100
+        turned[1:, None][i, 0, -1] = -1
+        grid.reshape(2, 10)[1, i::3] *= 2
+        grid[1].reshape(5, 1)[n:] -= 7
+        grid[:n, ::-2][-1] = grid[0, :3]
+        grid[1:][[0, 2], [1, i]] = 5, 6
+        grid[::2][grid[::2] > 110] = 0
+        return grid[n::-1, i : i + 2].copy()
+
+    same(scribble, *[(GRID, i, n) for i in (0, 2, -1, 9) for n in (0, 1, 3)])
+
+
+def test_windows_that_move_keep_their_shape():
+    def pool(grid):
+        out = np.zeros((4, 5))
+        for i in range(3):
+            for j in range(2):
+                a, b = grid[i : i + 2, 2 * j : 2 * j + 2]
+                out[i : i + 2, j : j + 2] += a * b
+        return out
+
+    same(pool, (GRID,))
+
+
+def test_results_share_what_they_share_in_numpy():
+    @gyre.jit
+    def views(grid, i):
+        fresh = grid + 1
+        return grid, grid[i, ::-1], fresh, fresh.T[0], fresh
+
+    for _ in range(2):
+        grid = GRID.copy()
+        whole, row, fresh, column, again = views(grid, 2)
+        row[0], column[1] = -1, -2
+        assert whole is grid and grid[2, 4] == -1 and fresh is again and fresh[1, 0] == -2
+
+
+def test_swapped_buffers():
+    def smooth(a, b, steps):
+        for _ in range(steps):
+            for i in range(1, len(a) - 1):
+                b[i] = (a[i - 1] + a[i + 1]) / 3
+            a, b = b, a
+        a[0] = 9
+        return a
+
+    same(smooth, *[(XS, XS * XS, steps) for steps in range(4)])
+    a, b = XS.copy(), XS.copy()
+    assert gyre.jit(smooth)(a, b, 1) is b
+
+
+def test_an_alias_that_the_run_decides():
+    def pick(a, b, first, n):
+        chosen = a if first else b
+        for i in range(n):
+            chosen[i] += a[i + 1]
+            b[i + 1] *= 2
+        current = a
+        for _ in range(n):
+            current[0] += 1
+            current = current + a
+        return chosen.sum(), current
+
+    same(pick, *[(XS, XS + 1, first, n) for first in (False, True) for n in (0, 1, 3)])
+
+
+def test_an_overlap_that_cannot_be_followed_is_refused():
+    def partly(a, first):
+        part = a[:2] if first else a[::3] + 0
+        part[0] = 1
+
+    def appends(x, n):
+        states = []
+        for _ in range(n):
+            x += 1
+            states.append(x)
+        return states
+
+    refused(partly, XS.copy(), True, match=r"\.copy\(\)")
+    refused(appends, XS.copy(), 3, match=r"\.copy\(\)")
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda m: (m[0], m[0]),
+        lambda m: (m[:, 1], m[1]),
+        lambda m: (m[0, ::-1], m[0]),
+        lambda m: (m[:, 0], m[:, 1]),
+        lambda m: (m[1:, 1:], m[:-1, :-1]),
+        lambda m: (m, m.T),
+        lambda m: (m.T, np.broadcast_to(m[0], (4, 4))),
+    ],
+)
+def test_arguments_of_any_strides_may_overlap(views):
+    def add_up(to, source):
+        for i in range(len(to)):
+            to[i] += source[i - 1]
+        return source
+
+    def arguments():
+        return views(np.arange(16.0).reshape(4, 4) ** 2)
+
+    same(add_up, arguments)
+
+
+def test_a_shortcut_notices_overlap_and_read_only_arrays():
+    def shift(to, source):
+        for i in range(len(to)):
+            to[i] = source[i] + 1
+
+    def overlapping():
+        whole = np.zeros(7)
+        return whole[1:], whole[:-1]
+
+    same(shift, (XS, XS + 1), overlapping, lambda: (np.frombuffer(bytes(48)), XS))
+
+
+def test_writes_before_a_fault_stay():
+    def fill(out, divisors, z):
+        for i, divisor in enumerate(divisors):
+            z[0] += 1j
+            out[i] = 1 / int(divisor)
+            z[1] += 1
+
+    same(fill, *[(XS, np.array(divisors), np.zeros(2, complex)) for divisors in ([1, 2, 0, 4], [1] * 9, [5])])
+
+
+def test_parts_of_complex_numbers_are_views():
+    def turn(z):
+        z.real[1:] *= 2
+        z.imag = z.real[::-1]
+        return z.conj() * z
+
+    same(turn, (XS + 2j,), (XS.astype(np.complex64),))
+
+
+def test_other_arrays_come_through_their_protocols():
+    class Lender:
+        def __dlpack__(self, **options):
+            return XS.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return XS.__dlpack_device__()
+
+    @gyre.jit
+    def copy(to, source):
+        to[:] = source
+
+    buffer = array.array("f", [0] * 6)
+    copy(buffer, Lender())
+    assert list(buffer) == list(XS)
+
+
+def test_long_lists_and_bytes_arrive_whole():
+    def total(items):
+        result = items[-1]
+        for item in items:
+            result += item * 3
+        return result, len(items)
+
+    assert same(total, (list(range(500)),), (list(range(1, 501)),)).stats().compiles == 1
+    same(total, (b"\xff\xfe\x01",), ((0.5,) * 100,))

@@ -1,0 +1,12 @@
+python_tests = {}
+foreach name : ['control', 'examples', 'function', 'fuzz', 'memory', 'numpy'] + (with_onnx ? ['onnx'] : [])
+  python_tests += {'python_' + name: files(name + '_test.py')}
+endforeach
+foreach name, file : python_tests
+  test(name, python,
+    args: ['-m', 'pytest', '--quiet', file],
+    env: {'PYTHONPATH': meson.project_build_root() / 'python', 'PYTHONPYCACHEPREFIX': meson.current_build_dir()},
+    depends: python_package,
+    timeout: 600,
+  )
+endforeach
