@@ -5,24 +5,39 @@
 #include <gyre/shape.h>
 
 #include <string>
-#include <type_traits>
 
 namespace gyre {
-class Tensor;
-}  // namespace gyre
 
-/// Formats a Gyre value as its `to_string`.
+class Tensor;
+
+namespace detail {
+
+// Writes a value's `to_string`, and takes no options.
 template <class T>
-  requires std::is_same_v<T, gyre::Tensor> || std::is_same_v<T, gyre::Shape> || std::is_same_v<T, gyre::DType> ||
-           std::is_same_v<T, gyre::Spec>
-struct fmt::formatter<T, char> {
-  /// Takes no options.
+struct Formatter {
   constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
-  /// Writes the value.
-  auto format(const T& value, fmt::format_context& context) const {
+  fmt::format_context::iterator format(const T& value, fmt::format_context& context) const {
     // Not format_to: with <fmt/core.h> alone, Clang cannot link that against a libfmt 9 that GCC built.
     auto out = context.out();
     for (const char letter : std::string(to_string(value))) *out++ = letter;
     return out;
   }
 };
+
+}  // namespace detail
+}  // namespace gyre
+
+// Each is specialised in full, to come before what <fmt/ranges.h> has for anything with a begin() and an end().
+
+/// Formats a tensor as its `to_string`.
+template <>
+struct fmt::formatter<gyre::Tensor> : gyre::detail::Formatter<gyre::Tensor> {};
+/// Likewise a shape.
+template <>
+struct fmt::formatter<gyre::Shape> : gyre::detail::Formatter<gyre::Shape> {};
+/// Likewise a dtype.
+template <>
+struct fmt::formatter<gyre::DType> : gyre::detail::Formatter<gyre::DType> {};
+/// Likewise a spec.
+template <>
+struct fmt::formatter<gyre::Spec> : gyre::detail::Formatter<gyre::Spec> {};
