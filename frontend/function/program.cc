@@ -103,14 +103,15 @@ std::vector<Spec> Program::output_types() const {
   return types;
 }
 
-void Program::run_native(const void* const* inputs, void* const* outputs) const {
-  if (!recording().externals.empty()) return run_native_with_state(inputs, outputs);
-  executable_->native()->run({inputs, outputs});
+void Program::run_native(const compiler::NativeCode& code, const void* const* inputs, void* const* outputs) const {
+  if (!recording().externals.empty()) return run_native_with_state(code, inputs, outputs);
+  code.run({inputs, outputs});
 }
 
-[[gnu::noinline]] void Program::run_native_with_state(const void* const* inputs, void* const* outputs) const {
+[[gnu::noinline]] void Program::run_native_with_state(const compiler::NativeCode& code, const void* const* inputs,
+                                                      void* const* outputs) const {
   const StateLease lease(recording().externals, graph().lists);
-  executable_->native()->run({inputs, outputs, lease.variable_data(), lease.state().lists.data()});
+  code.run({inputs, outputs, lease.variable_data(), lease.state().lists.data()});
 }
 
 void Program::call(const Arguments& arguments, detail::MakeResult make_result) const {
@@ -124,7 +125,7 @@ void Program::call(const Arguments& arguments, detail::MakeResult make_result) c
     return array;
   });
   make_result(function_->result_prototype.get()).accept(filler);
-  run_native(arguments.elements(), outputs.data());
+  run_native(*executable_->native(), arguments.elements(), outputs.data());
 }
 
 void Program::call_checked(Tree tree, detail::MakeResult make_result) const {
@@ -169,8 +170,8 @@ void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_
   for (size_t i = 0; i < leaves.size(); ++i) assign(*leaves[i], trace.content_of(results[i], {}));
 }
 
-[[gnu::always_inline]] inline void Program::check_buffers(absl::Span<const void* const> inputs,
-                                                          absl::Span<void* const> outputs) const {
+[[gnu::always_inline]] inline size_t Program::check_buffers(absl::Span<const void* const> inputs,
+                                                            absl::Span<void* const> outputs) const {
   if (!has_buffers_) refuse_run(*this, "the shapes of its inputs and outputs are not all known; call it with tensors");
   if (inputs.size() != inputs_.size() || outputs.size() != outputs_.size()) {
     refuse_run(*this, "it has {} inputs and {} outputs, but was given {} and {} buffers", inputs_.size(),
@@ -182,24 +183,40 @@ void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_
       refuse_run(*this, "{} {} is null, or not aligned for {}", kind, i, buffer.type.dtype);
     }
   };
-  constexpr const char* overlaps = "output {} overlaps {} {}; give it a buffer of its own";
+  constexpr const char* overlaps =
+      "output {} overlaps {} {}; give it a buffer of its own, or the very buffer of one input of its dtype and size";
+  size_t pairs = 0;
   for (size_t i = 0; i < inputs.size(); ++i) check_address("input", i, inputs[i], inputs_[i]);
   for (size_t o = 0; o < outputs.size(); ++o) {
     check_address("output", o, outputs[o], outputs_[o]);
     const size_t bytes = outputs_[o].bytes;
+    const size_t earlier_pairs = pairs;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (overlap(outputs[o], bytes, inputs[i], inputs_[i].bytes)) refuse_run(*this, overlaps, o, "input", i);
+      if (!overlap(outputs[o], bytes, inputs[i], inputs_[i].bytes)) [[likely]]
+        continue;
+      const bool is_same =
+          outputs[o] == inputs[i] && bytes == inputs_[i].bytes && outputs_[o].type.dtype == inputs_[i].type.dtype;
+      if (!is_same || pairs++ != earlier_pairs) refuse_run(*this, overlaps, o, "input", i);
     }
     for (size_t i = 0; i < o; ++i) {
       if (overlap(outputs[o], bytes, outputs[i], outputs_[i].bytes)) refuse_run(*this, overlaps, o, "output", i);
     }
   }
+  return pairs;
 }
 
 void Program::run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
-  check_buffers(inputs, outputs);
+  const size_t pairs = check_buffers(inputs, outputs);
   if (executable_->native() == nullptr) return run_on_copies(inputs, outputs);
-  run_native(inputs.data(), outputs.data());
+  if (pairs != 0) return run_in_place(pairs, inputs.data(), outputs.data());
+  run_native(*executable_->native(), inputs.data(), outputs.data());
+}
+
+[[gnu::noinline]] void Program::run_in_place(size_t pairs, const void* const* inputs, void* const* outputs) const {
+  const auto shares = [&](compiler::SharedBuffer pair) {
+    return overlap(outputs[pair.output], outputs_[pair.output].bytes, inputs[pair.input], inputs_[pair.input].bytes);
+  };
+  run_native(executable_->native_in_place(pairs, shares), inputs, outputs);
 }
 
 [[gnu::noinline]] void Program::run_on_copies(absl::Span<const void* const> inputs,

@@ -76,11 +76,13 @@ class Program {
     uintptr_t alignment;
   };
 
-  void run_native(const void* const* inputs, void* const* outputs) const;
-  void run_native_with_state(const void* const* inputs, void* const* outputs) const;
+  void run_native(const compiler::NativeCode& code, const void* const* inputs, void* const* outputs) const;
+  void run_native_with_state(const compiler::NativeCode& code, const void* const* inputs, void* const* outputs) const;
+  void run_in_place(size_t pairs, const void* const* inputs, void* const* outputs) const;
   void run_on_copies(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
   void record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const;
-  void check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
+  // Counts the outputs that are the buffers of inputs.
+  size_t check_buffers(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
 
   std::shared_ptr<const TracedFunction> function_;
   Outline outline_;

@@ -88,8 +88,9 @@ class GYRE_API ConcreteFunctionBase {
   std::chrono::nanoseconds compile_time() const;
 
   /// Runs on the caller's dense, row-major buffers, one for each input and output, whose shapes must all be known.
-  /// Buffers need the alignment of their dtypes. Inputs may overlap each other; an output that overlaps any other
-  /// buffer is a ValueError. If the call throws, the outputs' contents are unspecified.
+  /// Buffers need the alignment of their dtypes. Inputs may overlap each other. An output may be the very buffer of one
+  /// input of its dtype and size, and the first call with each such pairing compiles code that works in place. Any
+  /// other overlap of an output is a ValueError. If the call throws, the outputs' contents are unspecified.
   ///
   /// Once a thread has made one call, further ones allocate nothing, take no lock and make no system call, unless the
   /// function uses a Variable, a TensorArray, `print`, the thread pool or a shape that depends on data.

@@ -33,7 +33,8 @@ std::string_view aim_of(Move::Purpose purpose) {
 std::string obstacle_to(const Move& move, const Buffer& from, std::optional<const rt::Node*> later_reader) {
   if (move.purpose == Move::Purpose::assignment) return "it must keep its old value until then, in case of a fault";
   if (move.purpose == Move::Purpose::reading) return "it is assigned while the value read is still needed";
-  if (from.kind == Buffer::Kind::input) return "an argument is never overwritten";
+  if (from.kind == Buffer::Kind::input)
+    return "an argument is overwritten only where run() gets its buffer as an output";
   if (from.kind == Buffer::Kind::variable) return "a Variable changes only when it is assigned";
   if (!later_reader) return "the value is made in other memory, while this is still in use";
   if (*later_reader == nullptr) return "the original is a result of the function";

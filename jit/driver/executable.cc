@@ -23,7 +23,7 @@ void warn_of_interpreter(std::string_view reason) {
 
 Executable::Executable(const rt::Graph& traced, absl::Span<const rt::Type> inputs, const CompileCount& compilations,
                        const OpenAxes& open)
-    : graph_(rt::specialise(traced, inputs)), changes_(graph_) {
+    : graph_(rt::specialise(traced, inputs)), changes_(graph_), compilations_(compilations) {
   try {
     if (const std::optional<Target> host = Target::host(); !host) {
       warn_of_interpreter("this CPU has no back end (x86-64 needs AVX2 and FMA)");
@@ -37,6 +37,17 @@ Executable::Executable(const rt::Graph& traced, absl::Span<const rt::Type> input
   }
   if (!is_native()) plan_ = rt::make_plan(graph_.body);
   if (!bounded_) ++*compilations;  // bounded code counts its own
+}
+
+const NativeCode& Executable::native_in_place(size_t pairs, InPlaceCode::Shares shares) const {
+  const auto compile_for = [&](const std::vector<SharedBuffer>& shared) {
+    ++*compilations_;
+    const CompileOptions options{.target = *Target::host(), .shared_buffers = shared};
+    return bounded_ ? compile(*bounded_->bounded_graph(), options) : compile(graph_, options);
+  };
+  const rt::Region& body = graph_.body;
+  return in_place_.find(static_cast<int>(body.parameters.size()), static_cast<int>(body.results.size()), pairs, shares,
+                        compile_for);
 }
 
 rt::Arrays Executable::run(rt::ArraySpan inputs, const rt::State& state) const {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "jit/driver/bounded_code.h"
+#include "jit/driver/in_place_code.h"
 #include "jit/driver/native_code.h"
 #include "runtime/graph/graph.h"
 #include "runtime/interpreter/plan.h"
@@ -29,6 +30,9 @@ class Executable {
   // For the caller's hot path. Null unless the code needs nothing but buffers of the graph's own types.
   const NativeCode* native() const { return bounded_ ? bounded_->fixed_code() : native_.get(); }
 
+  // In place of native(), for a call in which `pairs` of the outputs are the buffers of inputs.
+  const NativeCode& native_in_place(size_t pairs, InPlaceCode::Shares shares) const;
+
   bool is_native() const { return native_ != nullptr || bounded_ != nullptr; }
 
   // Works in every case. The inputs fit the types given to the constructor.
@@ -43,6 +47,8 @@ class Executable {
   std::unique_ptr<BoundedCode> bounded_;  // if not
   rt::RegionPlan plan_;                   // if it is interpreted
   StateChanges changes_;
+  InPlaceCode in_place_;
+  CompileCount compilations_;
 };
 
 }  // namespace gyre::compiler

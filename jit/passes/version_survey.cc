@@ -17,7 +17,8 @@ Node read_of_window(const Node& update) {
 
 VersionSurvey::VersionSurvey(const rt::Graph& graph, const CompileOptions& options)
     : graph_(graph), options_(options), defined_(definitions(graph)), facts_(graph) {
-  for (const Value parameter : graph.body.parameters) facts_[parameter].is_borrowed = options.shared_buffers.empty();
+  for (const Value parameter : graph.body.parameters) facts_[parameter].is_borrowed = true;
+  for (const SharedBuffer pair : options.shared_buffers) facts_[graph.body.parameters[pair.input]].is_borrowed = false;
   visit(graph.body);
 }
 

@@ -136,7 +136,7 @@ TEST_CASE("a copy that is truly needed is explained") {
   });
   CHECK(both.says("copies 2400 bytes on each trip of the loop at "));
   CHECK(both.says("before it changes a part, because the original is still needed by the "));
-  CHECK(both.says("copies 2400 bytes once, to start a carried value, because an argument is never overwritten"));
+  CHECK(both.says("copies 2400 bytes once, to start a carried value, because an argument is overwritten only"));
   const auto shift = [](Tensor& x, Tensor&, Tensor i) { x = concatenate({x(Slice{1}), full({1}, i, f64)}); };
   CHECK(explained_trips(shift).says("copies 2392 bytes on each trip of the loop at "));
 }

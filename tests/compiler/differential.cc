@@ -58,6 +58,21 @@ bool floats_match(double expected, double got, DType dtype, Match match) {
   return std::abs(expected - got) <= (dtype == f32 ? std::ldexp(5, exponent - 23) : std::ldexp(7, exponent - 52));
 }
 
+// As many outputs as can be are the buffers of inputs.
+std::vector<compiler::SharedBuffer> possible_pairs(const rt::Graph& graph) {
+  std::vector<compiler::SharedBuffer> pairs;
+  for (int output = 0; output < std::ssize(graph.body.results); ++output) {
+    for (int input = 0; input < std::ssize(graph.body.parameters); ++input) {
+      const rt::Type &from = graph.type(graph.body.parameters[input]), &to = graph.type(graph.body.results[output]);
+      const bool fits = from.dtype == to.dtype && from.shape.elements() == to.shape.elements();
+      if (!fits || std::ranges::count(pairs, input, &compiler::SharedBuffer::input) != 0) continue;
+      pairs.push_back({input, output});
+      break;
+    }
+  }
+  return pairs;
+}
+
 }  // namespace
 
 Outcome run_interpreted(const Call& call) {
@@ -78,7 +93,9 @@ Outcome run_interpreted(const Call& call) {
 }
 
 Outcome run_compiled(const Call& call, const compiler::CompileOptions& options, Placement placement) {
-  const std::unique_ptr<compiler::NativeCode> code = compiler::compile(call.graph, options);
+  compiler::CompileOptions sharing = options;
+  if (placement == Placement::misaligned) sharing.shared_buffers = possible_pairs(call.graph);
+  const std::unique_ptr<compiler::NativeCode> code = compiler::compile(call.graph, sharing);
 
   std::list<GuardedMemory> memory;
   const auto allocate = [&](const rt::Type& type) {
@@ -94,6 +111,9 @@ Outcome run_compiled(const Call& call, const compiler::CompileOptions& options, 
   }
   std::ranges::transform(call.variables, std::back_inserter(variables), copy);
   for (const rt::Value result : call.graph.body.results) outputs.push_back(allocate(call.graph.type(result)));
+  for (const auto [input, output] : sharing.shared_buffers) {
+    inputs[input] = std::memcpy(outputs[output], inputs[input], call.inputs[input].bytes());
+  }
   const Lists lists(call.graph);
 
   Outcome outcome;

@@ -75,7 +75,8 @@ class GuardedArenas final : rt::ScratchAllocator {
 Outcome run_interpreted(const Call& call);
 
 // The inputs, outputs, variables and arena lie in guarded memory, and the inputs are read-only. A write beside a
-// buffer is reported as an InternalError.
+// buffer is reported as an InternalError. With misaligned placement, outputs are the buffers of inputs where they can
+// be.
 Outcome run_compiled(const Call& call, const compiler::CompileOptions& options, Placement placement);
 
 // Describes the first element that does not match. Empty if there is none.

@@ -1,5 +1,6 @@
 // What a long-running host relies on: no hidden allocation, bounded memory, and a way back from running out.
 #include <absl/base/config.h>
+#include <sys/mman.h>
 
 #include <array>
 
@@ -60,6 +61,31 @@ int64_t growth_over_functions(int functions, const std::function<int64_t()>& mea
 }
 
 }  // namespace
+
+TEST_CASE("a delay line whose output is its input costs its block") {
+  constexpr int length = 48'000, block = 64;
+  const auto step = jit([](Tensor line, Tensor at, Tensor samples) {
+    const Tensor positions = (at + arange(block)) % length;
+    return std::tuple(line.at(positions).set(samples), (at + block) % length, take(line, positions));
+  });
+  const auto delay = step.concrete(Spec{{length}}, Spec{{}, i32}, Spec{{block}});
+  // Were the line copied, these pages of it would be read.
+  const size_t bytes = length * sizeof(float);
+  auto* line = static_cast<float*>(mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(line, 3 * block * sizeof(float), PROT_READ | PROT_WRITE) == 0);
+  int32_t at = 0;
+  std::vector<float> samples(block, 7);
+  line[1] = 5;
+  const auto run = [&] {
+    delay.run(std::array<const void*, 3>{line, &at, samples.data()}, std::array<void*, 3>{line, &at, samples.data()});
+  };
+  run();
+  CHECK((at == block && line[1] == 7 && samples[1] == 5));
+  const Cost warm = cost_of(run);
+  CHECK((warm.allocations == 0 && warm.locks == 0 && line[block + 1] == 5));
+  CHECK(step.stats().compiles == 2);
+  munmap(line, bytes);
+}
 
 TEST_CASE("a warm run allocates nothing and takes no lock") {
   const Unary smooth = [](Tensor x) {
