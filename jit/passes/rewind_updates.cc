@@ -152,8 +152,10 @@ class Rewinder {
     Values wanted;
     std::ranges::copy_if(values, std::back_inserter(wanted), [&](Value value) { return is_in_family(value); });
     for (const Value value : wanted) {
-      make(value, user);
-      if (has_sibling(value, wanted)) change(value).is_pinned = true;
+      if (!has_sibling(value, wanted) || state_of(value).made == Value::none) make(value, user);
+    }
+    for (const Value value : wanted) {
+      if (has_sibling(value, wanted) && value != state_of(root_of(value)).latest) change(value).is_pinned = true;
     }
     for (Value& value : values) value = is_in_family(value) ? state_of(value).made : value;
   }

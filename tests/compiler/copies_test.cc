@@ -135,7 +135,7 @@ TEST_CASE("a copy that is truly needed is explained") {
     x = changed;
   });
   CHECK(both.says("copies 2400 bytes on each trip of the loop at "));
-  CHECK(both.says("before it changes a part, because the original is still needed by the "));
+  CHECK(both.says("before it changes a part, because the original is still needed by the add at "));
   CHECK(both.says("copies 2400 bytes once, to start a carried value, because an argument is overwritten only"));
   const auto shift = [](Tensor& x, Tensor&, Tensor i) { x = concatenate({x(Slice{1}), full({1}, i, f64)}); };
   CHECK(explained_trips(shift).says("copies 2392 bytes on each trip of the loop at "));
