@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -177,6 +178,13 @@ class Decomposer final : public Rewriter {
 
 }  // namespace
 
-rt::Graph decompose(rt::Graph graph, const CompileOptions& /*options*/) { return Decomposer(graph).run(); }
+rt::Graph decompose(rt::Graph graph, const CompileOptions& /*options*/) {
+  constexpr std::array compound = {Op::concatenate, Op::pad,    Op::update_slice, Op::cumsum,
+                                   Op::scatter_add, Op::argmin, Op::argmax};
+  const auto is_compound = [&](const Node& node) { return std::ranges::count(compound, node.op) != 0; };
+  const auto is_empty = [](const rt::Type& type) { return std::ranges::count(type.shape, 0) != 0; };
+  if (!any_node(graph.body, is_compound) && std::ranges::none_of(graph.types, is_empty)) return graph;
+  return Decomposer(graph).run();
+}
 
 }  // namespace gyre::compiler

@@ -100,6 +100,12 @@ class FaultExposer final : public Rewriter {
 
 }  // namespace
 
-rt::Graph expose_faults(rt::Graph graph, const CompileOptions& /*options*/) { return FaultExposer(graph).run(); }
+rt::Graph expose_faults(rt::Graph graph, const CompileOptions& /*options*/) {
+  const auto may_fault = [](const Node& node) {
+    return std::holds_alternative<rt::Indexing>(node.attributes) || node.op == Op::floor_div || node.op == Op::mod;
+  };
+  if (!any_node(graph.body, may_fault)) return graph;
+  return FaultExposer(graph).run();
+}
 
 }  // namespace gyre::compiler

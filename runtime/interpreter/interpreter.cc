@@ -55,7 +55,7 @@ class Interpreter {
 
   Arrays run(const RegionPlan& plan, Arrays arguments) {
     bind(plan.region->parameters, std::move(arguments));
-    for (const Step& step : plan.steps) {
+    for (const PlannedNode& step : plan.steps) {
       Arrays inputs = read(step.node->operands);
       release(step.consumed);
       bind(step.node->results, perform(step, std::move(inputs)));
@@ -81,7 +81,7 @@ class Interpreter {
     for (const Value value : values) values_[index_of(value)] = {};
   }
 
-  Arrays perform(const Step& step, Arrays operands) {
+  Arrays perform(const PlannedNode& step, Arrays operands) {
     const Node& node = *step.node;
     if (node.op == Op::while_loop) return run_loop(step, std::move(operands));
     if (node.op == Op::map) return run_map(step, operands);
@@ -95,7 +95,7 @@ class Interpreter {
   }
 
   // `state` is the limit and then the carries. The index takes the limit's place.
-  Arrays run_loop(const Step& step, Arrays state) {
+  Arrays run_loop(const PlannedNode& step, Arrays state) {
     const Node& node = *step.node;
     const auto& loop = node.get<Loop>();
     const LoopScope scope(loop.name);
@@ -126,7 +126,7 @@ class Interpreter {
     return state;
   }
 
-  Arrays run_map(const Step& step, ArraySpan operands) {
+  Arrays run_map(const PlannedNode& step, ArraySpan operands) {
     std::vector<const Type*> types;
     for (const Array& operand : operands) types.push_back(&operand.type());
     const int64_t length = mapped_length(types, step.node->where);

@@ -24,7 +24,7 @@ RegionPlan plan_region(const Region& region, ValueSpan inherited) {
   RegionPlan plan{&region};
   note_last_uses(region.results, plan.last_used_by_results);
   for (auto node = region.nodes.rbegin(); node != region.nodes.rend(); ++node) {
-    Step& step = plan.steps.emplace_back(Step{.node = &*node});
+    PlannedNode& step = plan.steps.emplace_back(PlannedNode{.node = &*node});
     note_last_uses(captures(*node), step.dead);
     for (const Region& inner : node->regions) {
       step.regions.push_back(plan_region(inner, node->op == Op::switch_case ? ValueSpan(step.dead) : ValueSpan()));

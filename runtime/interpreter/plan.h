@@ -7,15 +7,15 @@
 
 namespace gyre::rt {
 
-struct Step;
+struct PlannedNode;
 
 struct RegionPlan {
   const Region* region = nullptr;
-  std::vector<Step> steps;
+  std::vector<PlannedNode> steps;
   Values last_used_by_results;  // the region's to release, once its results are taken
 };
 
-struct Step {
+struct PlannedNode {
   const Node* node = nullptr;
   Values consumed;  // operands with no later use, released before the step so that it may find them unique
   Values dead;      // released after it
