@@ -13,7 +13,6 @@ namespace gyre::compiler {
 using rt::Node;
 using rt::Op;
 using rt::Value;
-using Kind = CarryRole::Kind;
 
 std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) && {
   if (!encloses_ && largest_ > max_narrow_elements) {
@@ -64,18 +63,18 @@ bool VectorPlanner::assign_roles() {
       return refuse("it changes {}, and also takes all of it, or an older state of it, {}", name_of(array),
                     at(*array.misuse));
     }
-    if (array.carry) plan_.carries[*array.carry].kind = Kind::array;
+    if (array.carry) plan_.carries[*array.carry].kind = CarryRole::Kind::array;
     shared.insert(shared.end(), array.versions.begin(), array.versions.end());
   }
   for (size_t i = 0; i < loop_.carries; ++i) {
-    if (plan_.carries[i].kind == Kind::array || !is_used(loop_.parameter(i))) continue;
+    if (plan_.carries[i].kind == CarryRole::Kind::array || !is_used(loop_.parameter(i))) continue;
     const std::optional<Op> op = accumulation_of(graph_, defined_, loop_, i);
     if (!op) {
       const Node* next = defined_[loop_.body.results[i]];
       return refuse("each trip needs the {} that the trip before leaves {}", graph_.type(loop_.parameter(i)),
                     at(next != nullptr ? *next : loop_.node));
     }
-    plan_.carries[i] = {Kind::accumulator, *op};
+    plan_.carries[i] = {CarryRole::Kind::accumulator, *op};
     varying.push_back(loop_.parameter(i));
   }
   if (loop_.has_stacks()) return refuse("it stacks its results; vmap would vectorise that");
@@ -102,8 +101,8 @@ bool VectorPlanner::has_narrow_trips() const {
   };
   for_each_node(loop_.body, [&](const Node& node) { std::ranges::for_each(node.results, note); });
   for (size_t i = 0; i < loop_.carries; ++i) {
-    is_wide |=
-        plan_.carries[i].kind != Kind::array && graph_.shape(loop_.parameter(i)).elements() > max_narrow_elements;
+    is_wide |= plan_.carries[i].kind != CarryRole::Kind::array &&
+               graph_.shape(loop_.parameter(i)).elements() > max_narrow_elements;
   }
   return encloses_ || !is_wide || refuse("each trip works on whole tensors, which fill the vectors");
 }
@@ -233,7 +232,7 @@ void VectorPlanner::describe() const {
     remark(options_, loop_.node, "is vectorised in blocks of {} trips", plan_.lanes);
   }
   for (size_t i = 0; i < loop_.carries; ++i) {
-    if (plan_.carries[i].kind != Kind::accumulator) continue;
+    if (plan_.carries[i].kind != CarryRole::Kind::accumulator) continue;
     remark(options_, loop_.node, "gathers its {} in parts, one for each lane", graph_.type(loop_.parameter(i)));
   }
   for (const std::string& test : tested_) remark(options_, loop_.node, "{}", test);

@@ -29,7 +29,8 @@ class LoopWriter {
         trips_(std::min<int64_t>(random_.one_of({1, 4, 7, 8, 9, 16, 17, 25, 31, 33, 40, 70, 150}), longest_axis)),
         index_(random_.one_of({i32, i64})),
         integer_(random_.one_of({i32, i32, i64})),
-        wild_percent_(random_.one_of({0, 0, 5, 25})) {}
+        wild_percent_(random_.one_of({0, 0, 5, 25})),
+        plain_percent_(random_.one_of({0, 0, 50, 85, 95})) {}
 
   Program run() && {
     for (int count = random_.one_of({1, 2, 2, 3, 4}); count > 0; --count) add_array();
@@ -72,7 +73,8 @@ class LoopWriter {
     const auto size = [&] {
       return random_.one_of({trips_, trips_ + 10, trips_ + 10, 2 * trips_ + 20, 2 * trips_ + 20});
     };
-    const Shape shape = trips_ <= 40 && random_.percent(35) ? Shape{size(), size()} : Shape{size()};
+    const Shape shape =
+        trips_ <= 40 && random_.percent(35 + plain_percent_ / 2) ? Shape{size(), size()} : Shape{size()};
     Array array{
         {shape, random_.one_of({integer_, integer_, f32, f64, u8})}, arrays_.empty() || random_.percent(50), {}};
     if (array.is_written && random_.percent(30)) {
@@ -86,6 +88,7 @@ class LoopWriter {
   }
 
   Value number(DType dtype, int64_t number) { return builder_.constant(converted(rt::Array::scalar(number), dtype)); }
+  bool keeps_plain() { return random_.percent(plain_percent_); }
   DType dtype(Value value) const { return builder_.type(value).dtype; }
   Value emit(Op op, rt::ValueSpan operands) { return builder_.add(op, operands); }
   Value with(Op op, Value x, int64_t y) { return emit(op, {x, number(dtype(x), y)}); }
@@ -103,6 +106,9 @@ class LoopWriter {
   }
 
   Value index(int64_t size, size_t from_innermost) {
+    if (keeps_plain())
+      return random_.percent(70) ? counters_[counters_.size() - 1 - from_innermost % counters_.size()]
+                                 : random_.among(counters_);
     if (random_.percent(8)) return random_.percent(50) ? random_.among(offsets_) : number(index_, random_.below(size));
     if (random_.percent(6) && depth_ < 3)
       return with(random_.percent(wild_percent_) ? Op::bit_and : Op::mod, term(), size);
@@ -147,7 +153,7 @@ class LoopWriter {
     } else if (!accumulators_.empty() && random_.percent(3)) {
       value = cast(state_[random_.among(accumulators_).position], integer_);
     } else {
-      const Array array = random_.among(arrays_);
+      const Array array = keeps_plain() ? arrays_.back() : random_.among(arrays_);
       value = cast(load(array, place_in(array)), integer_);
     }
     --depth_;
@@ -156,7 +162,7 @@ class LoopWriter {
 
   void store() {
     Array array = random_.among(arrays_);
-    if (!array.is_written) array = arrays_.front();
+    if (!array.is_written || keeps_plain()) array = arrays_.front();
     store(array, place_in(array));
   }
 
@@ -225,8 +231,10 @@ class LoopWriter {
   }
 
   Value any_limit() {
-    const int64_t most =
-        counters_.size() >= 2 || (!counters_.empty() && trips_ > 40) ? std::min<int64_t>(trips_, 5) : trips_;
+    const int64_t most = counters_.size() >= 2 || (!counters_.empty() && trips_ > 40)
+                             ? std::min<int64_t>(trips_, plain_percent_ > 0 && trips_ < 30 ? 17 : 5)
+                             : trips_;
+    if (keeps_plain()) return number(index_, most);
     if (!counters_.empty() && random_.percent(15))
       return with(Op::mod, cast(term(), index_), std::min<int64_t>(most, 7));
     if (most == trips_ && !counters_.empty() && random_.percent(25)) return counters_.front();
@@ -236,10 +244,11 @@ class LoopWriter {
   // for (i = start; i < stop; ++i), as a counted loop or with i as a carry.
   void loop() {
     const Value stop = any_limit();
-    const Value start = random_.percent(70) ? number(index_, random_.one_of({0, 0, 0, 1, 2}))
-                        : counters_.empty() ? offsets_[0]
-                                            : counters_.back();
-    const bool has_condition = random_.percent(20);
+    const Value start = keeps_plain()         ? number(index_, 0)
+                        : random_.percent(70) ? number(index_, random_.one_of({0, 0, 0, 1, 2}))
+                        : counters_.empty()   ? offsets_[0]
+                                              : counters_.back();
+    const bool has_condition = !keeps_plain() && random_.percent(20);
     const int step = random_.one_of({1, 1, 1, 2, 3});
     const Value first = cast(start, i64);
     Values operands = state_;
@@ -253,7 +262,8 @@ class LoopWriter {
       const Values own = parameters();
       std::copy_n(own.begin() + 1, state_.size(), state_.begin());
       counters_.push_back(has_condition ? own.back() : cast(emit(Op::add, {own[0], first}), index_));
-      if (counters_.size() == 1 && random_.percent(25)) {
+      if (counters_.size() < 3 &&
+          random_.percent(counters_.size() == 1 ? 25 + plain_percent_ / 2 : plain_percent_ / 3)) {
         loop();
       } else {
         statements(random_.one_of({1, 1, 2, 2, 3}));
@@ -306,7 +316,8 @@ class LoopWriter {
   Random data_;  // for array contents, whose number depends on the sizes
   int64_t trips_;
   DType index_, integer_;
-  int wild_percent_;  // of what could fail, how much is left free to
+  int wild_percent_;   // of what could fail, how much is left free to
+  int plain_percent_;  // of the choices, how many are those of a nest that is one operation on tensors
   rt::GraphBuilder builder_{"fuzz"};
   Program program_;
   std::vector<Array> arrays_;

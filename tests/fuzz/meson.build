@@ -2,6 +2,7 @@ test_sources = differential_sources + files(
   'arithmetic.cc',
   'control.cc',
   'element_loops.cc',
+  'element_loops_test.cc',
   'facts.cc',
   'fuzz_test.cc',
   'generator.cc',
