@@ -15,6 +15,7 @@ IndexFacts::IndexFacts(const rt::Graph& graph)
     : graph_(graph),
       defined_(definitions(graph)),
       intervals_(integer_intervals(graph)),
+      lengths_(graph, defined_),
       affine_(graph),
       origins_(graph),
       same_as_(graph, Value::none),
@@ -160,6 +161,10 @@ Value IndexFacts::chosen_operand(const Node& node, const Region& where) const {
     case Op::mod:
       return lies_within(first, {0, index_range(i64).high}, where) && exceeds(last, first, 1, where) ? first
                                                                                                      : Value::none;
+    case Op::require:
+      return node.get<rt::Requirement>().kind == rt::Requirement::Kind::index && truths_[node.operands[1]] == true
+                 ? first
+                 : Value::none;
     case Op::select:
       return truths_[first] ? node.operands[*truths_[first] ? 1 : 2] : Value::none;
     case Op::min:

@@ -16,6 +16,7 @@
 
 #include "jit/analysis/affine.h"
 #include "jit/analysis/intervals.h"
+#include "jit/analysis/lengths.h"
 
 namespace gyre::compiler {
 
@@ -34,6 +35,8 @@ class IndexFacts {
 
   const rt::Node* definition(rt::Value value) const { return defined_[value]; }
   Interval interval(rt::Value value) const { return intervals_[value]; }
+  // Whether an axis of it stops at a run-time length. Its index then describes the whole bound, and cannot replace it.
+  bool has_length(rt::Value value) const { return !lengths_[value].empty(); }
   // The region that defines it.
   const rt::Region& home(rt::Value value) const { return *origins_[value].scope->region; }
   // Whether the value is a parameter or a result in the region, or in one inside it.
@@ -95,6 +98,7 @@ class IndexFacts {
   const rt::Graph& graph_;
   ValueMap<const rt::Node*> defined_;
   ValueMap<Interval> intervals_;
+  ValueLengths lengths_;
   AffineValues affine_;
   ValueMap<Origin> origins_;
   ValueMap<rt::Value> same_as_;

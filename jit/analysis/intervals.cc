@@ -104,6 +104,12 @@ class IntervalAnalysis {
 
   ValueMap<Interval> run() && {
     for (const Value parameter : graph_.body.parameters) forget(parameter);
+    // The length of an argument is passed beside it, and is within its bound.
+    for (const Node& node : graph_.body.nodes) {
+      if (node.op != Op::resize || std::ranges::count(graph_.body.parameters, node.operands[0]) == 0) continue;
+      Interval& length = intervals_[node.operands[1]];  // unless it is a parameter too, visit() has the last word
+      if (node.operands.size() == 2) length = {0, node.get<rt::Resize>().bound};
+    }
     visit(graph_.body);
     return std::move(intervals_);
   }

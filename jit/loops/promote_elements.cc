@@ -65,6 +65,8 @@ std::optional<Promotion> promotion_of(const rt::Graph& graph, const IndexFacts& 
   for (const ArrayAccess& access : array.accesses) {
     const Subscripts own = subscripts_of(graph, facts, loop, *access.node);
     promotion.is_own.push_back(is_indexing(access.node->op) && coincide(own, promotion.subscripts));
+    const auto stops_short = [&](Value operand) { return facts.has_length(operand); };
+    if (std::ranges::any_of(access.node->operands, stops_short)) return std::nullopt;
     if (promotion.is_own.back()) continue;
     if (access.writes() || !are_apart(facts, own, promotion.subscripts, *access.region)) return std::nullopt;
   }

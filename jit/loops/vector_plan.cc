@@ -22,6 +22,7 @@ std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) &
   if (!has_plain_shape() || !has_known_ops() || !assign_roles() || !has_narrow_trips()) return std::nullopt;
   if (!facts) facts.emplace(graph_);
   facts_ = &*facts;
+  if (!has_fixed_lengths()) return std::nullopt;
   place_indices(loop_.body, false);
   if (!has_simple_control() || !keeps_faults_in_order()) return std::nullopt;
   cost_ = trip_cost(graph_, *facts_, loop_, plan_, options_.target);
@@ -48,9 +49,20 @@ bool VectorPlanner::has_known_ops() const {
     if (node.regions.empty() && rt::has_effect(node) && !is_allowed) {
       return !refuse("the {} {} must happen in order", rt::info(node.op).name, at(node));
     }
-    const bool is_known = !is_check(node.op) || node.op == Op::check_index || node.op == Op::check_divisor;
-    if (is_known && std::ranges::all_of(node.operands, fits) && std::ranges::all_of(node.results, fits)) return false;
-    return !refuse("a tensor {} is empty, has too many axes, or has a length that varies", at(node));
+    if (std::ranges::all_of(node.operands, fits) && std::ranges::all_of(node.results, fits)) return false;
+    return !refuse("a tensor {} is empty, or has too many axes", at(node));
+  });
+}
+
+bool VectorPlanner::has_fixed_lengths() const {
+  const auto varies = [&](Value value) { return facts_->has_length(value); };
+  return !any_node(loop_.body, [&](const Node& node) {
+    // An element of such a tensor is like any other, but an idle lane could read past the end.
+    const bool is_reached = node.op == Op::gather && &facts_->home(node.result()) == &loop_.body;
+    const rt::ValueSpan whole = rt::ValueSpan(node.operands).subspan(is_reached ? 1 : 0);
+    const bool is_fixed = node.op != Op::require && node.op != Op::resize && std::ranges::none_of(whole, varies) &&
+                          std::ranges::none_of(node.results, varies);
+    return !is_fixed && !refuse("a length {} is known only at run time", at(node));
   });
 }
 

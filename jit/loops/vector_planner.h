@@ -27,6 +27,7 @@ class VectorPlanner {
   // vector_plan.cc
   bool has_plain_shape() const;
   bool has_known_ops() const;
+  bool has_fixed_lengths() const;
   bool assign_roles();
   bool is_used(rt::Value parameter) const;
   bool has_narrow_trips() const;

@@ -82,9 +82,11 @@ bool has_ordered_axis(const Nest& nest) { return std::ranges::any_of(nest.axes, 
 bool is_one_to_one(const Nest& nest, const Index& index) {
   constexpr int64_t far = int64_t{1} << 31;  // keeps the products below from overflowing
   if (std::ranges::any_of(index.values, [&](const Term& term) { return nest[term.id].axes != 0; })) return false;
-  int64_t span = 0;  // of the later axes
-  for (auto axis = nest.outer.rbegin(); axis != nest.outer.rend(); ++axis) {
-    const int64_t stride = index.stride_of(*axis), steps = nest.axes[*axis].most() - 1;
+  AxisList by_stride = nest.outer;
+  std::ranges::sort(by_stride, {}, [&](int axis) { return std::abs(std::clamp(index.stride_of(axis), -far, far)); });
+  int64_t span = 0;  // of the axes with shorter strides
+  for (const int axis : by_stride) {
+    const int64_t stride = index.stride_of(axis), steps = nest.axes[axis].most() - 1;
     if (steps == 0) continue;
     if (stride <= -far || stride >= far || steps >= far || std::abs(stride) <= span) return false;
     span += std::abs(stride) * steps;

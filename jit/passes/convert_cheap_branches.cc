@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "jit/analysis/intervals.h"
+#include "jit/analysis/lengths.h"
 #include "jit/analysis/work.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
@@ -42,7 +43,11 @@ class BranchConverter final : public Rewriter {
 
   // Its check may have been dropped because of the very condition that would no longer guard it.
   bool is_safe_anywhere(const Node& gather) {
-    if (!intervals_) intervals_ = integer_intervals(source);
+    if (!intervals_) {
+      intervals_ = integer_intervals(source);
+      lengths_.emplace(source, definitions(source));
+    }
+    if (!(*lengths_)[gather.operands[0]].empty()) return false;
     int axis = gather.get<rt::Indexing>().axis;
     return std::ranges::all_of(rt::ValueSpan(gather.operands).subspan(1), [&](Value index) {
       return (*intervals_)[index].within(0, source.shape(gather.operands[0])[axis++] - 1);
@@ -61,7 +66,9 @@ class BranchConverter final : public Rewriter {
   }
 
   const CompileOptions& options_;
-  std::optional<ValueMap<Interval>> intervals_;  // found when first wanted
+  // Found when first wanted.
+  std::optional<ValueMap<Interval>> intervals_;
+  std::optional<ValueLengths> lengths_;
 };
 
 }  // namespace

@@ -31,12 +31,22 @@ class IntervalUser final : public Rewriter {
     if (node.results.size() != 1 || !node.regions.empty() || node.op == Op::constant) return copy(node);
 
     const rt::Type& type = source.type(node.result());
+    if (facts_.has_length(node.result()) && !is_indexing(node.op)) return keep_length(node);
     if (const std::optional<bool> truth = facts_.truth(node.result())) return {filled(*truth ? 1 : 0, type)};
     // Inactive lanes of a check now keep their own index, which is as good as any other.
     const Value same = cannot_fail(node) ? node.operands[0] : facts_.same_as(node.result());
     if (same != Value::none) return {broadcast(mapped(same), type.shape)};
     if (node.op == Op::mod && is_integer(type.dtype)) return rewrite_mod(node);
     return is_indexing(node.op) ? rewrite_indexing(node) : copy(node);
+  }
+
+  // Only the operand of a check has the same length as the result, and only a wide one needs no rebuilding.
+  rt::Values keep_length(const Node& node) {
+    if (!is_check(node.op) || !facts_.has_length(node.operands[0]) || !cannot_fail(node)) return copy(node);
+    const Value given = mapped(node.operands[0]);
+    const bool is_plain = node.op == Op::check_divisor || type_of(given).dtype == i64 ||
+                          facts_.interval(node.operands[0]).within(0, node.get<rt::IndexCheck>().size - 1);
+    return is_plain ? rt::Values{broadcast(given, source.shape(node.result()))} : copy(node);
   }
 
   // A nest takes an index apart into the terms of an address. Narrow terms may wrap where their sum does not, so it
@@ -54,8 +64,10 @@ class IntervalUser final : public Rewriter {
       if (shape.elements() != 1 && (dtype == i64 || facts_.interval(given).within(range.low, range.high))) continue;
       if (was_checked && !cannot_fail(*made)) continue;
       const std::optional<Index> index = facts_.index(given);
-      if (!index || source.shape(given) != shape) continue;
-      const bool is_sum = facts_.lies_within(*index, shape, range, facts_.home(node.result()));
+      if (!index || source.shape(given) != shape || facts_.has_length(indices[i])) continue;
+      const bool was_required = made != nullptr && made->op == Op::require;
+      const bool is_sum = was_required ? facts_.exact(given) == index
+                                       : facts_.lies_within(*index, shape, range, facts_.home(node.result()));
       if (is_sum) operands[operands.size() - indices.size() + i] = broadcast(evaluate(*index, shape), shape);
     }
     return {add(node.op, operands, node.attributes)};

@@ -200,6 +200,27 @@ TEST_CASE("element loops: independent rows go to threads, though each is a recur
   CHECK(all(jit(running)(x) == cumsum(x, 1)).item<bool>());
 }
 
+TEST_CASE("element loops: lengths that are known only at run time bound the indices too") {
+  const auto step = [](Tensor x, Tensor first) {
+    Tensor y = zeros_like(x), total = 0.0;
+    for_(1, dim(x, 0) - 1, [&](Tensor i) { y = y.at(i).set(x[i - 1] + x[i + 1]); });
+    for_each(x(Slice{first}), [&](Tensor v) { total += v * v; });
+    for_(0, dim(x, 0), [&](Tensor i) { if_(i + 3 < dim(x, 0), [&] { total += x[i + 3]; }); });
+    return y + total + sum(astype(arange(dim(x, 0)) >= 0, f64));
+  };
+  auto compiled = jit(step, {.signature = {Spec{{any_dim}, f64}, Spec{{}, i32}}});
+  for (const int length : {30, 31, 0, 1, 2, 9, 10, 11, 45, 64}) {
+    const Tensor x = digits({length}), first = 3;
+    CHECK(elements_of(compiled(x, first)) == elements_of(step(x, first)));
+  }
+  const auto tail = [](Tensor x, Tensor first) {
+    Tensor total = 0.0;
+    for_each(x(Slice{first}), [&](Tensor v) { total += v * v; });
+    return total;
+  };
+  CHECK(agreed(tail, digits({line_length}), Tensor(7)).says("is vectorised in blocks"));
+}
+
 TEST_CASE("element loops: a lazy and guards an index, and proves it") {
   const auto sorted = [](Tensor x) {
     for_(1, grid_side, [&](Tensor i) {
