@@ -60,8 +60,8 @@ class EdgeFinder {
     for (const Term& term : index.values) {
       if (value_of(term) == trip) continue;
       const Interval range = facts_.interval(value_of(term));
-      low += absl::int128{term.stride} * (term.stride > 0 ? range.low : range.high);
-      high += absl::int128{term.stride} * (term.stride > 0 ? range.high : range.low);
+      low += absl::int128{term.stride} * absl::int128{term.stride > 0 ? range.low : range.high};
+      high += absl::int128{term.stride} * absl::int128{term.stride > 0 ? range.high : range.low};
     }
     if (zero_is_either) --high;
     // It is negative before the first of these trips, and not from the second on.
