@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._function import Function, eager
-from ._transforms import map_tree
+from ._trace.trees import map_tree
 
 _SECONDS, _SAMPLE_SECONDS, _LEAST_SAMPLES = 0.1, 1e-4, 5
 

@@ -1,9 +1,9 @@
-"""Functions of functions."""
+"""vmap, and what it shares with the derivatives."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,31 +11,14 @@ import numpy as np
 from . import _native as core
 from ._errors import refuse
 from ._function import Function
-from ._trace.containers import Dict, new_list, rebuilt
 from ._trace.dispatch import rule
 from ._trace.faults import Unreachable, defer
 from ._trace.objects import call
 from ._trace.operands import as_array, elements, known
 from ._trace.raw import Raw, assemble, parts
-from ._trace.state import Scope, current, thread
-from ._trace.values import Array, is_weak, new_array, result
-
-
-def map_tree(function: Callable[..., Any], first: Any, *others: Any) -> Any:
-    """Applies a function to the leaves of tuples, lists and dicts of one structure."""
-    if first is None or not isinstance(first, tuple | list | dict):
-        return None if first is None else function(first, *others)
-    columns = zip(*(tree.values() if isinstance(tree, dict) else tree for tree in (first, *others)), strict=True)
-    items = [map_tree(function, *column) for column in columns]
-    if isinstance(first, dict):
-        return (Dict if thread.trace else dict)(zip(first, items, strict=True))
-    return rebuilt(first, items) if isinstance(first, tuple) else new_list(items) if thread.trace else items
-
-
-def leaves_of(tree: Any) -> list[Any]:
-    if isinstance(tree, tuple | list | dict):
-        return [leaf for item in (tree.values() if isinstance(tree, dict) else tree) for leaf in leaves_of(item)]
-    return [] if tree is None else [tree]
+from ._trace.state import Scope, current
+from ._trace.trees import leaves_of, map_tree
+from ._trace.values import Array, Scalar, is_weak, new_array, result
 
 
 def _axes_for(in_axes: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -65,7 +48,7 @@ def trace_apart(name: str, function: Callable[..., Any], args: list[Any]) -> Any
     trace, scope = current(), Scope()
     trace.scopes.append(scope)
     try:
-        value = map_tree(lambda leaf: Held(elements(leaf), is_weak(leaf), type(leaf) is Array), function(*args))
+        value = map_tree(Held, function(*args))
     except (Exception, Unreachable) as error:
         defer(error)
         value = Unreachable
@@ -79,10 +62,16 @@ def trace_apart(name: str, function: Callable[..., Any], args: list[Any]) -> Any
 
 
 class Held:
-    """A leaf of a result, as a value of the graph."""
+    """A leaf of a tree, as a value of the graph."""
 
-    def __init__(self, raw: Raw, weak: bool, is_array: bool) -> None:
-        self.raw, self.weak, self.is_array = raw, weak, is_array
+    def __init__(self, leaf: Any) -> None:
+        self.raw: Raw = elements(leaf)
+        self.weak, self.is_array = is_weak(leaf), type(leaf) is Array
+
+    def like(self, tensors: Iterator[core.Tensor]) -> Any:
+        """A fresh value of the same kind."""
+        raw = assemble(self.raw.dtype, tensors)
+        return new_array(raw) if self.is_array or raw.shape else Scalar(raw, self.weak)
 
 
 def tensors_of(tree: Any) -> list[core.Tensor]:
@@ -110,8 +99,8 @@ def _trace_mapped(function: Any, in_axes: Any, out_axes: int, /, *args: Any, **k
     return map_tree(lambda leaf: np.moveaxis(new_array(assemble(leaf.raw.dtype, stacks)), 0, out_axes), outputs[0])
 
 
-def transformed(transform: Any, function: Any, *options: Any) -> Function[..., Any]:
-    return Function(functools.update_wrapper(functools.partial(transform, function, *options), function, updated=()))
+def transformed(transform: Any, function: Any, *options: Any, kind: Any = Function) -> Function[..., Any]:
+    return kind(functools.update_wrapper(functools.partial(transform, function, *options), function, updated=()))
 
 
 def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: int = 0) -> Function[..., Any]:

@@ -14,6 +14,7 @@ namespace gyre::python {
 namespace {
 
 constexpr size_t max_shortcuts = 16;
+constexpr Py_ssize_t max_values = 1000;
 constexpr int64_t small_integer = int64_t{1} << 31;  // as in _call/outline.py
 
 constinit thread_local int eager_scopes = 0;
@@ -23,6 +24,30 @@ PyObject* fault_class = nullptr;
 bool is_eager() { return is_always_eager || eager_scopes != 0; }
 
 PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+
+using Pointers = absl::InlinedVector<PyObject*, 16>;
+
+// Of a container of arguments, or else -1.
+Py_ssize_t length_of(PyObject* value) {
+  if (PyTuple_Check(value) || PyList_CheckExact(value)) return Py_SIZE(value);
+  return PyDict_CheckExact(value) ? PyDict_GET_SIZE(value) : -1;
+}
+
+// Adds the value; for a container, then its names if it has any, then its items. False if there are too many.
+bool flatten(PyObject* value, Pointers& values) {
+  const Py_ssize_t length = length_of(value);
+  if (std::ssize(values) + length > max_values) return false;
+  values.push_back(value);
+  if (length <= 0) return true;
+  const auto add = [&](PyObject* item) { return flatten(item, values); };
+  if (!PyDict_CheckExact(value)) return std::ranges::all_of(std::span(PySequence_Fast_ITEMS(value), length), add);
+  PyObject* item = nullptr;
+  for (Py_ssize_t at = 0; PyDict_Next(value, &at, &item, nullptr) != 0;) values.push_back(item);
+  for (Py_ssize_t at = 0; PyDict_Next(value, &at, nullptr, &item) != 0;) {
+    if (!add(item)) return false;
+  }
+  return true;
+}
 
 // What decides whether a value can take the place of an earlier one.
 class Pattern {
@@ -37,6 +62,8 @@ class Pattern {
       shape_.assign(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
     } else if (PyLong_CheckExact(example.ptr())) {
       flags_ = size_class(example.ptr());
+    } else {
+      length_ = length_of(example.ptr());
     }
   }
 
@@ -47,7 +74,7 @@ class Pattern {
       return value == value_.ptr() || (has_value && PyObject_RichCompareBool(value, value_.ptr(), Py_EQ) == 1);
     }
     if (PyLong_CheckExact(value)) return size_class(value) == flags_;
-    if (!PyArray_CheckExact(value)) return true;
+    if (!PyArray_CheckExact(value)) return length_of(value) == length_;
     PyArrayObject* array = as_array(value);
     return PyArray_TYPE(array) == type_number_ && (PyArray_FLAGS(array) & NPY_ARRAY_CARRAY) == flags_ &&
            PyArray_ISNOTSWAPPED(array) &&
@@ -65,10 +92,11 @@ class Pattern {
   nb::object value_;
   int type_number_ = 0;
   int flags_ = 0;
+  Py_ssize_t length_ = -1;
   std::vector<npy_intp> shape_;
 };
 
-// A global, a cell of a closure or an attribute, with the object that it held. None is expected where it was absent.
+// A global, a cell, an attribute or a function's code, with the object that it was. That is null if it was absent.
 struct Guard {
   nb::object holder;
   nb::object name;
@@ -76,6 +104,7 @@ struct Guard {
 
   bool holds() const {
     if (PyDict_CheckExact(holder.ptr())) return PyDict_GetItem(holder.ptr(), name.ptr()) == expected.ptr();
+    if (PyFunction_Check(holder.ptr()) && name.is_none()) return PyFunction_GET_CODE(holder.ptr()) == expected.ptr();
     if (PyCell_Check(holder.ptr())) return PyCell_GET(holder.ptr()) == expected.ptr();
     const bool is_class = Py_IS_TYPE(holder.ptr(), &PyDictProxy_Type);
     const nb::object found = nb::steal((is_class ? PyObject_GetItem : PyObject_GetAttr)(holder.ptr(), name.ptr()));
@@ -91,10 +120,8 @@ struct Shortcut {
     std::optional<Pattern> pattern;  // of that, since an array may be reshaped in place
     bool is_written;
   };
-  using Pointers = absl::InlinedVector<PyObject*, 12>;
 
   nb::object launcher;
-  nb::tuple keywords;
   std::vector<Pattern> patterns;
   std::vector<Input> inputs;
   std::vector<Guard> guards;
@@ -103,11 +130,8 @@ struct Shortcut {
   size_t results = 0;
 
   // Gives the program's inputs, if the call is of this kind.
-  bool select(const Pointers& values, const Pointers& names, Pointers& selected) const {
-    if (values.size() != patterns.size() || names.size() != keywords.size()) return false;
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (PyObject_RichCompareBool(names[i], PyTuple_GET_ITEM(keywords.ptr(), i), Py_EQ) != 1) return false;
-    }
+  bool select(const Pointers& values, Pointers& selected) const {
+    if (values.size() != patterns.size()) return false;
     for (size_t i = 0; i < values.size(); ++i) {
       if (!patterns[i].matches(values[i])) return false;
     }
@@ -159,9 +183,9 @@ struct Dispatcher {
   std::vector<std::shared_ptr<const Shortcut>> shortcuts;  // the newest first
   int64_t hits = 0;
 
-  void add(nb::object launcher, const nb::tuple& values, nb::tuple keywords, const nb::set& pinned, nb::handle inputs,
-           nb::handle guards, nb::object ending, nb::object explain) {
-    Shortcut shortcut{.launcher = std::move(launcher), .keywords = std::move(keywords)};
+  void add(nb::object launcher, const nb::tuple& values, const nb::set& pinned, nb::handle inputs, nb::handle guards,
+           nb::object ending, nb::object explain) {
+    Shortcut shortcut{.launcher = std::move(launcher)};
     shortcut.ending = std::move(ending);
     shortcut.explain = std::move(explain);
     for (size_t i = 0; i < values.size(); ++i) shortcut.patterns.emplace_back(values[i], pinned.contains(i));
@@ -181,22 +205,24 @@ struct Dispatcher {
   }
 };
 
+absl::InlinedVector<nb::object, 16> owned(const Pointers& values) {
+  absl::InlinedVector<nb::object, 16> objects;
+  for (PyObject* value : values) objects.push_back(nb::borrow(value));
+  return objects;
+}
+
 PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
   Dispatcher& dispatcher = *nb::inst_ptr<Dispatcher>(self);
-  if (nb::inst_ready(self) && !is_eager() && !bridge::is_tracing()) {
-    Shortcut::Pointers values(&PyTuple_GET_ITEM(args, 0), &PyTuple_GET_ITEM(args, 0) + PyTuple_GET_SIZE(args));
-    Shortcut::Pointers names;
-    Shortcut::Pointers selected;
-    Py_ssize_t position = 0;
-    for (PyObject *name = nullptr, *value = nullptr;
-         kwargs != nullptr && PyDict_Next(kwargs, &position, &name, &value);) {
-      names.push_back(name);
-      values.push_back(value);
-    }
+  Pointers values;
+  const bool has_keywords = kwargs != nullptr && PyDict_GET_SIZE(kwargs) != 0;
+  if (nb::inst_ready(self) && !is_eager() && !bridge::is_tracing() && flatten(args, values) &&
+      (!has_keywords || flatten(kwargs, values))) {
+    Pointers selected;
     for (const auto& shortcut : dispatcher.shortcuts) {
-      if (!shortcut->select(values, names, selected)) continue;
+      if (!shortcut->select(values, selected)) continue;
       ++dispatcher.hits;
-      const std::shared_ptr<const Shortcut> held = shortcut;  // another thread may drop it meanwhile
+      const std::shared_ptr<const Shortcut> held = shortcut;           // another thread may drop it meanwhile
+      const absl::InlinedVector<nb::object, 16> kept = owned(values);  // or take an array out of its list
       return held->run(values, selected).release().ptr();
     }
   }
@@ -212,7 +238,7 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
 }
 
 nb::tuple launch(Launcher& launcher, const nb::list& inputs) {
-  Shortcut::Pointers pointers;
+  Pointers pointers;
   for (const nb::handle input : inputs) pointers.push_back(input.ptr());
   try {
     const Objects outputs = launcher.run(pointers);

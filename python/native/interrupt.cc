@@ -45,6 +45,12 @@ void Interruptible::note_main_thread() {
   main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
 }
 
+bool Interruptible::ends_the_call() {
+  if (PyThread_get_thread_ident() != main_thread) return true;
+  static const nb::handle signals = nb::module_::import_("_signal").release();
+  return signals.attr("getsignal")(SIGINT).is(signals.attr("default_int_handler"));
+}
+
 Interruptible::Interruptible() {
   if (PyThread_get_thread_ident() != main_thread) return;
   keep_handler_installed();

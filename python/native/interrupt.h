@@ -9,8 +9,12 @@ namespace gyre::python {
 // While one exists on Python's main thread, SIGINT stops that thread's loops, and still reaches Python's handler.
 class Interruptible {
  public:
-  // Both need the GIL. The constructor throws what the handler of an earlier signal raises.
+  // All of these need the GIL.
   static void note_main_thread();
+  // Whether a SIGINT that stopped this thread's call would surely raise.
+  static bool ends_the_call();
+
+  // Throws what the handler of an earlier signal raises.
   Interruptible();
   ~Interruptible();
   Interruptible(const Interruptible&) = delete;

@@ -2,13 +2,16 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <string_view>
 #include <utility>
 
 #include "frontend/binding.h"
+#include "frontend/bridge.h"
 #include "python/native/interrupt.h"
+#include "runtime/graph/graph.h"
 
 namespace gyre::python {
 namespace {
@@ -38,6 +41,21 @@ void store_number(PyObject* number, void* data) {
   PyArray_ScalarAsCtype(number, data);
 }
 
+// Below this, a copy costs less than compiling a second version that works in place.
+constexpr size_t least_bytes_in_place = 4096;
+
+// Errs towards true.
+bool can_fail(const rt::Graph& graph, const rt::Region& region) {
+  using enum rt::Op;
+  return std::ranges::any_of(region.nodes, [&](const rt::Node& node) {
+    if (node.op == gather || node.op == scatter || node.op == scatter_add || node.op == check || node.op == print)
+      return true;
+    if ((node.op == floor_div || node.op == mod) && is_integer(graph.dtype(node.result()))) return true;
+    return std::ranges::any_of(node.results, [&](rt::Value value) { return !graph.shape(value).is_known(); }) ||
+           std::ranges::any_of(node.regions, [&](const rt::Region& inner) { return can_fail(graph, inner); });
+  });
+}
+
 }  // namespace
 
 Launcher::Launcher(Program program, nb::handle outputs, nb::object receive)
@@ -59,6 +77,8 @@ Launcher::Launcher(Program program, nb::handle outputs, nb::object receive)
     }
     outputs_.push_back(std::move(output));
   }
+  const rt::Graph& graph = bridge::graph_of(program_);
+  may_work_in_place_ = replaced_bytes_ >= least_bytes_in_place && graph.lists.empty() && !can_fail(graph, graph.body);
 }
 
 template <class Work>
@@ -112,15 +132,17 @@ Objects Launcher::run(std::span<PyObject* const> inputs) {
   }
   if (!has_known_shapes_) return run_on_tensors(sources);
 
+  // A call that a signal's handler lets go on starts again, and needs its inputs for that.
+  const bool is_in_place = may_work_in_place_ && Interruptible::ends_the_call();
   std::unique_ptr<Number[]> spare = std::move(spare_);
-  if (!spare && replaced_bytes_ != 0)
+  if (!spare && !is_in_place && replaced_bytes_ != 0)
     spare = std::make_unique_for_overwrite<Number[]>(replaced_bytes_ / sizeof(Number));
   Objects results(outputs_.size());
   absl::InlinedVector<void*, 8> targets(outputs_.size());
   for (size_t i = 0, used = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
     if (output.replaces >= 0) {
-      targets[i] = spare.get() + used;
+      targets[i] = is_in_place ? const_cast<void*>(sources[output.replaces]) : spare.get() + used;
       used += (output.bytes + sizeof(Number) - 1) / sizeof(Number);
     } else if (output.kind == Kind::array) {
       results[i] = new_array(output, output.shape);
@@ -133,7 +155,7 @@ Objects Launcher::run(std::span<PyObject* const> inputs) {
     program_.run(sources, targets);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Output& output = outputs_[i];
-      if (output.replaces < 0 || output.bytes == 0) continue;
+      if (output.replaces < 0 || output.bytes == 0 || is_in_place) continue;
       std::memcpy(const_cast<void*>(sources[output.replaces]), targets[i], output.bytes);
     }
   });

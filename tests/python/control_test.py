@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 
 import numpy as np
 import pytest
@@ -267,6 +268,15 @@ def test_an_error_is_raised_only_if_its_path_is_taken():
     same(maybe, (XS, False), (XS, True))
 
 
+def test_errstate():
+    def divide(x, setting):
+        with np.errstate(divide=setting):
+            return 1 / x
+
+    same(divide, (XS - 3, "ignore"))
+    refused(divide, XS, "raise", match="raises nothing")
+
+
 def test_what_is_refused():
     def catches(x):
         try:
@@ -288,6 +298,8 @@ def test_what_is_refused():
     refused(lambda x: open("data"), XS, match="open cannot be compiled")  # noqa: SIM115
     refused(lambda x: np.linalg.svd(x), GRID, match="svd cannot be compiled")
     refused(lambda x: np.sort(x, order="a"), XS, match="cannot honour 'order'")
+    refused(lambda x: os.environ["HOME"], XS, match="pass in what it gives")
+    refused(lambda x, total: total(), XS, XS.sum, match="pass in what it gives")
     refused(lambda x: x.strides, XS, match="strides")
     refused(lambda xs: xs.append(1), [1], match="from outside it")
     refused(lambda x: x, np.ma.masked_array(XS), match="MaskedArray")

@@ -38,7 +38,7 @@ def test_a_shipped_function_brings_its_source(tmp_path):
     assert run(receiver, tmp_path) == "8\n"
 
 
-@pytest.mark.parametrize("page", ["docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_docs_run(page, tmp_path):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
     assert blocks

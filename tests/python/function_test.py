@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 import types
 
 import numpy as np
@@ -89,6 +90,33 @@ def test_objects_and_trees_go_in_and_out():
 
     compiled = same(move, *[(Vector(1.0, 2.0), Vector(x), Point(XS, 2), {"steps": n}) for x, n in ((0.5, 3), (1.5, 1))])
     assert compiled.stats().compiles == 1
+
+
+def test_arguments_of_another_structure_take_no_shortcut():
+    def last(tree):
+        return 2 * (list(tree.values()) if isinstance(tree, dict) else tree)[-1], type(tree) is list, len(tree)
+
+    trees = [(1, XS), [1, XS], (XS, 1), Point(1, XS), {"a": 1, "b": XS}, {"b": 1, "a": XS}, ((1,), 2), ((1, 2),)]
+    same(last, *[(tree,) for tree in trees])
+
+
+def test_an_edited_file_is_noticed(tmp_path, monkeypatch):
+    file = tmp_path / "edited.py"
+    file.write_text("def scale(x):\n    return 2 * x\ndef shift(x):\n    return x + 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    import edited
+
+    scale = gyre.jit(edited.scale)
+    file.write_text("def scale(x):\n    return 30 * x\ndef shift(x):\n    return x + 10\n")
+    os.utime(file, (time.time(),) * 2)
+    assert scale(1) == 2
+    refused(edited.shift, 1, match="reload its module")
+    edited.scale.__code__ = plain_triple.__code__  # as a notebook's autoreload does
+    assert scale(1) == 3
+
+
+def plain_triple(x):
+    return 3 * x
 
 
 def test_inheritance():

@@ -143,6 +143,16 @@ def test_writes_before_a_fault_stay():
     same(fill, *[(XS, np.array(divisors), np.zeros(2, complex)) for divisors in ([1, 2, 0, 4], [1] * 9, [5])])
 
 
+def test_a_large_array_is_updated_where_it_is():
+    def step(u, v, n):
+        for _ in range(n):
+            u[1:] += v[:-1] - u[:-1] / 2
+        u[:], v[:] = v[::-1].copy(), u.copy()
+        return u.sum()
+
+    same(step, (np.arange(3000.0), np.ones(3000), 3))
+
+
 def test_parts_of_complex_numbers_are_views():
     def turn(z):
         z.real[1:] *= 2

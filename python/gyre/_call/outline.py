@@ -41,7 +41,9 @@ def _is_constant(value: Any) -> bool:
         return True
     if isinstance(value, type):
         return issubclass(value, BaseException | tuple | enum.Enum) or purity.is_library(value)
-    if isinstance(value, FunctionType | ModuleType):
+    if isinstance(value, ModuleType):  # others may hold state, as os.environ is
+        return value.__name__.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "gyre")
+    if isinstance(value, FunctionType):
         return purity.is_library(value)
     return type(value).__module__.startswith("numpy.lib._index")  # np.mgrid and its kin
 
@@ -52,7 +54,7 @@ class Outline:
     def __init__(self) -> None:
         self.leaves: list[Any] = []
         self.seen: dict[int, int] = {}
-        self.is_fixed = True  # the same objects would have the same key, and the same leaves
+        self.is_fixed = True  # nothing that is captured can change in place, and each array is its own leaf
 
     def copy(self) -> Outline:
         other = Outline()
@@ -74,7 +76,7 @@ class Outline:
         if isinstance(value, tuple) or kind is list or kind is bytes:
             return self._sequence(value, freezes, is_argument)
         if kind is dict:
-            self.is_fixed = False
+            self.is_fixed &= is_argument
             keys = tuple((type(key), key) for key in value)
             return ("dict", keys, tuple(self.key_of(item, freezes, is_argument) for item in value.values()))
         if kind is slice:
@@ -112,7 +114,7 @@ class Outline:
                 self.is_fixed = False
                 self.leaves.append(array)
                 return ("numbers", array.dtype, array.shape, item in PYTHON_DTYPES, kind)
-        self.is_fixed &= kind is not list
+        self.is_fixed &= is_argument or kind is not list
         return ("sequence", kind, tuple(self.key_of(item, freezes, is_argument) for item in value))
 
 

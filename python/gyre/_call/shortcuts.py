@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import FunctionType
 from typing import Any
 
 from .._trace.objects import MISSING
@@ -16,6 +17,15 @@ def _names_any(key: Key, leaves: dict[int, int]) -> bool:
     return key[0] in ("sequence", "dict") and any(_names_any(item, leaves) for item in key[2])
 
 
+def _flattened(key: Key, value: Any) -> list[tuple[str, Any]]:
+    """Each container, then its names if it has any, then its items, as native code walks them."""
+    if key[0] not in ("sequence", "dict"):
+        return [(key[0], value)]
+    items = zip(key[2], value.values() if key[0] == "dict" else value, strict=True)
+    names = [("constant", name) for name in value] if key[0] == "dict" else []
+    return [(key[0], value), *names, *(found for its_key, item in items for found in _flattened(its_key, item))]
+
+
 def shortcut_for(entry: Entry, args: Any, kwargs: Any, outline: Outline, guards: Guards) -> tuple[Any, ...] | None:
     """The arguments of `Dispatcher._add_shortcut`, if there can be one."""
     recording, leaves = entry.recording, outline.leaves
@@ -23,19 +33,18 @@ def shortcut_for(entry: Entry, args: Any, kwargs: Any, outline: Outline, guards:
         return None
     if any(parameter.order != () for parameter in recording.parameters):
         return None
-    function_key, (_, _, positional), (_, _, named) = entry.key[2]
-    leaf, varying = int(function_key[0] == "object"), {}  # the position in the call of each leaf that may vary
-    for at, (kind, *_) in enumerate((*positional, *named)):
-        if kind not in ("array", "number", "constant", "object"):
-            return None
-        if kind in ("array", "number"):
-            varying[leaf] = at
-        leaf += kind != "constant"
+    function_key, *argument_keys = entry.key[2]
+    found = _flattened(argument_keys[0], args) + (_flattened(argument_keys[1], kwargs) if kwargs else [])
+    if any(kind in ("same", "slice") for kind, _ in found):
+        return None
+    kinds = [(at, kind) for at, (kind, _) in enumerate(found) if kind in ("array", "number", "object")]
+    # The position among the values of each leaf that may vary.
+    varying = {leaf: at for leaf, (at, kind) in enumerate(kinds, function_key[0] == "object") if kind != "object"}
     if any(_names_any(key, varying) for key, _ in entry.reads.values()):
         return None
 
-    values = (*args, *kwargs.values())
-    pinned = set(range(len(values))) - {at for leaf, at in varying.items() if leaf not in entry.pins}
+    pinned = {at for at, (kind, _) in enumerate(found) if kind in ("constant", "object")}
+    pinned |= {at for leaf, at in varying.items() if leaf in entry.pins}
     captured = [None if at in varying else leaf for at, leaf in enumerate(leaves)]
     sources: list[Any] = [parameter.source for parameter in recording.parameters]
     inputs = [(varying.get(leaf, -1), captured[leaf], at in recording.touched) for at, leaf in enumerate(sources)]
@@ -51,5 +60,14 @@ def shortcut_for(entry: Entry, args: Any, kwargs: Any, outline: Outline, guards:
         again.leaves = leaves_of(values)
         return entry.explain(error, again)
 
-    conditions = [guard[:2] if guard[2] is MISSING else guard for guard in guards]
-    return entry.launcher, values, tuple(kwargs), pinned, inputs, conditions, recording.shape or finish, explain
+    conditions: list[Any] = [guard[:2] if guard[2] is MISSING else guard for guard in guards]
+    conditions += [(leaf, None, leaf.__code__) for leaf in leaves if type(leaf) is FunctionType]
+    return (
+        entry.launcher,
+        tuple(value for _, value in found),
+        pinned,
+        inputs,
+        conditions,
+        recording.shape or finish,
+        explain,
+    )

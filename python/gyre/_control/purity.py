@@ -49,6 +49,8 @@ def is_pure(function: Any) -> bool:
         return True
     if isinstance(getattr(function, "__self__", None), _VALUES):
         return True
+    if not isinstance(getattr(function, "__self__", None), ModuleType | None):  # its object may change
+        return False
     module = module_of(function) + "."
     is_in = [module.startswith(tuple(f"{name}." for name in names)) for names in (_PURE_MODULES, _IMPURE_MODULES)]
     return is_in[0] and not is_in[1] and getattr(function, "__name__", "") not in _IMPURE_NAMES

@@ -181,8 +181,11 @@ def raise_(error: Any) -> None:
 
 
 def enter(context: Any) -> None:
-    if context is not np.errstate:
-        refuse("only `with np.errstate(...)` can be compiled; enter this context outside the jitted function")
+    settings = [getattr(context, f"_{name}", None) for name in ("all", "divide", "over", "under", "invalid")]
+    if not isinstance(context, np.errstate) or not set(settings) <= {None, "ignore", "warn"}:
+        refuse(
+            "only an np.errstate that raises nothing can be compiled; enter this context outside the jitted function"
+        )
 
 
 def check_import(*modules: str | None) -> None:

@@ -4,15 +4,19 @@ import ast
 import functools
 import linecache
 import marshal
+import os
 import sys
+import time
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 from .._errors import Line
 
+_STARTED = time.time()
 # The text of each function's file when it was decorated, since the file may be edited before the first call.
 _texts: dict[tuple[str, CodeType], list[str]] = {}
+_read_at: dict[tuple[str, CodeType], float] = {}
 # The name and text of the file of each function that was pickled elsewhere. Pickling drops the name from its code.
 _received: dict[CodeType, tuple[str, list[str]]] = {}
 Texts = dict[bytes, tuple[str, list[str]]]  # the same, by marshalled code
@@ -29,7 +33,7 @@ def remember(code: CodeType, module_globals: dict[str, Any]) -> list[str]:
         lines = _received[code][1] if code in _received else linecache.getlines(file, module_globals)
         if not lines and file == "<string>" and sys.argv[:1] == ["-c"]:
             lines = sys.orig_argv[-len(sys.argv)].splitlines(keepends=True)
-        _texts[file, code] = lines
+        _texts[file, code], _read_at[file, code] = lines, time.time()
     return _texts[file, code]
 
 
@@ -106,8 +110,27 @@ def _find_lambda(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     return ast.copy_location(ast.FunctionDef(name="<lambda>", args=copy.args, body=body, decorator_list=[]), copy)  # type: ignore[call-overload,no-any-return,unused-ignore]
 
 
+def _holds(code: CodeType, wanted: CodeType) -> bool:
+    return code == wanted or any(_holds(inner, wanted) for inner in code.co_consts if isinstance(inner, CodeType))
+
+
+def _is_outdated(code: CodeType, lines: list[str]) -> bool:
+    """Whether the file has been edited since the function was defined."""
+    try:
+        is_recent = _STARTED < os.path.getmtime(code.co_filename) < _read_at[code.co_filename, code]
+        return is_recent and not _holds(compile("".join(lines), code.co_filename, "exec", dont_inherit=True), code)
+    except OSError:
+        return False
+    except SyntaxError:
+        return True
+
+
 def syntax_of(code: CodeType, module_globals: dict[str, Any]) -> ast.FunctionDef:
     lines = remember(code, module_globals)
+    if _is_outdated(code, lines):
+        raise Line(code.co_filename, code.co_firstlineno).refusal(
+            f"this file has changed since {code.co_name} was defined; reload its module"
+        )
     find = _find_lambda if code.co_name == "<lambda>" else _find_def
     node = find(code, lines) if code.co_firstlineno <= len(lines) else None
     if node is None:
