@@ -107,7 +107,7 @@ Batch evaluate(absl::Span<const double> coefficients, const Batch& x) {
   };
   if (coefficients.size() <= 2) return pair(0);
   if (coefficients.size() == 3) return fma(pair(1), x, coefficients[0]);
-  const Batch square = x * x;
+  const Batch square = normal_square(x);
   size_t k = (coefficients.size() - 1) / 2 * 2;
   Batch sum = pair(k);
   while (k > 0) sum = fma(sum, square, pair(k -= 2));

@@ -121,6 +121,8 @@ using Coefficients = absl::InlinedVector<double, 24>;
 
 // The coefficients of scale * P(x), for the width of x.
 Coefficients coefficients(const Polynomial& polynomial, const Batch& x, double scale = 1);
+// x * x, plus just enough that it never underflows, which is slow. For a polynomial whose constant term hides that.
+inline Batch normal_square(const Batch& x) { return fma(x, x, by_width(x, 0x1p-100, 0x1p-900)); }
 // Up to three coefficients by Horner's rule. More go in pairs, by powers of the square, which halves the latency.
 Batch evaluate(absl::Span<const double> coefficients, const Batch& x);
 inline Batch evaluate(const Polynomial& polynomial, const Batch& x) { return evaluate(coefficients(polynomial, x), x); }

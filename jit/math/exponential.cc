@@ -85,7 +85,7 @@ Batch tanh(const Batch& x) {
   const Batch rounded = fma(clamped, 2 * log2e, offset);
   const Batch r = fma(rounded - offset, -ln2 / 2, clamped);
   const Batch power = power_of_two(as_integer(rounded));
-  const Batch square = r * r;
+  const Batch square = normal_square(r);
   const Batch w = fma(evaluate(coefficients(coth_polynomial, x, 0.5), square), square, fma(r, -0.5, 0.5));
   const Batch shared = r * power;
   return fma(-(1 - power), w, shared) / fma(1 + power, w, shared);  // power - 1 would lose the sign of a zero

@@ -179,6 +179,16 @@ TEST_CASE("what vanishes under a mask does so without underflow") {
   }
 }
 
+TEST_CASE("a tiny argument causes no underflow either") {
+  const Tensor tiny = full({9}, 1e-25F);
+  each_way(OP(exp(x) + sigmoid(x) + tanh(x)), tiny, 0, [&](const Binary& run) {
+    std::feclearexcept(FE_UNDERFLOW);
+    const Tensor result = run(tiny, 0);
+    CHECK(std::fetestexcept(FE_UNDERFLOW) == 0);
+    CHECK(all(result == 1.5F).item<bool>());
+  });
+}
+
 TEST_CASE("eager random numbers come in blocks that join") {
   const Shape shape{3, 7001};
   expect_bits(OP(random_uniform({3, 7001}, y)), 0, 5, random_uniform(shape, 5));
