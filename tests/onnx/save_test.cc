@@ -63,6 +63,23 @@ TEST_CASE("float arithmetic survives, special values included") {
   expect_survives_on_pairs([](Tensor x, Tensor y) { return Tensors{atan2(x, y), erf(x)}; }, values);
 }
 
+TEST_CASE("unsigned integers survive") {
+  const Program program = [](Tensor x, Tensor y) {
+    return Tensors{x + y,
+                   floor_divide(x, y),
+                   x >> (y & 7),
+                   x < y,
+                   maximum(x, y),
+                   where(x == y, x, 1),
+                   astype(astype(x, f64) * 0.75, x.dtype()),
+                   astype(-astype(x, f32), x.dtype()),
+                   astype(astype(x, f32) * 2, x.dtype())};
+  };
+  for (const DType dtype : {u8, u32, u64}) {
+    expect_survives_on_pairs(program, astype(tensor<int64_t>({4}, {1, 6, -1, -100}), dtype));
+  }
+}
+
 TEST_CASE("a small sigmoid keeps its digits, and a narrowing cast rounds once") {
   expect_survives([](Tensor x, Tensor) { return Tensors{log(sigmoid(x))}; }, floats({3}, {-20, -80, 20}), 0);
   const Program narrowed = [](Tensor x, Tensor n) {
