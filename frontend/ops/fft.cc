@@ -1,6 +1,7 @@
 // Stockham's form of the FFT, whose stages need no reordering at the end. Each stage is a product with the Fourier
 // matrix of a small factor, and so runs on the compiler's best code, with the batch in its columns. A length with a
 // large prime factor becomes a convolution of a smooth length, after Bluestein.
+#include <absl/functional/function_ref.h>
 #include <gyre/complex.h>
 #include <gyre/ops.h>
 
@@ -8,6 +9,7 @@
 #include <bit>
 #include <cmath>
 #include <complex>
+#include <functional>
 #include <numbers>
 
 #include "frontend/ops/support.h"
