@@ -1,4 +1,4 @@
-// In a trace these are loops over ordinary ops. Eagerly, those that would take many passes run on the host instead.
+// In a trace these are loops over ordinary ops. Eagerly, sorting and selection take a kernel of their own.
 #include <gyre/effects.h>
 #include <gyre/function.h>
 #include <gyre/functional.h>
@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <vector>
 
 #include "frontend/ops/support.h"
+#include "frontend/tensor/content.h"
+#include "runtime/kernels/sort.h"
 
 namespace gyre {
 namespace {
@@ -78,20 +80,12 @@ Sorted sort_by_network(const Tensor& keys, int axis, const OpCall& call) {
   return {end.keys, astype(end.order, i64)};
 }
 
-// Along the last axis.
-template <class T>
-Tensor order_on_host(const Tensor& keys) {
-  const Tensor wide = astype(keys, dtype_of<T>);
-  const T* values = wide.data<T>().data();
-  rt::Array order = rt::Array::allocate({keys.partial_shape(), i64});
-  for (int64_t start = 0, length = keys.partial_shape()[-1]; start < order.size(); start += length) {
-    int64_t* line = order.mutable_data<int64_t>() + start;
-    std::iota(line, line + length, 0);
-    std::stable_sort(line, line + length, [key = values + start](int64_t a, int64_t b) {
-      return key[a] < key[b] || (key[b] != key[b] && key[a] == key[a]);
-    });
-  }
-  return frontend::from_array(std::move(order));
+Tensor order_on_host(const Tensor& keys, int axis, int64_t count, bool descending, const OpCall& call) {
+  Tensor lines = moveaxis(call(keys), axis, -1);
+  if (lines.dtype() == u64) lines = astype(lines, i64) ^ std::numeric_limits<int64_t>::min();
+  if (!is_float(lines.dtype())) lines = astype(lines, size_of(lines.dtype()) == 8 || lines.dtype() == u32 ? i64 : i32);
+  return moveaxis(frontend::from_array(rt::first_in_order(detail::Access::get(lines).array(), count, descending)), -1,
+                  axis);
 }
 
 Sorted sort_keys(const Tensor& keys, int axis, const OpCall& call) {
@@ -100,11 +94,7 @@ Sorted sort_keys(const Tensor& keys, int axis, const OpCall& call) {
     return length > 0 && length <= max_unrolled_length ? sort_by_exchanges(keys, axis, call)
                                                        : sort_by_network(keys, axis, call);
   }
-  const Tensor lines = moveaxis(call(keys), axis, -1);
-  const Tensor order = moveaxis(is_float(keys.dtype()) ? order_on_host<double>(lines)
-                                : keys.dtype() == u64  ? order_on_host<uint64_t>(lines)
-                                                       : order_on_host<int64_t>(lines),
-                                -1, axis);
+  const Tensor order = order_on_host(keys, axis, keys.shape()[axis], /*descending=*/false, call);
   return {take_along_axis(keys, order, axis), order};
 }
 
@@ -159,7 +149,9 @@ TopK top_k(const Operand& x, int64_t k, int axis) {
     call.fail<ShapeError>("axis {} of shape {} has fewer than {} elements", along, keys.partial_shape(), k);
   }
   const bool selects = k > 0 && k <= max_selected;
-  const Tensor indices = selects ? select_largest(keys, k, along, call) : sort_largest(keys, k, along, call);
+  const Tensor indices = !frontend::is_tracing() ? order_on_host(keys, along, k, /*descending=*/true, call)
+                         : selects               ? select_largest(keys, k, along, call)
+                                                 : sort_largest(keys, k, along, call);
   return {take_along_axis(x, indices, along), indices};
 }
 

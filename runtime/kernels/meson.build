@@ -5,4 +5,5 @@ runtime_sources += files(
   'positions.cc',
   'rearrange.cc',
   'reduce.cc',
+  'sort.cc',
 )

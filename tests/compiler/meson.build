@@ -14,6 +14,7 @@ test_sources = differential_sources + files(
   'plans_test.cc',
   'regressions_test.cc',
   'sketch.cc',
+  'sorting_test.cc',
   'split_loops_test.cc',
   'structure_test.cc',
 )
