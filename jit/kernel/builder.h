@@ -11,6 +11,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "jit/kernel/function.h"
 #include "jit/kernel/types.h"
@@ -86,6 +87,8 @@ class Builder {
   Values load_columns(Type type, const Address& from, int64_t row_bytes);
   // Lane i comes from element indices[i] past `from`. Indices are i32 or i64, and not negative.
   Value gather(Elem elem, const Address& from, Value indices, Packing packing = Packing::whole);
+  // The 4-byte elements at the indices and those just after them, with one load for each lane. Takes 4 lanes or more.
+  std::pair<Value, Value> gather_pairs(Elem elem, const Address& from, Value indices);
   // A pure load of a scalar that stays the same for the whole call, such as a field of the argument.
   Value load_fixed(Type type, const Address& from);
   void store(const Address& to, Value value, Packing packing = Packing::whole);
@@ -162,6 +165,7 @@ class Builder {
 
   // memory.cc
   Address simplify_address(Address address);
+  Value gather_lanes(Type type, Address from, Value indices, int first, int step, Packing packing);
   Instruction access(Op op, Type type, const Address& address, Packing packing);
 
   // control.cc

@@ -13,7 +13,6 @@ namespace gyre::kir {
 namespace {
 
 constexpr Type pointer_type = {Elem::i64};
-constexpr int64_t far_offset = int64_t{1} << 30;
 
 int64_t wrapping_product(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * b); }
 int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
@@ -131,59 +130,47 @@ Values Builder::load_columns(Type type, const Address& from, int64_t row_bytes) 
   return rows;
 }
 
-Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
-  const int lanes = type(indices).lanes;
-  Address at = simplify_address(from);
-  if (at.index != Value::none) at.base = pointer({at.base, 0, at.index, at.scale});
-  at.scale = bytes_in_memory(elem, packing);
+// Lane i of the result is at the index in lane first + i * step. Indices count in `from.scale`.
+Value Builder::gather_lanes(Type type, Address from, Value indices, int first, int step, Packing packing) {
   // Gathers at neighbouring indices share them. A positive addend cannot have wrapped, as the sum is not negative.
   if (const Instruction made = definition(indices); made.op == Op::add && integer_of(made.operands[1]) > 0) {
-    at.offset = wrapping_sum(at.offset, wrapping_product(*integer_of(made.operands[1]), at.scale));
+    from.offset = wrapping_sum(from.offset, wrapping_product(*integer_of(made.operands[1]), from.scale));
     indices = made.operands[0];
   }
-  if (!target().can.index_and_offset) at.base = pointer({at.base, std::exchange(at.offset, 0)});
-
-  // Lane i of the result is at index first + i * step.
-  auto assemble = [&](Type whole, int first, int step) {
-    auto element = [&](int lane) {
-      at.index = legaliser().lane_as_index(*this, indices, first + lane * step);
-      return load({whole.elem}, at, packing);
-    };
-    if (whole.lanes == 1) return element(0);
-    const Type part = {whole.elem, std::min<uint8_t>(whole.lanes, 16 / bytes_of(whole.elem))};
-    auto assemble_part = [&](int start) {
-      Value vector = Value::none;
-      for (int lane = 0; lane < part.lanes; ++lane)
-        vector = lane_op(Op::insert, part, lane, vector, element(start + lane));
-      return vector;
-    };
-    const Value low = assemble_part(0);
-    return part == whole ? low : pure(Op::join_halves, whole, low, assemble_part(part.lanes));
+  if (!target().can.index_and_offset) from.base = pointer({from.base, std::exchange(from.offset, 0)});
+  const auto element = [&](int lane) {
+    from.index = legaliser().lane_as_index(*this, indices, first + lane * step);
+    return load({type.elem}, from, packing);
   };
-  const Type result = {elem, static_cast<uint8_t>(lanes)};
-  const bool may_pair = target().can.pair_gathers && lanes >= 4 && bytes_of(elem) == 4 && packing == Packing::whole &&
-                        at.offset > -far_offset && at.offset < far_offset;
-  if (!may_pair) return assemble(result, 0, 1);
+  if (type.lanes == 1) return element(0);
+  const Type part = {type.elem, std::min<uint8_t>(type.lanes, 16 / bytes_of(type.elem))};
+  const auto assemble = [&](int start) {
+    Value vector = Value::none;
+    for (int lane = 0; lane < part.lanes; ++lane)
+      vector = lane_op(Op::insert, part, lane, vector, element(start + lane));
+    return vector;
+  };
+  const Value low = assemble(0);
+  return part == type ? low : pure(Op::join_halves, type, low, assemble(part.lanes));
+}
 
-  // A gather of the elements next to an earlier one's is merged with it, so that one load fetches both.
-  for (const int64_t distance : {-4, 4}) {
-    const auto earlier = placement_->lone_gathers().find({at.base, indices, at.offset + distance, elem});
-    if (earlier == placement_->lone_gathers().end()) continue;
-    Value own = Value::none;
-    const bool merged = placement_->redefine(earlier->second, [&] {
-      at.offset += std::min<int64_t>(distance, 0);
-      const Type pairs = {Elem::f64, static_cast<uint8_t>(lanes / 2)};
-      const Value even = pure(Op::bitcast, result, assemble(pairs, 0, 2));  // a0 b0 a2 b2
-      const Value odd = pure(Op::bitcast, result, assemble(pairs, 1, 2));   // a1 b1 a3 b3
-      const Value is_odd = this->lanes({Elem::mask32, result.lanes}, {0, 1, 0, 1, 0, 1, 0, 1});
-      const Value a = select(is_odd, swap_lanes(odd, 1), even), b = select(is_odd, odd, swap_lanes(even, 1));
-      own = distance < 0 ? b : a;
-      return distance < 0 ? a : b;
-    });
-    placement_->lone_gathers().erase(earlier);
-    if (merged) return own;
-  }
-  return placement_->lone_gathers()[{at.base, indices, at.offset, elem}] = assemble(result, 0, 1);
+Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
+  const Address at = simplify_address(from);
+  const Address table{pointer({at.base, 0, at.index, at.scale}), at.offset, Value::none,
+                      bytes_in_memory(elem, packing)};
+  return gather_lanes({elem, type(indices).lanes}, table, indices, 0, 1, packing);
+}
+
+std::pair<Value, Value> Builder::gather_pairs(Elem elem, const Address& from, Value indices) {
+  const Address at = simplify_address(from);
+  const Address table{pointer({at.base, 0, at.index, at.scale}), at.offset, Value::none, bytes_of(elem)};
+  const Type result = {elem, type(indices).lanes}, pairs = {Elem::f64, static_cast<uint8_t>(result.lanes / 2)};
+  const Value even =
+      pure(Op::bitcast, result, gather_lanes(pairs, table, indices, 0, 2, Packing::whole));  // a0 b0 a2 b2
+  const Value odd =
+      pure(Op::bitcast, result, gather_lanes(pairs, table, indices, 1, 2, Packing::whole));  // a1 b1 a3 b3
+  const Value is_odd = lanes({Elem::mask32, result.lanes}, {0, 1, 0, 1, 0, 1, 0, 1});
+  return {select(is_odd, swap_lanes(odd, 1), even), select(is_odd, odd, swap_lanes(even, 1))};
 }
 
 void Builder::store(const Address& to, Value value, Packing packing) {

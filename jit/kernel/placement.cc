@@ -71,21 +71,6 @@ void Placement::note_exit(Value exit) {
   if (first == Value::none) first = exit;
 }
 
-bool Placement::redefine(Value vector, absl::FunctionRef<Value()> emit) {
-  constexpr int64_t recent = 256;
-  std::vector<Value>& body = innermost().body;
-  const int64_t end = std::ssize(body);
-  int64_t position = end - 1;
-  for (; position < 0 || body[position] != vector; --position) {
-    if (position < std::max<int64_t>(end - recent, 0) || has_effect(function_[body[position]].op)) return false;
-  }
-  const Value meaning = emit();
-  std::rotate(body.begin() + position, body.begin() + end, body.end());
-  const Type type = function_[vector].type;
-  function_[vector] = {.op = Op::bitcast, .type = type, .from = type, .operands = operands_of(meaning)};
-  return true;
-}
-
 Placement::Scope& Placement::innermost_routine() {
   return *std::find_if(scopes_.rbegin(), scopes_.rend(),
                        [](const Scope& scope) { return scope.kind == Kind::routine; });

@@ -10,7 +10,6 @@
 #include <absl/functional/function_ref.h>
 
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "jit/kernel/function.h"
@@ -57,12 +56,6 @@ class Placement {
   // In the scope at `depth`, but not yet in its body.
   Value create(const Instruction& instruction, int depth);
   void note_exit(Value exit);
-  // Makes a vector stand for what `emit` returns, whose code goes just ahead of it and must use nothing later. Does
-  // nothing, and gives false, unless the vector is a recent one of the innermost scope with no effect behind it.
-  bool redefine(Value vector, absl::FunctionRef<Value()> emit);
-  // The gathers that may yet be merged with another, by base, indices, offset and element.
-  using Gathers = absl::flat_hash_map<std::tuple<Value, Value, int64_t, Elem>, Value>;
-  Gathers& lone_gathers() { return lone_gathers_; }
 
   int depth() const { return static_cast<int>(scopes_.size()) - 1; }
   Scope& scope(int depth) { return scopes_[depth]; }
@@ -105,7 +98,6 @@ class Placement {
   std::vector<Scope> scopes_;
   std::vector<Extent> extents_;
   absl::flat_hash_map<Instruction, Value, Hash> shared_;
-  Gathers lone_gathers_;
 };
 
 }  // namespace gyre::kir

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/analysis/boxes.h"
 #include "jit/nest/formulas.h"
 #include "jit/nest/shortcut.h"
-#include "jit/passes/rewriter.h"
 #include "runtime/graph/type_rules.h"
 #include "runtime/log.h"
 
@@ -222,11 +222,6 @@ class NestBuilder {
       const bool same = graph_.shape(operand) == graph_.shape(node.result());
       operands.push_back(same ? element(operand, at) : element(operand, broadcast_from(at, graph_.shape(operand))));
     }
-    if (node.op == Op::add) {
-      for (const size_t i : {1, 0}) {
-        if (is_lone_product(node.operands[i], operands[i])) return start_from(operands[i], operands[1 - i]);
-      }
-    }
     const DType dtype = graph_.dtype(node.result());
     if (in_.unrounded[node.result()]) return formulas_.unrounded_product(operands[0], operands[1]);
     if (node.op == Op::neg && nest_[operands[0]].is_unrounded) {
@@ -234,23 +229,6 @@ class NestBuilder {
       return formulas_.unrounded_product(formulas_.apply(Op::neg, dtype, {factors[0]}), factors[1]);
     }
     return formulas_.apply(node.op, dtype, std::move(operands), is_check(node.op) ? &node : nullptr);
-  }
-
-  bool is_lone_product(Value value, ExprId id) const {
-    const Expr& expr = nest_[id];
-    const bool is_member = std::ranges::any_of(members_, [&](const auto& member) { return member.second == id; });
-    return expr.kind == Expr::Kind::reduce && expr.op == Op::reduce_sum && !is_member && !in_.schedule.stored[value] &&
-           (expr.loop != 0 || domain_.reduced == 0);
-  }
-
-  // What is added to a product becomes the start of its accumulators, and so holds no registers meanwhile.
-  ExprId start_from(ExprId product, ExprId addend) {
-    if (nest_[product].operands.size() > 1) {
-      addend = formulas_.apply(Op::add, nest_[product].dtype, {nest_[product].operands[1], addend});
-    }
-    nest_.exprs[product].operands.resize(1);
-    nest_.exprs[product].operands.push_back(addend);
-    return product;
   }
 
   // The coordinates in a gather's or scatter's data. With a guard, positions out of range make it false.

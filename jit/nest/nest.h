@@ -42,7 +42,7 @@ struct Expr {
     apply,     // an elementwise op or a check of the operands
     checked,   // operands[0], for which the check operands[1] must be made though its result has no use
     truncate,  // operands[0] as an i32, which an assumption has put in range
-    reduce,    // op over operands[0] in a loop, starting from operands[1] if there is one
+    reduce,    // op over operands[0] in a loop
   };
   Kind kind = Kind::constant;
   DType dtype = f32;

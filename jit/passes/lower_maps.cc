@@ -3,6 +3,7 @@
 
 #include "jit/passes/batcher.h"
 #include "jit/passes/passes.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -66,7 +67,7 @@ class MapLowerer final : public Batcher {
     const int64_t count = source.shape(node.operands[0])[0];
     if (count == 0) return no_elements(node);
     if (count == 1) return one_element(node);
-    const int64_t lanes = is_filled ? 1 : lanes_for(body, count);
+    const int64_t lanes = is_filled ? 1 : lanes_for(node, count);
     if (lanes == count) return inline_batched(body, mapped(node.operands), count);
     if (lanes > 1) return in_blocks(node, count, lanes);
     return stacked(node, count, [&](Value index) { return inline_region(body, rows_at(node, index)); });
@@ -74,7 +75,8 @@ class MapLowerer final : public Batcher {
 
   // Straight-line code runs over the whole batch, and fuses like any other. A loop over small tensors takes as many
   // lanes as keep its carries in registers. Large tensors fill the vectors by themselves, one element at a time.
-  int64_t lanes_for(const rt::Region& body, int64_t count) {
+  int64_t lanes_for(const Node& map, int64_t count) {
+    const rt::Region& body = map.regions.front();
     constexpr int64_t small = 16;
     constexpr int64_t max_temporary = int64_t{1} << 24;
     const BodyProfile profile = profile_of(source, body);
@@ -87,7 +89,10 @@ class MapLowerer final : public Batcher {
       return !divergent && gains && profile.largest <= max_temporary / count ? count : 1;
     }
     if (!profile.has_loop) return count;
-    if (any_node(body, [&](const Node& node) { return walks_ragged_rows(node); })) return 1;
+    if (any_node(body, [&](const Node& node) { return walks_ragged_rows(node); })) {
+      remark(options_, map, "takes one element at a time, since its loops walk rows of differing lengths");
+      return 1;
+    }
     const int64_t registers_each = divergent ? profile.carried + 3 : 2 * profile.carried + 2;
     const int64_t vectors = std::clamp<int64_t>(options_.target.vector_registers / registers_each, 1, 4);
     const int64_t lanes = options_.target.vector_bytes / static_cast<int64_t>(profile.widest);

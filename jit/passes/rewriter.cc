@@ -168,22 +168,4 @@ Value Rewriter::row(Value value, Value index) {
   return add(Op::gather, {value, index}, rt::Indexing{0, rt::Bounds::proven});
 }
 
-rt::PerAxis<rt::Run> whole_box(const Shape& shape) {
-  rt::PerAxis<rt::Run> box;
-  for (const int64_t size : shape) box.push_back({0, size, 1});
-  return box;
-}
-
-Shape shape_of_box(const rt::PerAxis<rt::Run>& box) {
-  Shape shape;
-  for (const rt::Run& run : box) shape.push_back(run.count);
-  return shape;
-}
-
-rt::PerAxis<rt::Run> resolve(const rt::Window& window, const Shape& shape) {
-  rt::PerAxis<rt::Run> box;
-  for (int axis = 0; axis < shape.rank(); ++axis) box.push_back(window.ranges[axis].resolve(shape[axis]));
-  return box;
-}
-
 }  // namespace gyre::compiler

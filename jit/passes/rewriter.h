@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "jit/analysis/affine.h"
+#include "jit/analysis/boxes.h"
 #include "jit/analysis/queries.h"
 #include "runtime/graph/builder.h"
 #include "runtime/location.h"
@@ -67,10 +68,5 @@ class Rewriter {
   ValueMap<rt::Value> mapping_;
   rt::Location where_;
 };
-
-// The box that covers all of a shape.
-rt::PerAxis<rt::Run> whole_box(const Shape& shape);
-Shape shape_of_box(const rt::PerAxis<rt::Run>& box);
-rt::PerAxis<rt::Run> resolve(const rt::Window& window, const Shape& shape);
 
 }  // namespace gyre::compiler

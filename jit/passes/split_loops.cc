@@ -6,6 +6,7 @@
 #include "jit/passes/loop_phases.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
+#include "jit/report/remarks.h"
 
 namespace gyre::compiler {
 namespace {
@@ -44,7 +45,10 @@ void plan_loops(const rt::Graph& graph, const rt::Region& region, const ValueMap
     if (trips ? *trips < 2 * options.thresholds.block_trips : loop.has_stacks()) continue;
     if (!is_splittable(graph, loop)) continue;
     std::vector<Phase> phases = phases_of(graph, loop, options);
-    if (!phases.empty()) planned.emplace(&node, std::move(phases));
+    if (phases.empty()) continue;
+    remark(options, node, "takes {} trips at a time, so that costly work which no later trip waits for fills vectors",
+           options.thresholds.block_trips);
+    planned.emplace(&node, std::move(phases));
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "jit/analysis/affine.h"
 #include "jit/analysis/work.h"
+#include "jit/report/remarks.h"
 #include "jit/schedule/schedule.h"
 
 namespace gyre::compiler {
@@ -50,6 +51,7 @@ class StorageChooser {
  public:
   StorageChooser(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule)
       : graph_(graph),
+        options_(options),
         fuses_(options.enables(Optimization::fusion)),
         schedule_(schedule),
         affine_(AffineValues::of(graph)),
@@ -210,9 +212,12 @@ class StorageChooser {
     if (formula.size > max_formula_size) {
       store(result);
     } else if (samples_carry(node)) {
+      remark(options_, node, "is set aside, so that its carry can be overwritten");
       store(result);
     } else if ((formula.cost > 0 && reused && !is_cheap_expansion(node)) || (formula.pinned && delayed)) {
       store_work(result);
+    } else if (formula.cost > 0 && reused) {
+      remark(options_, node, "is computed again by each reader, which costs less than storing it");
     }
   }
 
@@ -246,6 +251,7 @@ class StorageChooser {
     if (formula.checks_window && is_long_reduction(graph_, node) && elements(operand) <= max_window) {
       store(operand);
       schedule_.stays_outside_reductions[operand] = true;
+      remark(options_, node, "reads a window that is copied ahead of its reduction, where one test covers its indices");
     }
     if (node.op == Op::matmul && i == 0 && is_made_by(operand, Op::transpose)) {
       // A product reads its left rows again for each panel of columns. Strided, they would miss the cache every time.
@@ -302,6 +308,7 @@ class StorageChooser {
   }
 
   const rt::Graph& graph_;
+  const CompileOptions& options_;
   bool fuses_;
   Schedule& schedule_;
   AffineValues affine_;

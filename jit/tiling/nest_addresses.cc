@@ -3,9 +3,37 @@
 #include <bit>
 #include <limits>
 
+#include "jit/tiling/describe.h"
 #include "jit/tiling/nest_emitter.h"
 
 namespace gyre::compiler {
+namespace {
+
+// With the constants of terms such as i + 1 taken out.
+Index without_addends(const Nest& nest, const Index& index) {
+  Index plain{index.constant, index.axes, {}};
+  for (const auto [id, stride] : index.values) {
+    const Expr& term = nest[id];
+    const bool adds = term.op == rt::Op::add && nest[term.operands[1]].kind == Expr::Kind::constant;
+    plain.add(adds ? Index::of(term.operands[0]) +
+                         kir::sign_extend(register_type(term.dtype).elem, nest[term.operands[1]].bits)
+                   : Index::of(id),
+              stride);
+  }
+  return plain;
+}
+
+// The nest's load of the element that lies `distance` past this one's, if that is safe wherever this one is.
+ExprId neighbour_of(const Nest& nest, const Expr& load, int distance) {
+  const Index wanted = without_addends(nest, load.index) + distance;
+  const auto found = std::ranges::find_if(nest.exprs, [&](const Expr& other) {
+    return other.place == load.place && other.is_guarded == load.is_guarded &&
+           without_addends(nest, other.index) == wanted;
+  });
+  return found == nest.exprs.end() ? no_expr : static_cast<ExprId>(found - nest.exprs.begin());
+}
+
+}  // namespace
 
 using kir::Binary;
 
@@ -60,7 +88,7 @@ kir::Value NestEmitter::load(ExprId id, Point point) {
   Place& place = *expr.place;
   const int axis = point.lane < 0 ? vector_axis_in(expr.axes) : -1;
   const auto varies = [&](const Term& term) { return axis >= 0 && (nest_[term.id].axes & only(axis)) != 0; };
-  if (std::ranges::any_of(expr.index.values, varies)) return load_irregular(expr, point, axis);
+  if (std::ranges::any_of(expr.index.values, varies)) return load_irregular(id, point, axis);
 
   const int lanes = axis < 0 ? 1 : segment(axis).lanes;
   const int64_t stride = axis < 0 ? 0 : expr.index.stride_of(axis);
@@ -94,38 +122,57 @@ std::optional<kir::Value> NestEmitter::load_transposed(ExprId id, Point point, i
   const int piece = point.piece(next->id);
   if (piece % side != 0 || piece + side > segment(next->id).pieces) return std::nullopt;
 
+  remark(emission_.options, nest_, "transposes squares in registers");
   const kir::Values columns = builder_.load_columns(register_type(expr.dtype, along.lanes),
                                                     address(*expr.place, expr.index, 0, point), stride * bytes);
   for (int k = 1; k < side; ++k) remember(id, point.with(next->id, k), columns[k]);
   return columns.front();
 }
 
-kir::Value NestEmitter::load_irregular(const Expr& expr, Point point, int axis) {
-  Place& place = *expr.place;
+// The table and the vector of indices, if the lanes' addresses are best computed together.
+std::optional<std::pair<kir::Address, kir::Value>> NestEmitter::as_gather(const Expr& load, Point point, int axis) {
   const int lanes = segment(axis).lanes;
-  const int64_t stride = expr.index.stride_of(axis);
-  Index uniform{expr.index.constant, expr.index.axes, {}};
+  const int64_t stride = load.index.stride_of(axis);
+  Index uniform{load.index.constant, load.index.axes, {}};
   absl::InlinedVector<Term, 2> varying;
-  for (const Term& term : expr.index.values) {
+  for (const Term& term : load.index.values) {
     ((nest_[term.id].axes & only(axis)) != 0 ? varying : uniform.values).push_back(term);
   }
-
-  const bool fits = stride >= 0 && place.size <= std::numeric_limits<int32_t>::max() &&
+  const bool fits = stride >= 0 && load.place->size <= std::numeric_limits<int32_t>::max() &&
                     std::ranges::all_of(varying, [](const Term& term) { return term.stride > 0; });
-  if (fits && !is_addressed_by_lane(nest_, expr)) {
-    const kir::Type type = register_type(i32, lanes);
-    absl::InlinedVector<uint64_t, 8> steps;
-    for (int lane = 0; lane < lanes; ++lane) steps.push_back(static_cast<uint64_t>(lane * stride));
-    kir::Value indices = builder_.lanes(type, steps);
-    for (const auto [id, factor] : varying) {
-      const kir::Value term = conform(builder_, evaluate(id, point), i32, lanes);
-      indices =
-          builder_.binary(Binary::add, builder_.binary(Binary::mul, term, builder_.integer(type, factor)), indices);
-    }
-    return load_gathered(builder_, expr.dtype, address(place, uniform, 0, point), indices);
+  if (!fits || is_addressed_by_lane(nest_, load)) return std::nullopt;
+
+  const kir::Type type = register_type(i32, lanes);
+  absl::InlinedVector<uint64_t, 8> steps;
+  for (int lane = 0; lane < lanes; ++lane) steps.push_back(static_cast<uint64_t>(lane * stride));
+  kir::Value indices = builder_.lanes(type, steps);
+  for (const auto [id, factor] : varying) {
+    const kir::Value term = conform(builder_, evaluate(id, point), i32, lanes);
+    indices = builder_.binary(Binary::add, builder_.binary(Binary::mul, term, builder_.integer(type, factor)), indices);
   }
+  return std::pair(address(*load.place, uniform, 0, point), indices);
+}
+
+kir::Value NestEmitter::load_irregular(ExprId id, Point point, int axis) {
+  const Expr& expr = nest_[id];
+  const int lanes = segment(axis).lanes;
+  if (builder_.target().can.pair_gathers && lanes >= 4 && size_of(expr.dtype) == 4) {
+    for (const int side : {1, -1}) {
+      const ExprId other = neighbour_of(nest_, expr, side);
+      if (other == no_expr || recall(other, point)) continue;
+      const auto lower = as_gather(side > 0 ? expr : nest_[other], point, axis);
+      if (!lower) break;
+      remark(emission_.options, nest_, "fetches neighbouring elements together");
+      const auto [first, second] = builder_.gather_pairs(register_type(expr.dtype).elem, lower->first, lower->second);
+      remember(other, point, side > 0 ? second : first);
+      return side > 0 ? first : second;
+    }
+  }
+  if (const auto gather = as_gather(expr, point, axis))
+    return load_gathered(builder_, expr.dtype, gather->first, gather->second);
   absl::InlinedVector<kir::Address, 8> addresses;
-  for (int lane = 0; lane < lanes; ++lane) addresses.push_back(address(place, expr.index, 0, {point.pieces, lane}));
+  for (int lane = 0; lane < lanes; ++lane)
+    addresses.push_back(address(*expr.place, expr.index, 0, {point.pieces, lane}));
   return load_scattered(builder_, expr.dtype, addresses);
 }
 
@@ -145,6 +192,7 @@ void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
   const auto bytes = static_cast<int64_t>(size_of(expr.dtype));
   if (segment(axis).offset(point.piece(axis)) * bytes % cache_line != 0) return;
 
+  remark(emission_.options, nest_, "prefetches the rows that its later indices name");
   Place& list = *chooser->place;
   const kir::Value last = builder_.pointer(advanced(emission_.address_of(list), list.size - 1, list.dtype));
   const kir::Value ahead = builder_.pointer(advanced(address(list, chooser->index, 0, point), rows_ahead, list.dtype));

@@ -8,6 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "jit/tiling/tile_walker.h"
@@ -18,16 +19,32 @@ namespace gyre::compiler {
 void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission);
 void emit_copy(Place& from, Place& to, Emission& emission);
 
+using PointSpan = absl::Span<const Point>;
+
 class NestEmitter final : public TileWalker {
  public:
+  struct PendingStore {
+    const Store* store;
+    Point point;
+    kir::Value value;
+  };
+  using PendingStores = absl::InlinedVector<PendingStore, 8>;
+
   NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission);
   void run();
   // For a nest with a stretched version.
   void run_unless_stretched();
 
- private:
-  using PointSpan = absl::Span<const Point>;
+  // For the loops of reductions.
+  kir::Values evaluate(ExprId id, PointSpan points);
+  kir::Value evaluate(ExprId id, Point point) { return evaluate(id, PointSpan(&point, 1)).front(); }
+  kir::Values operand(ExprId id, PointSpan points);
+  kir::Value position(const Index& index, DType dtype, Point point);
+  void remember(ExprId id, Point point, kir::Value value);
+  void prepare_stores(bool inner, PointSpan points, PendingStores& pending);
+  void flush(PendingStores& pending);
 
+ private:
   // The values that stay valid while one axis is in one segment.
   struct Scope {
     AxisSet axis;
@@ -37,20 +54,6 @@ class NestEmitter final : public TileWalker {
     double work = 0;         // the instructions that run in it, roughly
   };
 
-  struct PendingStore {
-    const Store* store;
-    Point point;
-    kir::Value value;
-  };
-  using PendingStores = absl::InlinedVector<PendingStore, 8>;
-
-  // Where one reduction's registers lie in the state of its loop: chains of results, then as many of positions.
-  struct Accumulators {
-    ExprId reduction;
-    size_t first;
-    ExprId extreme = no_expr;  // a min or max that an arg reduction finds on its way
-  };
-
   void on_enter(int axis) override;
   void on_leave() override;
 
@@ -58,18 +61,11 @@ class NestEmitter final : public TileWalker {
   void poll_stop();
   void emit_tile();
   void emit_ordered_stores(PointSpan tile);
-  void prepare_stores(bool inner, PointSpan points, PendingStores& pending);
-  void flush(PendingStores& pending);
-  kir::Values evaluate(ExprId id, PointSpan points);
-  kir::Value evaluate(ExprId id, Point point) { return evaluate(id, PointSpan(&point, 1)).front(); }
-  kir::Values operand(ExprId id, PointSpan points);
   kir::Values compute(ExprId id, PointSpan points);
   kir::Values fused_sum(const Expr& sum, PointSpan points);
-  kir::Value position(const Index& index, DType dtype, Point point);
   kir::Value check(const Expr& expr, Point point);
   Point project(Point point, AxisSet axes) const;
   size_t home_of(ExprId id) const;
-  void remember(ExprId id, Point point, kir::Value value);
   std::optional<kir::Value> recall(ExprId id, Point point) const;
 
   // nest_addresses.cc
@@ -78,7 +74,8 @@ class NestEmitter final : public TileWalker {
   kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
   kir::Value load(ExprId id, Point point);
   std::optional<kir::Value> load_transposed(ExprId id, Point point, int axis);
-  kir::Value load_irregular(const Expr& expr, Point point, int axis);
+  kir::Value load_irregular(ExprId id, Point point, int axis);
+  std::optional<std::pair<kir::Address, kir::Value>> as_gather(const Expr& load, Point point, int axis);
   void prefetch_ahead(const Expr& expr, Point point);
   void store(const PendingStore& pending);
 
@@ -93,10 +90,6 @@ class NestEmitter final : public TileWalker {
 
   // nest_reductions.cc
   void emit_reduction_loop(int loop);
-  void start(const Accumulators& accumulators, PointSpan results, int lanes, kir::Values& state);
-  void accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile, size_t results,
-                  kir::Values& state);
-  void finish(const Accumulators& accumulators, PointSpan results, const kir::Values& state);
 
   kir::Builder& builder_;
   std::vector<Scope> scopes_;

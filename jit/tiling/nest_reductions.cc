@@ -40,17 +40,6 @@ kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
   return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
 }
 
-// What an accumulator of `reduction` becomes with another term or partial result.
-kir::Value extend(kir::Builder& builder, const Nest& nest, const Expr& reduction, kir::Value a, kir::Value b) {
-  const kir::Type type = builder.type(a);
-  const bool is_magnitude = reduction.op == Op::reduce_max && nest[reduction.operands[0]].op == Op::abs;
-  if (!is_magnitude || type.elem != kir::Elem::f32 || type.lanes == 1) return combine(builder, reduction.op, a, b);
-  // Floats without a sign order as their bits do, with NaN on top. That saves the test for it.
-  const kir::Value bits =
-      builder.binary(Binary::max, builder.bitcast(a, kir::Elem::i32), builder.bitcast(b, kir::Elem::i32));
-  return builder.bitcast(bits, kir::Elem::f32);
-}
-
 // Combines the values in a tree, and then the lanes if asked, leaving the answer in all of them.
 kir::Value combine_all(kir::Builder& builder, Op op, kir::Values values, bool across_lanes) {
   for (size_t count = values.size(); count > 1; count = (count + 1) / 2) {
@@ -83,12 +72,47 @@ kir::Value with_type(kir::Builder& builder, kir::Value value, kir::Type type) {
   return builder.type(value).elem == type.elem ? value : builder.convert(value, type.elem);
 }
 
-}  // namespace
+// One loop, for the tile of results in hand.
+class ReductionEmitter {
+ public:
+  ReductionEmitter(NestEmitter& emitter, const Nest& nest, const Tiling& tiling, Emission& emission, int loop)
+      : emitter_(emitter),
+        nest_(nest),
+        tiling_(tiling),
+        emission_(emission),
+        builder_(emission.builder),
+        loop_(loop),
+        results_(emitter.points(tiling.order)),
+        count_(results_.size() * tiling.chains[loop]) {}
 
-void NestEmitter::emit_reduction_loop(int loop) {
-  const auto& [axes, reductions] = nest_.loops[loop];
-  const Points results = points(tiling_.order);
-  int lanes = lanes_in(set_of(nest_.outer));
+  void run();
+
+ private:
+  // Where one reduction's registers lie in the state: chains of results, then as many of positions.
+  struct Accumulators {
+    ExprId reduction;
+    size_t first;
+    ExprId extreme = no_expr;  // a min or max that an arg reduction finds on its way
+  };
+
+  void start(const Accumulators& accumulators, int lanes);
+  void accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile);
+  void finish(const Accumulators& accumulators);
+
+  NestEmitter& emitter_;
+  const Nest& nest_;
+  const Tiling& tiling_;
+  Emission& emission_;
+  kir::Builder& builder_;
+  int loop_;
+  Points results_;
+  size_t count_;       // of one reduction's accumulators
+  kir::Values state_;  // what goes round the loop
+};
+
+void ReductionEmitter::run() {
+  const auto& [axes, reductions] = nest_.loops[loop_];
+  int lanes = emitter_.lanes_in(set_of(nest_.outer));
   for (const int axis : axes) lanes = std::max(lanes, tiling_.axes[axis].lanes);
 
   absl::InlinedVector<Accumulators, 2> all;
@@ -107,86 +131,76 @@ void NestEmitter::emit_reduction_loop(int loop) {
       finder->extreme = id;
     }
   }
-  kir::Values state;
-  Sums sums{{}, tiling_.chains[loop]};
+  TileWalker::Sums sums{{}, tiling_.chains[loop_]};
   for (Accumulators& each : all) {
-    each.first = state.size();
-    start(each, results, lanes, state);
+    each.first = state_.size();
+    start(each, lanes);
     if (nest_[each.reduction].op != Op::reduce_sum || !is_float(nest_[each.reduction].dtype)) continue;
-    for (size_t entry = each.first; entry < state.size(); ++entry) sums.entries.push_back(entry);
+    for (size_t entry = each.first; entry < state_.size(); ++entry) sums.entries.push_back(entry);
   }
-  set_sums(std::move(sums));
+  emitter_.set_sums(std::move(sums));
 
   // With no outer loop to share out, the reduction itself is. Partial results must be plain numbers.
-  const auto is_plain = [&](ExprId id) {
-    return !finds_position(nest_[id].op) && nest_[id].dtype != boolean && nest_[id].operands.size() == 1;
-  };
+  const auto is_plain = [&](ExprId id) { return !finds_position(nest_[id].op) && nest_[id].dtype != boolean; };
   if (!tiling_.first_looped(nest_) && emission_.should_go_parallel(tiling_.cost) &&
       std::ranges::all_of(reductions, is_plain)) {
-    share_out(axes.front(), [&, each = state.size() / all.size()](size_t entry, kir::Value a, kir::Value b) {
-      return extend(builder_, nest_, nest_[all[entry / each].reduction], a, b);
+    emitter_.share_out(axes.front(), [&, each = state_.size() / all.size()](size_t entry, kir::Value a, kir::Value b) {
+      return combine(builder_, nest_[all[entry / each].reduction].op, a, b);
     });
   }
 
-  walk(axes, state, [&] {
+  emitter_.walk(axes, state_, [&] {
     Points tile;
-    for (const Point step : points(axes)) {
-      for (const Point result : results) tile.push_back({step.pieces | result.pieces});
+    for (const Point step : emitter_.points(axes)) {
+      for (const Point result : results_) tile.push_back({step.pieces | result.pieces});
     }
-    PendingStores pending;
+    NestEmitter::PendingStores pending;
     const bool is_heavy = tiling_.batch > 1 && nest_[nest_[all.front().reduction].operands[0]].op != Op::mul;
     const size_t batch = is_heavy ? tiling_.batch : 1;
     for (size_t first = 0; first < tile.size(); first += batch) {
       const PointSpan some = PointSpan(tile).subspan(first, batch);
-      for (const Accumulators& each : all) accumulate(each, some, first, results.size(), state);
-      if (loop == 0) prepare_stores(true, some, pending);
-      if (!has_overlap()) flush(pending);
+      for (const Accumulators& each : all) accumulate(each, some, first);
+      if (loop_ == 0) emitter_.prepare_stores(true, some, pending);
+      if (!emitter_.has_overlap()) emitter_.flush(pending);
     }
-    flush(pending);
+    emitter_.flush(pending);
   });
-  for (const Accumulators& each : all) finish(each, results, state);
+  for (const Accumulators& each : all) finish(each);
 }
 
-void NestEmitter::start(const Accumulators& accumulators, PointSpan results, int lanes, kir::Values& state) {
+void ReductionEmitter::start(const Accumulators& accumulators, int lanes) {
   const Expr& expr = nest_[accumulators.reduction];
-  const size_t count = results.size() * tiling_.chains[expr.loop];
-  state.insert(state.end(), count, identity(builder_, value_op(expr.op), nest_[expr.operands[0]].dtype, lanes));
-  if (finds_position(expr.op)) state.insert(state.end(), count, builder_.integer(register_type(expr.dtype, lanes), 0));
-  if (expr.operands.size() == 1 || lanes != lanes_in(expr.axes)) return;
-  const kir::Values initial = operand(expr.operands[1], results);
-  for (size_t i = 0; i < results.size(); ++i) {
-    state[accumulators.first + i] = conform(builder_, initial[i], expr.dtype, lanes);
-  }
+  state_.insert(state_.end(), count_, identity(builder_, value_op(expr.op), nest_[expr.operands[0]].dtype, lanes));
+  if (finds_position(expr.op))
+    state_.insert(state_.end(), count_, builder_.integer(register_type(expr.dtype, lanes), 0));
 }
 
 // Consecutive steps go to different chains, so a tile's points are dealt out to the accumulators in turn.
-void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile, size_t results,
-                             kir::Values& state) {
+void ReductionEmitter::accumulate(const Accumulators& accumulators, PointSpan points, size_t first_of_tile) {
   const Expr& expr = nest_[accumulators.reduction];
   const DType dtype = nest_[expr.operands[0]].dtype;
-  const AxisList& axes = nest_.loops[expr.loop].axes;
-  const size_t count = results * tiling_.chains[expr.loop];
-  const int axis = vector_axis_in(set_of(axes));
+  const AxisList& axes = nest_.loops[loop_].axes;
+  const int axis = emitter_.vector_axis_in(set_of(axes));
   const Expr& formula = nest_[expr.operands[0]];
-  const kir::Values terms = operand(formula.is_unrounded ? formula.operands[0] : expr.operands[0], points);
-  const kir::Values factors = formula.is_unrounded ? operand(formula.operands[1], points) : kir::Values();
+  const kir::Values terms = emitter_.operand(formula.is_unrounded ? formula.operands[0] : expr.operands[0], points);
+  const kir::Values factors = formula.is_unrounded ? emitter_.operand(formula.operands[1], points) : kir::Values();
   for (size_t i = 0; i < points.size(); ++i) {
-    const size_t slot = accumulators.first + (first_of_tile + i) % count;
-    const kir::Type type = builder_.type(state[slot]);
+    const size_t slot = accumulators.first + (first_of_tile + i) % count_;
+    const kir::Type type = builder_.type(state_[slot]);
     kir::Value term = conform(builder_, terms[i], dtype, type.lanes);
     if (finds_position(expr.op)) {
-      const kir::Value better = improves(builder_, expr.op, term, state[slot]);
-      const kir::Value here = position(Index::along(axes.front()), expr.dtype, points[i]);
-      state[slot] = builder_.select(better, term, state[slot]);
-      state[slot + count] = builder_.select(better, here, state[slot + count]);
+      const kir::Value better = improves(builder_, expr.op, term, state_[slot]);
+      const kir::Value here = emitter_.position(Index::along(axes.front()), expr.dtype, points[i]);
+      state_[slot] = builder_.select(better, term, state_[slot]);
+      state_[slot + count_] = builder_.select(better, here, state_[slot + count_]);
       continue;
     }
     // A scalar at the end of a length is in every lane, and counts in the last.
-    const bool overlaps = axis >= 0 && points[i].piece(axis) + 1 == segment(axis).pieces;
-    const bool is_single = axis < 0 && type.lanes > lanes_in(expr.axes);
-    const int repeats = is_single ? type.lanes - 1 : overlaps ? segment(axis).overlap : 0;
+    const bool overlaps = axis >= 0 && points[i].piece(axis) + 1 == emitter_.segment(axis).pieces;
+    const bool is_single = axis < 0 && type.lanes > emitter_.lanes_in(expr.axes);
+    const int repeats = is_single ? type.lanes - 1 : overlaps ? emitter_.segment(axis).overlap : 0;
     if (formula.is_unrounded && repeats == 0) {
-      state[slot] = builder_.fma(term, factors[i], state[slot]);
+      state_[slot] = builder_.fma(term, factors[i], state_[slot]);
       continue;
     }
     if (formula.is_unrounded)
@@ -197,38 +211,39 @@ void NestEmitter::accumulate(const Accumulators& accumulators, PointSpan points,
       const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
       term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
     }
-    state[slot] = with_type(builder_, extend(builder_, nest_, expr, state[slot], term), type);
+    state_[slot] = with_type(builder_, combine(builder_, expr.op, state_[slot], term), type);
   }
 }
 
-void NestEmitter::finish(const Accumulators& accumulators, PointSpan results, const kir::Values& state) {
+void ReductionEmitter::finish(const Accumulators& accumulators) {
   const Expr& expr = nest_[accumulators.reduction];
-  const size_t count = results.size() * tiling_.chains[expr.loop];
-  const bool across_lanes = builder_.type(state[accumulators.first]).lanes != lanes_in(expr.axes);
+  const bool across_lanes = builder_.type(state_[accumulators.first]).lanes != emitter_.lanes_in(expr.axes);
   const auto result_of = [&](kir::Value total) {
     return across_lanes && builder_.type(total).lanes > 1 ? builder_.extract(total, 0) : total;
   };
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (size_t i = 0; i < results_.size(); ++i) {
     kir::Values values;
-    for (size_t slot = i; slot < count; slot += results.size()) values.push_back(state[accumulators.first + slot]);
+    for (size_t slot = i; slot < count_; slot += results_.size()) values.push_back(state_[accumulators.first + slot]);
     const kir::Value total = combine_all(builder_, value_op(expr.op), values, across_lanes);
     kir::Value result = result_of(total);
-    if (accumulators.extreme != no_expr) remember(accumulators.extreme, results[i], result);
+    if (accumulators.extreme != no_expr) emitter_.remember(accumulators.extreme, results_[i], result);
     if (finds_position(expr.op)) {
       // Of the accumulators that hold the extreme, the one with the lowest position wins.
       kir::Values positions;
       for (size_t chain = 0; chain < values.size(); ++chain) {
-        const kir::Value at = state[accumulators.first + count + chain * results.size() + i];
+        const kir::Value at = state_[accumulators.first + count_ + chain * results_.size() + i];
         const kir::Value loses = improves(builder_, expr.op, total, values[chain]);
         const kir::Value never = identity(builder_, Op::reduce_min, expr.dtype, builder_.type(at).lanes);
         positions.push_back(values.size() == 1 && !across_lanes ? at : builder_.select(loses, never, at));
       }
       result = result_of(combine_all(builder_, Op::reduce_min, positions, across_lanes));
-    } else if (expr.operands.size() > 1 && across_lanes) {
-      result = combine(builder_, expr.op, result, operand(expr.operands[1], results.subspan(i, 1)).front());
     }
-    remember(accumulators.reduction, results[i], result);
+    emitter_.remember(accumulators.reduction, results_[i], result);
   }
 }
+
+}  // namespace
+
+void NestEmitter::emit_reduction_loop(int loop) { ReductionEmitter(*this, nest_, tiling_, emission_, loop).run(); }
 
 }  // namespace gyre::compiler

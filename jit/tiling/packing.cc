@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "jit/report/remarks.h"
+#include "jit/tiling/describe.h"
 #include "jit/tiling/nest_emitter.h"
 #include "runtime/memory/shared_constants.h"
 
@@ -93,8 +93,7 @@ PlacePtr pack_constant(const Nest& nest, const Expr& load, const PackedLayout& l
     ConstantPacker<8>{nest, load.index, layout, tiling.vector_axis, step}.copy(layout.order, from,
                                                                                packed.mutable_data<char>(), 0);
   }
-  if (nest.subject != nullptr)
-    remark(emission.options, *nest.subject, "packs a constant of {} bytes while compiling", packed.bytes());
+  remark(emission.options, nest, "packs a constant of {} bytes while compiling", packed.bytes());
   return emission.constant_memory(rt::share_constant(std::move(packed)));
 }
 
@@ -104,10 +103,8 @@ PlacePtr pack_at_run_time(const Nest& nest, ExprId id, const PackedLayout& layou
   OpenLoop* loop = load.index.values.empty() ? emission.invariant_in(*load.place) : nullptr;
   const int depth = loop == nullptr ? emission.region_depth : loop->outer_depth;
   PlacePtr copy = emission.allocate(load.dtype, layout.size, depth);
-  if (nest.subject != nullptr) {
-    remark(emission.options, *nest.subject, "packs an operand of {} bytes {}", copy->bytes(),
-           loop != nullptr ? "once, ahead of the loop" : "each time");
-  }
+  remark(emission.options, nest, "packs an operand of {} bytes {}", copy->bytes(),
+         loop != nullptr ? "once, ahead of the loop" : "each time");
   if (loop != nullptr) loop->hoisted.push_back(copy);
 
   Nest packer{.axes = nest.axes,

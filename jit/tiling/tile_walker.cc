@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "jit/report/remarks.h"
+#include "jit/tiling/describe.h"
 
 namespace gyre::compiler {
 
@@ -73,8 +73,7 @@ void TileWalker::whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Val
     in_blocks(first, end, most * shape.step(), std::max<int64_t>(longest / 2 / each, 1) * shape.step(), state,
               run_tiles);
   };
-  if (axis == parallel_axis_ && nest_.subject != nullptr)
-    remark(emission_.options, *nest_.subject, "runs on several threads");
+  if (axis == parallel_axis_) remark(emission_.options, nest_, "runs on several threads");
   if (axis != parallel_axis_) {
     run(emission_.integer(0), emission_.integer(trips * shape.step()));
   } else if (state.empty()) {

@@ -15,6 +15,7 @@ test_sources = differential_sources + files(
   'regressions_test.cc',
   'sketch.cc',
   'sorting_test.cc',
+  'special_cases_test.cc',
   'split_loops_test.cc',
   'structure_test.cc',
 )

@@ -44,35 +44,22 @@ TEST_CASE("invariants leave loops but not branches, and dead carries and loads g
   CHECK(text.find("444") == std::string::npos);
 }
 
-TEST_CASE("gathers of neighbours share their loads, unless a store comes between") {
+TEST_CASE("a gather of pairs gives each element and the next") {
   const Type type = widest(Elem::i32);
-  for (const auto& offsets : {std::array{0, 1, 2, 3}, {3, 2, 1, 0}, {1, 4, 0, 5}}) {
-    for (const bool stores_between : {false, true}) {
-      struct {
-        std::array<int32_t, 8> indices = {9, 0, 26, 3, 3, 17, 8, 11};
-        std::array<int32_t, 32> table;
-        std::array<std::array<int32_t, 8>, 4> results;
-      } memory;
-      std::iota(memory.table.begin(), memory.table.end(), 100);
-      Builder b(host());
-      const Value indices = b.load(type, {b.argument()});
-      Values results;
-      for (const int offset : offsets) {
-        results.push_back(b.unary(Unary::neg, b.gather(Elem::i32, {b.argument(), 32 + 4 * offset}, indices)));
-        if (stores_between) b.store({b.argument(), 32 + 4 * (9 + offset)}, b.integer(i32, 0));
-      }
-      for (int k = 0; k < 4; ++k) b.store({b.argument(), 160 + 32 * k}, results[k]);
-      const Function function = std::move(b).finish();
-      if (host().can.pair_gathers) CHECK((assembly(function).find("vinsertps") != std::string::npos) == stores_between);
-
-      auto table = memory.table;
-      CHECK(generate(function)(&memory) == 0);
-      for (int k = 0; k < 4; ++k) {
-        for (int lane = 0; lane < type.lanes; ++lane)
-          CHECK(memory.results[k][lane] == -table[memory.indices[lane] + offsets[k]]);
-        if (stores_between) table[9 + offsets[k]] = 0;
-      }
-    }
+  struct {
+    std::array<int32_t, 8> indices = {9, 0, 30, 3, 3, 17, 8, 11};
+    std::array<int32_t, 32> table;
+    std::array<int32_t, 8> elements, successors;
+  } memory;
+  std::iota(memory.table.begin(), memory.table.end(), 100);
+  Builder b(host());
+  const auto [elements, successors] = b.gather_pairs(Elem::i32, {b.argument(), 32}, b.load(type, {b.argument()}));
+  b.store({b.argument(), 160}, elements);
+  b.store({b.argument(), 192}, successors);
+  CHECK(generate(std::move(b).finish())(&memory) == 0);
+  for (int lane = 0; lane < type.lanes; ++lane) {
+    CHECK(memory.elements[lane] == 100 + memory.indices[lane]);
+    CHECK(memory.successors[lane] == 101 + memory.indices[lane]);
   }
 }
 
