@@ -60,32 +60,24 @@ class Decoder {
  public:
   Decoder(const fs::path& path, std::set<std::string>& lacks) : tensors_(path, lacks), lacks_(lacks) {}
 
-  // Takes the elements of the weights as it goes, so that they are held once.
   void model(pb::ModelProto& proto, Document& document) {
     import_opsets(proto);
     document.opset = scope_.opsets[""];
     for (const auto& each : proto.functions())
       functions_[full_name(each.domain(), each.name())][overload_of(each, function_overload_field)] = &each;
-    std::vector<Initializer> weights;
-    for (auto& each : *proto.mutable_graph()->mutable_initializer()) {
-      weights.push_back({each.name(), tensors_.tensor(each)});
-      pb::TensorProto().Swap(&each);
-    }
-    proto.mutable_graph()->clear_initializer();
-    document.graph = graph(proto.graph(), 0);
-    std::ranges::move(weights, std::back_inserter(document.graph.initializers));
+    document.graph = graph(*proto.mutable_graph(), 0);
   }
 
-  Graph graph(const pb::GraphProto& proto, int depth) {
+  Graph graph(pb::GraphProto& proto, int depth) {
     if (depth > max_nesting) refuse<LimitError>("its subgraphs nest more than {} deep", max_nesting);
     if (proto.sparse_initializer_size() > 0) lacks_.insert("sparse tensors");
     Graph graph{.name = proto.name()};
     for (const auto& each : proto.input()) graph.inputs.push_back(port(each));
     for (const auto& each : proto.output()) graph.outputs.push_back(port(each));
-    for (const auto& each : proto.initializer()) graph.initializers.push_back({each.name(), tensors_.tensor(each)});
+    for (auto& each : *proto.mutable_initializer()) graph.initializers.push_back({each.name(), take(each)});
     for (const auto& each : proto.sparse_initializer()) graph.initializers.push_back({each.values().name(), {}});
     graph.nodes.reserve(proto.node_size());
-    for (const auto& each : proto.node()) graph.nodes.push_back(node(each, depth));
+    for (auto& each : *proto.mutable_node()) graph.nodes.push_back(node(each, depth));
     return graph;
   }
 
@@ -99,6 +91,13 @@ class Decoder {
   template <class Message>
   void import_opsets(const Message& proto) {
     for (const auto& each : proto.opset_import()) scope_.opsets[full_name(each.domain(), "")] = each.version();
+  }
+
+  // Empties the message, so that a model's weights are held once.
+  Tensor take(pb::TensorProto& proto) {
+    pb::TensorProto taken;
+    taken.Swap(&proto);
+    return tensors_.tensor(taken);
   }
 
   Port port(const pb::ValueInfoProto& proto) {
@@ -120,13 +119,13 @@ class Decoder {
     return port;
   }
 
-  Node node(const pb::NodeProto& proto, int depth) {
+  Node node(pb::NodeProto& proto, int depth) {
     Node node{.op = full_name(proto.domain(), proto.op_type()),
               .inputs = {proto.input().begin(), proto.input().end()},
               .outputs = {proto.output().begin(), proto.output().end()},
               .name = proto.name(),
               .opset = scope_.opsets[full_name(proto.domain(), "")]};
-    for (const auto& each : proto.attribute()) {
+    for (auto& each : *proto.mutable_attribute()) {
       const std::string& reference = each.ref_attr_name();
       if (!reference.empty() && !scope_.arguments)
         refuse("attribute {} refers to a function's, outside one", quoted_text(each.name()));
@@ -181,13 +180,13 @@ class Decoder {
     auto body = std::make_shared<Graph>(Graph{.name = function.name()});
     for (const std::string& name : function.input()) body->inputs.push_back({name});
     for (const std::string& name : function.output()) body->outputs.push_back({name});
-    for (const auto& each : function.node()) body->nodes.push_back(this->node(each, depth));
+    for (pb::NodeProto each : function.node()) body->nodes.push_back(this->node(each, depth));
     scope_ = std::move(outer);
     node.attributes = {{"body", std::move(body)}};
     node.calls_function = true;
   }
 
-  Attribute attribute(const pb::AttributeProto& proto, int depth) {
+  Attribute attribute(pb::AttributeProto& proto, int depth) {
     using Kind = pb::AttributeProto;
     switch (proto.type()) {
       case Kind::INT:
@@ -203,9 +202,9 @@ class Decoder {
       case Kind::STRINGS:
         return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
       case Kind::TENSOR:
-        return tensors_.tensor(proto.t());
+        return take(*proto.mutable_t());
       case Kind::GRAPH:
-        return std::make_shared<Graph>(graph(proto.g(), depth + 1));
+        return std::make_shared<Graph>(graph(*proto.mutable_g(), depth + 1));
       case Kind::UNDEFINED:
         refuse("attribute {} has no type", quoted_text(proto.name()));
       default:

@@ -1,7 +1,7 @@
 // Decides which of a model's calls share a trace.
 //
 // The first shapes are traced as they are, so that all arithmetic on them is done while tracing. A model that meets
-// more is traced with any_dim for the sizes that have changed so far, and then compiles as any function with a
+// others is traced with any_dim for the sizes that have changed so far, and then compiles as any function with a
 // signature does: a logarithmic number of times for ever new lengths, and exactly for one that stays.
 #pragma once
 
@@ -17,7 +17,7 @@ class OpenShapes {
   const std::vector<Spec>* signature_for(const Tensors& arguments);
 
  private:
-  std::vector<std::vector<Spec>> exact_;
+  std::vector<Spec> first_;
   std::vector<Spec> signature_;
 };
 

@@ -80,6 +80,22 @@ TEST_CASE("draws follow their distributions, even where a length comes from data
   CHECK(!any(drawn[2] == 1).item<bool>());
 }
 
+TEST_CASE("a model that meets ever new lengths compiles a logarithmic number of times") {
+  const auto model = model_of(R"(g (float[N] past) => (float[] present) <int64 zero = {0}, int64 one = {1}> {
+    sizes = Shape(past)
+    seen = Gather(sizes, zero)
+    total = Add(seen, one)
+    position = Range(seen, total, one)
+    item = Cast<to = 1>(position)
+    present = Concat<axis = 0>(past, item)
+  })");
+  Tensor cache = zeros({0});
+  for (int step = 0; step < 300; ++step) cache = model(cache)[0];
+  expect_close({cache}, {arange(300, f32)});
+  CHECK(model.stats().traces == 2);
+  CHECK(model.stats().compiles < 8);
+}
+
 TEST_CASE("a model whose rank follows from its sizes is traced for each of them") {
   const auto model = model_of("g (float[N, 2] x) => (float[] y) { y = Squeeze(x) }");
   for (const int64_t rows : {2, 3, 4, 1, 5}) expect_outputs(model, {ones({rows, 2})}, {squeeze(ones({rows, 2}))});
