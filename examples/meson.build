@@ -1,5 +1,5 @@
 # The examples run with the tests.
-foreach name : ['demo', 'envelope', 'online_learning', 'shortest_paths']
+foreach name : ['demo', 'envelope', 'extended_kalman', 'online_learning', 'shortest_paths']
   test('example_' + name, executable(name, name + '.cc', dependencies: gyre_dep), timeout: 120)
 endforeach
 

@@ -2,6 +2,7 @@ runtime_sources = files('faults.cc', 'format.cc', 'location.cc', 'log.cc', 'shap
 subdir('memory')
 subdir('threads')
 subdir('graph')
+subdir('derivatives')
 subdir('kernels')
 subdir('interpreter')
 

@@ -7,6 +7,7 @@
 #include "frontend/function/captured_tensors.h"
 #include "frontend/trace/rewrite.h"
 #include "runtime/faults.h"
+#include "runtime/graph/specialise.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/threads/float_mode.h"
 
@@ -18,6 +19,7 @@ namespace {
 void initialise(const NewVariable& variable, const Recording& recording, Tree arguments) {
   rt::Graph graph = slice_for(recording.graph, {variable.initial});
   rt::Arrays inputs;
+  std::vector<Spec> types;
   if (!uses_parameters(graph)) graph.body.parameters.clear();
   for (size_t i = 0; i < graph.body.parameters.size(); ++i) {
     const Content argument = detail::Access::get(*leaves_of(arguments)[i]);
@@ -27,6 +29,7 @@ void initialise(const NewVariable& variable, const Recording& recording, Tree ar
           "a Variable's initial value depends on an argument; call the function once before concrete(specs)", {}));
     }
     inputs.push_back(argument.array());
+    types.push_back(argument.type());
   }
   if (std::ranges::any_of(graph.body.nodes,
                           [](const rt::Node& n) { return n.op != rt::Op::read_variable && rt::has_effect(n); })) {
@@ -45,7 +48,7 @@ void initialise(const NewVariable& variable, const Recording& recording, Tree ar
   cells.reserve(snapshots.size());
   for (rt::VariableCell& snapshot : snapshots) cells.push_back(&snapshot);
   graph.lists.clear();
-  rt::Array value = owned(rt::interpret(graph, inputs, {.variables = cells}).front());
+  rt::Array value = owned(rt::interpret(rt::specialise(graph, types), inputs, {.variables = cells}).front());
   const std::lock_guard lock(variable.state->mutex);
   variable.state->cell.value = std::move(value);
 }

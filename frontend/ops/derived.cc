@@ -1,4 +1,5 @@
 // Elementwise functions that are formulas over the primitive ones.
+#include <gyre/derivatives.h>
 #include <gyre/elementwise.h>
 
 #include <numbers>
@@ -25,11 +26,19 @@ std::pair<Tensor, Tensor> as_reals(const Operand& a, const Operand& b, const OpC
 // sqrt(1 - x * x), without cancellation near 1.
 Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 
+// abs, minimum and maximum would leave a kink in a smooth formula. These take one side, derivatives included.
+Tensor magnitude(const Tensor& x) { return where(x < 0, -x, x); }
+std::pair<Tensor, Tensor> in_order(const Tensor& x, const Tensor& y, const OpCall& call) {
+  const Tensor ascends = call(x) < y;
+  return {where(ascends, x, y), where(ascends, y, x)};
+}
+
 // Powers of the base give whole numbers, as programs that take the floor expect. A subnormal power of ten is too far
 // from the true one to count.
 Tensor logarithm_to(int base, double scale, const Tensor& x) {
   const Tensor estimate = log(x) * scale, whole = round(estimate);
-  return where((pow(base, whole) == x) & (whole >= (base == 2 ? INT32_MIN : -37)), whole, estimate);
+  const Tensor is_power = (pow(base, whole) == x) & (whole >= (base == 2 ? INT32_MIN : -37)) & isfinite(whole);
+  return estimate + stop_gradient(where(is_power, whole - estimate, 0));
 }
 
 }  // namespace
@@ -59,7 +68,7 @@ Tensor sinh(const Operand& x) {
 }
 
 Tensor cosh(const Operand& x) {
-  const Tensor root = exp(abs(as_real(x, "cosh")) * 0.5);
+  const Tensor root = exp(magnitude(as_real(x, "cosh")) * 0.5);
   return (root * 0.5) * root + 0.5 / (root * root);
 }
 
@@ -69,16 +78,17 @@ Tensor log10(const Operand& x) { return logarithm_to(10, std::numbers::log10e, a
 Tensor hypot(const Operand& a, const Operand& b) {
   const OpCall call{"hypot", a.where()};
   const auto [first, second] = as_reals(a, b, call);
-  const Tensor x = abs(first), y = abs(second), larger = maximum(call(x), y);
-  const Tensor finite = where(larger == 0, 0, larger * sqrt(1 + square(minimum(x, y) / larger)));
+  const Tensor x = magnitude(first), y = magnitude(second);
+  const auto [smaller, larger] = in_order(x, y, call);
+  const Tensor finite = where(x + y == 0, 0, larger * sqrt(1 + square(smaller / larger)));
   return where(isinf(x), x, where(isinf(y), y, finite));
 }
 
 Tensor logaddexp(const Operand& a, const Operand& b) {
   const OpCall call{"logaddexp", a.where()};
   const auto [x, y] = as_reals(a, b, call);
-  const Tensor larger = maximum(call(x), y);
-  return larger + log1p(exp(where(x == y, 0, -abs(x - y))));  // equal infinities have no difference
+  const auto [smaller, larger] = in_order(x, y, call);
+  return larger + log1p(exp(where((x == y) & isinf(x), 0, smaller - larger)));  // equal infinities have no difference
 }
 
 Tensor isclose(const Operand& a, const Operand& b, double relative, double absolute) {

@@ -1,3 +1,4 @@
+#include <gyre/derivatives.h>
 #include <gyre/elementwise.h>
 
 #include <limits>
@@ -66,7 +67,7 @@ Tensor sign(const Operand& x) {
   const OpCall call{"sign", x.where()};
   const Tensor value = to_tensor(x, numeric(x.dtype()));
   if (is_unsigned(value.dtype())) return minimum(call(value), 1);
-  return where(call(call(value) > 0), 1, where(call(call(value) < 0), -1, value));
+  return where(call(call(value) > 0), 1, where(call(call(value) < 0), -1, stop_gradient(value)));
 }
 
 Tensor operator-(const Operand& x) { return unary(Op::neg, x, numeric); }

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "frontend/derivatives/recording.h"
 #include "frontend/ops/elimination.h"
 #include "frontend/ops/matrices.h"
 
@@ -31,11 +32,26 @@ Solution solve_batch(const Operand& a, const Operand& b, const OpCall& call,
   return {to_tensor(b).rank() == 1 ? squeeze(x, -1) : x, singular};
 }
 
+// Derivatives go by way of the inverse, instead of back through every step of an elimination.
+Elimination invert(const Tensor& a, const OpCall& call) {
+  return frontend::eliminate(a, diag(ones_like(arange_like(a, -1), a.dtype())), call);
+}
+
+Solution solve_one(const Tensor& a, const Tensor& b, const OpCall& call) {
+  const auto solve = [&](const flat::Tensors& sides) {
+    const Elimination done = frontend::eliminate(sides[0], sides[1], call);
+    return flat::Tensors{done.x, any(done.pivots == 0)};
+  };
+  const auto rule = [&](const flat::Tensors& sides, const flat::Tensors& results, const flat::Tensors& changes) {
+    return flat::Tensors{matmul(invert(sides[0], call).x, changes[1] - matmul(changes[0], results[0])), results[1]};
+  };
+  const flat::Tensors results =
+      frontend::is_differentiating() ? flat::custom_jvp(solve, rule, {a, b}, call.where) : solve({a, b});
+  return {results[0], results[1]};
+}
+
 Solution solve_general(const Operand& a, const Operand& b, const OpCall& call) {
-  return solve_batch(a, b, call, [&](const Tensor& left, const Tensor& right) {
-    const Elimination done = frontend::eliminate(left, right, call);
-    return Solution{done.x, any(done.pivots == 0)};
-  });
+  return solve_batch(a, b, call, [&](const Tensor& left, const Tensor& right) { return solve_one(left, right, call); });
 }
 
 Tensor unless_singular(const Solution& solution, const OpCall& call) {
@@ -43,11 +59,27 @@ Tensor unless_singular(const Solution& solution, const OpCall& call) {
   return solution.x;
 }
 
-// Of each matrix, with no right sides.
-Elimination pivots_of(const Operand& a, const OpCall& call) {
+// Of each matrix's determinant, the sign and then the logarithm or the determinant itself.
+std::pair<Tensor, Tensor> determinants(const Operand& a, bool as_logarithm, const OpCall& call) {
+  const auto compute = [&](const flat::Tensors& matrix) {
+    const auto [none, pivots, exchanges] = frontend::eliminate(matrix[0], matrix[0](Slice{}, Slice{0, 0}), call);
+    const Tensor signs = exchanges * prod(sign(pivots)) + 0;  // the sum turns -0 into 0
+    return flat::Tensors{signs, as_logarithm ? sum(log(abs(pivots))) : exchanges * prod(pivots)};
+  };
+  const auto rule = [&](const flat::Tensors& matrix, const flat::Tensors& results, const flat::Tensors& changes) {
+    const Elimination inverse = invert(matrix[0], call);
+    check(call(all(inverse.pivots != 0)),
+          fmt::format("{}: its derivative needs a matrix that is not singular", call.name));
+    const Tensor relative = sum(transpose(inverse.x) * changes[0]);
+    return flat::Tensors{zeros_like(relative), as_logarithm ? relative : relative * results[1]};
+  };
+  const auto one = [&](const Tensor& matrix, const Tensor&) {
+    const flat::Tensors results =
+        frontend::is_differentiating() ? flat::custom_jvp(compute, rule, {matrix}, call.where) : compute({matrix});
+    return std::pair{results[0], results[1]};
+  };
   const Tensor matrices = square_matrices(a, a.dtype(), call);
-  const auto one = [&](const Tensor& left, const Tensor& right) { return frontend::eliminate(left, right, call); };
-  return over_batch<Elimination>(matrices, matrices(ellipsis, Slice{0, 0}), call, one);
+  return over_batch<std::pair<Tensor, Tensor>>(matrices, matrices, call, one);
 }
 
 }  // namespace
@@ -85,14 +117,11 @@ Tensor inv(const Operand& a) {
   return unless_singular(solve_general(call(matrices), identity, call), call);
 }
 
-Tensor det(const Operand& a) {
-  const Elimination done = pivots_of(a, {"det", a.where()});
-  return done.sign * prod(done.pivots, -1);
-}
+Tensor det(const Operand& a) { return determinants(a, false, {"det", a.where()}).second; }
 
 SignedLog slogdet(const Operand& a) {
-  const auto [none, pivots, exchanges] = pivots_of(a, {"slogdet", a.where()});
-  return {exchanges * prod(sign(pivots), -1) + 0, sum(log(abs(pivots)), -1)};  // the sum turns -0 into 0
+  const auto [signs, logarithms] = determinants(a, true, {"slogdet", a.where()});
+  return {signs, logarithms};
 }
 
 Tensor cholesky(const Operand& a) {

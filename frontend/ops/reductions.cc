@@ -1,3 +1,4 @@
+#include <gyre/derivatives.h>
 #include <gyre/functional.h>
 #include <gyre/ops.h>
 
@@ -41,7 +42,7 @@ struct Reducer {
 
   // What to subtract so that exp cannot overflow. The branch goes once the sizes are known.
   Tensor peak() const {
-    const auto largest = [&] { return reduce(Op::reduce_max, true); };
+    const auto largest = [&] { return stop_gradient(reduce(Op::reduce_max, true)); };
     const auto zero = [&] { return reduce(Op::reduce_sum, true); };
     if (x.partial_shape().is_known()) return x.partial_shape().elements() == 0 ? zero() : largest();
     return cond(call(call(count(0)) == 0), zero, largest);

@@ -9,6 +9,7 @@
 #include <limits>
 #include <vector>
 
+#include "frontend/derivatives/recording.h"
 #include "frontend/ops/support.h"
 #include "frontend/tensor/content.h"
 #include "runtime/kernels/sort.h"
@@ -128,7 +129,11 @@ Tensor sort_largest(const Tensor& keys, int64_t k, int axis, const OpCall& call)
 Tensor sort(const Operand& x, int axis) {
   const OpCall call{"sort", x.where()};
   const Tensor keys = as_keys(x, x.dtype(), call);
-  return astype(sort_keys(keys, call.axis(axis, keys.rank()), call).keys, x.dtype());
+  const int along = call.axis(axis, keys.rank());
+  const Sorted sorted = sort_keys(keys, along, call);
+  // A derivative goes back through one gather, instead of every exchange.
+  return astype(frontend::is_differentiating() ? take_along_axis(call(keys), sorted.order, along) : sorted.keys,
+                x.dtype());
 }
 
 Tensor argsort(const Operand& x, int axis) {

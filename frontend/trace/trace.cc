@@ -107,19 +107,18 @@ rt::Slot Trace::slot_of(const std::shared_ptr<VariableState>& variable, bool wri
 
 rt::Slot Trace::slot_of(const std::shared_ptr<ListState>& list) {
   if (!slots_.contains(list.get())) {
+    externals_.lists.resize(builder_.graph().lists.size());  // those that no one has named are local
     externals_.lists.push_back(list);
     slots_.emplace(list.get(), builder_.add_list(list->element));
   }
   return slots_.at(list.get());
 }
 
-rt::Slot Trace::add_local_list(const Spec& element) {
-  externals_.lists.emplace_back();
-  return builder_.add_list(element);
-}
+rt::Slot Trace::add_local_list(const Spec& element) { return builder_.add_list(element); }
 
 Recording Trace::finish(rt::Values results) {
   watcher_.check_complete();
+  externals_.lists.resize(builder_.graph().lists.size());
   Recording recording{std::move(builder_).finish(std::move(results)), std::move(externals_), std::move(captures_)};
   drop_unused_constants(recording.graph);
   return recording;

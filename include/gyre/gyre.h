@@ -4,6 +4,7 @@
 #include <gyre/benchmark.h>
 #include <gyre/complex.h>
 #include <gyre/concrete_function.h>
+#include <gyre/derivatives.h>
 #include <gyre/dtype.h>
 #include <gyre/effects.h>
 #include <gyre/error.h>

@@ -171,7 +171,11 @@ Types result_types(const Graph& graph, const Node& node, const Array* first_oper
   rule.require_operand_count();
   if (kind == OpKind::effect) return effect_results(rule, graph);
   if (node.op == Op::while_loop) return loop_results(rule, graph, node, first_operand);
-  return node.op == Op::map ? map_results(rule, graph, node) : switch_results(rule, graph, node);
+  if (node.op == Op::map) return map_results(rule, graph, node);
+  if (node.op == Op::switch_case) return switch_results(rule, graph, node);
+  Types marked;
+  for (const Value result : node.regions.front().results) marked.push_back(graph.type(result));
+  return marked;
 }
 
 }  // namespace gyre::rt

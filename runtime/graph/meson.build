@@ -6,6 +6,7 @@ runtime_sources += files(
   'op.cc',
   'print.cc',
   'specialise.cc',
+  'splicer.cc',
   'type_rules.cc',
   'verify.cc',
 )

@@ -87,6 +87,13 @@ enum class Op : uint8_t {
   // {Label} (xs...) -> the region's results for each position along axis 0 in turn, stacked.
   map,
 
+  // Marks for derivatives. Each gives the results of its first region, which takes nothing. `specialise` leaves only
+  // that region's nodes, so neither the compiler nor the interpreter meets a mark.
+  stop_gradient,
+  checkpoint,  // the way back runs the region again, and keeps nothing of it
+  custom_jvp,  // (xs...), whose second region takes (results..., tangents of xs...) and gives the results' tangents
+  custom_vjp,  // (xs...), whose second region takes (results..., their cotangents...) and gives those of xs
+
   // Effects keep their order.
   check,            // {Label} (boolean scalar)
   print,            // {Label} (xs...), one for each "{}" in the text
@@ -129,5 +136,9 @@ struct OpInfo {
 };
 
 const OpInfo& info(Op op);
+
+inline bool is_derivative_mark(Op op) {
+  return op == Op::stop_gradient || op == Op::checkpoint || op == Op::custom_jvp || op == Op::custom_vjp;
+}
 
 }  // namespace gyre::rt

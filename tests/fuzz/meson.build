@@ -1,6 +1,7 @@
 test_sources = differential_sources + files(
   'arithmetic.cc',
   'control.cc',
+  'derivatives_test.cc',
   'element_loops.cc',
   'element_loops_test.cc',
   'facts.cc',

@@ -1,0 +1,6 @@
+frontend_sources += files(
+  'jacobian.cc',
+  'marks.cc',
+  'recording.cc',
+  'transforms.cc',
+)

@@ -1,0 +1,226 @@
+#include "runtime/derivatives/tape.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre::rt {
+namespace {
+
+constexpr int64_t assumed_size = 64;     // of an unknown axis
+constexpr int64_t trifling_bytes = 64;   // a cache line
+constexpr int64_t cached_bytes = 65536;  // past this, even an exponential is cheaper than its store
+constexpr size_t max_recomputed = 256;   // values, for the sake of one
+
+bool is_one_instruction(Op op) {
+  switch (op) {
+    case Op::exp:
+    case Op::expm1:
+    case Op::log:
+    case Op::log1p:
+    case Op::sin:
+    case Op::cos:
+    case Op::tanh:
+    case Op::sigmoid:
+    case Op::erf:
+    case Op::pow:
+    case Op::atan2:
+    case Op::mod:
+    case Op::floor_div:
+      return false;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+bool Tape::can_stack(const Node& node) const {
+  if (node.op != Op::while_loop || node.regions.size() > 1) return node.op == Op::map;
+  if (node.results.size() >= node.operands.size() || a_.builder.constant_of(node.operands[0]) != nullptr) return true;
+  const Definition* limit = pass_.definition(node.operands[0]);
+  return limit != nullptr && limit->node != nullptr && limit->node->op == Op::dim &&
+         pass_.owner(*pass_.before(node).region) == nullptr;
+}
+
+void Tape::enter(const Region& region, Value index, Value trip) {
+  Node* owner = pass_.owner(region);
+  visits_.emplace(&region, Visit{owner, a_.builder.depth(), can_stack(*owner), index, trip});
+}
+
+// Null for a value that the way back can see as it is.
+Tape::Visit* Tape::visit_of(Value value) {
+  const Definition* definition = pass_.definition(value);
+  if (definition == nullptr || pass_.owner(*definition->after.region) == nullptr) return nullptr;
+  return &visits_.at(definition->after.region);
+}
+
+Value Tape::recall(Value value) {
+  Visit* visit = visit_of(value);
+  if (visit == nullptr) return value;
+  if (const auto found = visit->recalled.find(value); found != visit->recalled.end()) return found->second;
+  const std::optional<int> depth = std::exchange(a_.depth, visit->depth);
+  const Value fetched = fetch(value, *visit);
+  a_.depth = depth;
+  return visit->recalled[value] = fetched;
+}
+
+Value Tape::fetch(Value value, Visit& visit) {
+  if (const Array* constant = a_.builder.constant_of(value)) return a_(Op::constant, {}, Literal{*constant});
+  const auto [after, node] = *pass_.definition(value);
+  Node& owner = *visit.owner;
+  const Region& region = *after.region;
+  if (const auto at = std::ranges::find(region.parameters, value); at != region.parameters.end()) {
+    const auto i = static_cast<size_t>(at - region.parameters.begin());
+    if (owner.op == Op::map) return a_.row(recall(owner.operands[i]), visit.index);
+    if (i == 0) return visit.index;
+    if (region.results[i - 1] == value) return recall(owner.operands[i]);
+  }
+  if (is_better_recomputed(value, visit)) {
+    Values operands;
+    for (const Value operand : node->operands) operands.push_back(recall(operand));
+    return a_(node->op, operands, node->attributes);
+  }
+  if (is_ragged(value, visit)) return element_by_element(value);
+  if (owner.op == Op::switch_case) return through_branch(value, visit);
+  if (!visit.stacks) return through_list(value, visit);
+
+  const Array* limit = a_.builder.constant_of(owner.operands[0]);
+  int64_t trips = owner.op != Op::map && limit != nullptr ? std::max<int64_t>(to_integer(*limit), 0) : any_dim;
+  for (const Value operand : owner.operands) {
+    if (owner.op == Op::map) trips = std::max(trips, a_.shape(operand)[0]);
+  }
+  const Value stack = pass_.add_result(owner, {value}, {Shape{trips} + a_.shape(value), a_.dtype(value)});
+  return a_.row(recall(stack), visit.index);
+}
+
+int64_t Tape::weight(Value value) const {
+  double bytes = static_cast<double>(size_of(a_.dtype(value)));
+  for (const int64_t size : a_.shape(value)) bytes *= static_cast<double>(size == any_dim ? assumed_size : size);
+  return static_cast<int64_t>(std::min(bytes, 0x1p50));
+}
+
+// Whether recalling the value adds nothing to the tape of this region.
+bool Tape::is_at_hand(Value value, const Visit& visit) {
+  if (visit_of(value) != &visit || visit.recalled.contains(value) || a_.builder.constant_of(value) != nullptr) {
+    return true;
+  }
+  const Values& parameters = pass_.definition(value)->after.region->parameters;
+  return visit.owner->op == Op::map ? std::ranges::count(parameters, value) != 0
+                                    : !parameters.empty() && parameters.front() == value;
+}
+
+bool Tape::is_cheap(const Node* node, const Visit& visit) {
+  if (node == nullptr) return false;
+  switch (node->op) {
+    case Op::slice:
+    case Op::gather: {
+      // A part of a large array is not worth the array.
+      const Value whole = node->operands[0];
+      return is_at_hand(whole, visit) || weight(whole) <= std::max(2 * weight(node->result()), 2 * trifling_bytes);
+    }
+    case Op::broadcast:
+    case Op::reshape:
+    case Op::transpose:
+    case Op::concatenate:
+    case Op::pad:
+    case Op::iota:
+    case Op::range:
+    case Op::uninitialized:
+      return true;
+    default:
+      return info(node->op).kind == OpKind::elementwise &&
+             (is_one_instruction(node->op) || weight(node->result()) > cached_bytes);
+  }
+}
+
+// What a value is computed from may serve others too, so it may weigh somewhat more than the value.
+bool Tape::is_better_recomputed(Value value, const Visit& visit) {
+  const Node* own = pass_.definition(value)->node;
+  if (!is_cheap(own, visit)) return false;
+  if (own->op == Op::range) return true;
+  int64_t budget = std::max(2 * weight(value), trifling_bytes);
+  absl::flat_hash_set<Value> seen;
+  for (Values pending = own->operands; !pending.empty() && budget >= 0;) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (is_at_hand(next, visit) || !seen.insert(next).second) continue;
+    if (seen.size() > max_recomputed) return false;
+    if (const Node* node = pass_.definition(next)->node; is_cheap(node, visit)) {
+      pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+    } else {
+      budget -= weight(next);
+    }
+  }
+  return budget >= 0;
+}
+
+bool Tape::is_ragged(Value value, const Visit& visit) const {
+  return !a_.shape(value).is_known() && !(visit.stacks && pass_.keeps_shape(value));
+}
+
+Value Tape::through_list(Value value, Visit& visit) {
+  const Slot list = lists_.emplace_back(a_.builder.add_list(a_.type(value)));
+  pass_.insert(pass_.definition(value)->after, [&] { return a_(Op::list_push, {value}, list); });
+  if (visit.position == Value::none) {
+    const Value first = pass_.insert(pass_.before(*visit.owner), [&] { return a_(Op::list_size, {}, list); });
+    visit.position = a_.plus(recall(first), visit.trip);
+  }
+  return a_(Op::list_read, {visit.position}, list);
+}
+
+Value Tape::through_branch(Value value, const Visit& visit) {
+  const Region* own = pass_.definition(value)->after.region;
+  const Type type = a_.type(value);
+  Values results;
+  for (Region& arm : visit.owner->regions) {
+    const auto nothing = [&] { return a_.uninitialized(Form::of(type.shape), type.dtype); };
+    results.push_back(&arm == own ? value : pass_.insert({&arm, 0}, nothing));
+  }
+  return recall(pass_.add_result(*visit.owner, results, type));
+}
+
+// For a value whose shape changes from run to run.
+Value Tape::element_by_element(Value value) {
+  const Slot list = lists_.emplace_back(a_.builder.add_list({{}, a_.dtype(value)}));
+  Value count = Value::none;
+  const Value first = pass_.insert(pass_.definition(value)->after, [&] {
+    const Value size = a_(Op::list_size, {}, list), elements = a_.flatten(value);
+    count = a_(Op::dim, {elements}, Axis{0});
+    a_.repeat(count, [&](Value i) { a_(Op::list_push, {a_.row(elements, i)}, list); });
+    return size;
+  });
+  const Value start = recall(first), positions = a_.positions(recall(count));
+  Region read =
+      a_.region({Type{{}, i64}}, [&](ValueSpan i) { return Values{a_(Op::list_read, {a_.plus(start, i[0])}, list)}; });
+  return a_.reshape(a_.control(Op::map, {positions}, Label{}, {std::move(read)}).front(), form(value));
+}
+
+Form Tape::form(Value value) {
+  Form form;
+  for (int axis = 0; axis < a_.rank(value); ++axis) form.sizes.push_back(size(value, axis));
+  return form;
+}
+
+Form::Size Tape::size(Value value, int axis) {
+  if (const int64_t known = a_.shape(value)[axis]; known != any_dim) return {known};
+  const SizeSource source = pass_.size_source(value, axis);
+  Visit* visit = visit_of(source.value);
+  if (visit == nullptr) return {any_dim, source.value, source.axis};
+  const auto [after, node] = *pass_.definition(source.value);
+  // A stack that only lends a size is dropped once the size is known.
+  if (!is_ragged(source.value, *visit) || (node != nullptr && node->op == Op::range)) {
+    return {any_dim, recall(source.value), source.axis};
+  }
+  const std::pair key{source.value, source.axis};
+  if (!visit->lenders.contains(key)) {
+    const Value count = recall(pass_.insert(after, [&] { return a_(Op::dim, {source.value}, Axis{source.axis}); }));
+    const std::optional<int> depth = std::exchange(a_.depth, visit->depth);
+    visit->lenders[key] = a_.positions(count);
+    a_.depth = depth;
+  }
+  return {any_dim, visit->lenders.at(key), 0};
+}
+
+}  // namespace gyre::rt

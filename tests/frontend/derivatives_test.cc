@@ -1,0 +1,279 @@
+// Each program's derivative is found forward, in reverse, interpreted, compiled and by differences, and all must agree.
+#include <gyre/complex.h>
+
+#include <cmath>
+
+#include "tests/frontend/support.h"
+
+namespace {
+
+Tensor reals(const std::vector<double>& values) { return tensor(values); }
+
+Tensor sample(const Shape& shape) {
+  return reshape(sin(arange(shape.elements(), f64) * 1.7 + 0.4) * 0.45 + 0.5, shape);
+}
+
+void check_close(const Tensor& got, const Tensor& want, double tolerance = 1e-9) {
+  REQUIRE(got.spec() == want.spec());
+  INFO(text_of(got), " against ", text_of(want));
+  CHECK(all(isclose(got, want, tolerance, tolerance)).item<bool>());
+}
+
+Tensor differences(const Unary& fn, const Tensor& x, const Tensor& direction) {
+  constexpr double step = 1e-6;
+  return (fn(x + step * direction) - fn(x - step * direction)) / (2 * step);
+}
+
+void check_first_order(const Unary& fn, const Tensor& x, const FunctionOptions& options = {}) {
+  const Tensor y = fn(x), direction = cos(sample(x.shape()) * 9), weights = sample(y.shape()) - 0.3;
+  const Unary forward = [&](Tensor at) { return jvp(fn, at, reshape_like(direction, at)).second; };
+  const Unary backward = grad([&](Tensor at) { return sum(fn(at) * weights); });
+  const Tensor tangent = forward(x), gradient = backward(x);
+  check_close(tangent, differences(fn, x, direction), 1e-6);
+  check_close(sum(gradient * direction), sum(tangent * weights));
+  check_close(jit(forward, options)(x), tangent);
+  check_close(jit(backward, options)(x), gradient);
+}
+
+void check_two_orders(const Unary& fn, const Tensor& x) {
+  check_first_order(fn, x);
+  check_first_order(grad([&](Tensor at) { return sum(square(fn(at))); }), x);
+}
+
+void check_gradient(const std::string& expected, const Unary& fn, const Tensor& x) {
+  check_unary(expected, grad([&](Tensor at) { return sum(fn(at)); }), x);
+}
+
+}  // namespace
+
+TEST_CASE("derivatives of the elementwise ops") {
+  const Unary all_of_them = [](Tensor x) {
+    const Tensor y = flip(x) + 0.25;
+    return stack({-x,
+                  abs(x - 0.5),
+                  sqrt(x),
+                  exp(x),
+                  expm1(x),
+                  log(x),
+                  log1p(x),
+                  sin(x),
+                  cos(x),
+                  tanh(x),
+                  sigmoid(x),
+                  erf(x),
+                  x + y,
+                  x - y,
+                  x * y,
+                  x / y,
+                  (5 * x) % y,
+                  pow(x, y),
+                  pow(x, 3),
+                  atan2(x, y),
+                  minimum(x, y),
+                  maximum(x, y),
+                  where(x > 0.5, x, y),
+                  floor(3 * x) * x,
+                  tan(x),
+                  asin(x),
+                  acos(x),
+                  atan(x),
+                  sinh(x),
+                  cosh(x),
+                  log2(x),
+                  log10(x),
+                  hypot(x, y),
+                  logaddexp(x, y)});
+  };
+  check_two_orders(all_of_them, sample({3}));
+}
+
+TEST_CASE("derivatives of composed ops are right where their formulas choose") {
+  const Unary smooth = [](Tensor v) {
+    return stack({cosh(v[0]), sinh(v[0]), log2(v[1]), log10(v[1] * 5), hypot(v[1], v[2]), hypot(v[0], v[1]),
+                  logaddexp(v[1], v[2]), prod(v), prod(stack({v[0], v[0], v[1]})), pow(v[0], 3), logsumexp(v)});
+  };
+  check_two_orders(smooth, reals({0, 2, 2}));
+  const Unary curvature = [&](Tensor v) { return jacobian(jacobian(smooth))(v); };
+  check_close(sum(curvature(reals({0, 2, 2})), -1), differences(jacobian(smooth), reals({0, 2, 2}), ones({3}, f64)),
+              1e-6);
+}
+
+TEST_CASE("derivatives of the ops that move and reduce") {
+  const std::vector<Unary> programs = {
+      [](Tensor x) { return transpose(x)(Slice{.step = -2}) * x(0, Slice{0, 3}) + x(1, 1); },
+      [](Tensor x) { return pad(x, {{1, 0}, {0, 2}}, x(0, 0)) * 2; },
+      [](Tensor x) { return concatenate({x, square(x(Slice{1})), ones({1, 4}, f64)}); },
+      [](Tensor x) { return x.at(Slice{1}, Slice{.step = 2}).set(x(0, 0) * x(0, 1)).at(0).add(sin(x[2])); },
+      [](Tensor x) { return square(x(ints({2, 0, 2}), ints({-1, 1, 3}))); },
+      [](Tensor x) { return x.at(Slice{}, ints({1, 3, 1})).set(square(x(Slice{}, Slice{1}))); },
+      [](Tensor x) { return square(x.at(ints({1, 1})).add(x(Slice{1}))); },
+      [](Tensor x) { return take(x, ints({7, 1}), 1, OutOfRange::zero) * take(x, ints({7, 1}), 1, OutOfRange::clamp); },
+      [](Tensor x) { return cumsum(x, 1) * max(x, 0) + prod(x, 1, true) * min(x) + mean(x, 0); },
+      [](Tensor x) { return matmul(expand_dims(x, 0) * ones({2, 1, 1}, f64), transpose(x)); },
+      [](Tensor x) { return softmax(x, 1) + sort(x, 1) + top_k(x, 1, 1).values; },
+      [](Tensor x) { return conv(reshape(x, {1, 1, 3, 4}), reshape(x(Slice{1}, Slice{2}), {1, 1, 2, 2})); },
+      [](Tensor x) { return abs(fft(Complex{x, square(x)})); },
+  };
+  for (size_t i = 0; i < programs.size(); ++i) {
+    CAPTURE(i);
+    check_first_order(programs[i], sample({3, 4}));
+  }
+  check_first_order([](Tensor x) { return sort(x); }, sample({20}));
+  check_first_order([](Tensor u) { return u(Slice{2}) * u(Slice{0, -2}) - u(Slice{1, -1}) + u[3]; }, sample({40}));
+}
+
+TEST_CASE("derivatives of the solvers") {
+  const Tensor a = sample({3, 3}) + 0.5 * eye(3, f64);
+  check_two_orders([](Tensor m) { return linalg::solve(m, m[0]) * linalg::slogdet(m).log_abs; }, a);
+  check_first_order([](Tensor m) { return linalg::inv(m) * linalg::det(m); }, a);
+  check_first_order([](Tensor m) { return linalg::solve_triangular(linalg::cholesky(matmul(m, transpose(m))), m); }, a);
+  check_first_order([](Tensor m) { return linalg::lstsq(m(Slice{}, Slice{1}), m[0]).x; }, a);
+  check_error_everywhere<CheckError>("singular", Unary(grad([](Tensor m) { return linalg::det(m); })), ones({2, 2}));
+}
+
+TEST_CASE("derivatives through control flow") {
+  const std::vector<Unary> programs = {
+      [](Tensor x) {
+        return scan([](Tensor c, Tensor r) { return std::pair{sin(c) * r, c + r}; }, x[0], x, {.reverse = true}).second;
+      },
+      [](Tensor x) {
+        Tensor total = 0.0;
+        for_(0, 4, [&](Tensor i) {
+          for_(0, i, [&](Tensor j) {
+            if_(x[j] > 0.6, [&] { x = x.at(i).set(exp(x[j] - x[i])); }, [&] { total += x[i] * x[j]; });
+            break_if(total > 0.9);
+          });
+        });
+        return x * total;
+      },
+      [](Tensor x) { return vmap([&](Tensor v, Tensor i) { return v * x[i] + sum(sin(x)); })(x, ints({1, 1, 0, 3})); },
+      [](Tensor x) {
+        const auto halve = [&](Tensor v) {
+          return while_loop([](Tensor s) { return s > 0.1; }, [&](Tensor s) { return s * x[3]; }, v);
+        };
+        return vmap(halve)(x);
+      },
+      [](Tensor x) {
+        TensorArray list(Spec{{}, f64});
+        list.push_back(1.0);
+        for_each(x, [&](Tensor v) { if_(v > 0.2, [&] { list.push_back(v * list.read(-1)); }); });
+        list.write(0, sin(list.read(1)));
+        return sum(square(list.stack()));
+      },
+      [](Tensor x) {
+        const auto steps = [&](Tensor s) { return for_loop(0, 5, [&](Tensor, Tensor v) { return tanh(v + x); }, s); };
+        return for_loop(0, 3, [&](Tensor, Tensor s) { return checkpoint(steps)(s); }, x);
+      },
+  };
+  for (size_t i = 0; i < programs.size(); ++i) {
+    CAPTURE(i);
+    check_two_orders(programs[i], sample({4}));
+  }
+  const Unary recurrent = [](Tensor w) {
+    return for_loop(
+        0, 9, [&](Tensor i, Tensor h) { return tanh(matmul(h, w) * 0.1 + matmul(w, h) * 0.2 - w[i]); }, w[0]);
+  };
+  check_first_order(recurrent, sample({12, 12}));
+}
+
+TEST_CASE("derivatives with sizes that only the run knows") {
+  const std::vector<Unary> programs = {
+      [](Tensor x) { return sum(sqrt(x[x > 0.3]) * mean(x)); },
+      [](Tensor x) { return x.at(x > 0.3).set(square(x[x > 0.3])); },
+      [](Tensor x) { return sum(cumsum(concatenate({x[x > 0.3], sin(x)})) * x[x > 0.87]); },
+      [](Tensor x) {
+        for_(1, 5, [&](Tensor i) { x = x.at(i).set(sum(exp(x(Slice{0, i}) - x[i]) * x(Slice{0, i}))); });
+        return x;
+      },
+      [](Tensor x) {
+        Tensor v = x(Slice{0, 1});
+        for_(0, 3, [&](Tensor i) { v = concatenate({sin(v), v(Slice{-1}) * x[i]}); },
+             {.shape_invariants = {{v, {any_dim}}}});
+        return sum(v);
+      },
+  };
+  for (size_t i = 0; i < programs.size(); ++i) {
+    CAPTURE(i);
+    check_first_order(programs[i], sample({5}));
+  }
+  const Unary filter = [](Tensor x) {
+    const auto step = [&](Tensor state, Tensor v) { return std::pair{tanh(state * v + x), state[0]}; };
+    return scan(step, x, x).second +
+           while_loop([](Tensor v) { return v[0] < 2; }, [](Tensor v) { return exp(v); }, x * 0.1);
+  };
+  check_first_order(filter, sample({5}), {.signature = {Spec{{any_dim}, f64}}});
+}
+
+TEST_CASE("a derivative passes through a Variable") {
+  const Variable kept(0.0);
+  check_gradient("f64[]: 27", [&](Tensor x) { return kept.assign(x * x), kept.value() * x; }, 3.0);
+}
+
+TEST_CASE("ties, kinks and what was not chosen") {
+  check_gradient("f64[3]: 0.5 0 0.5", [](Tensor x) { return max(x); }, reals({2, 1, 2}));
+  check_gradient("f64[3]: 0 0.5 1", [](Tensor x) { return maximum(x, 1); }, reals({0, 1, 2}));
+  check_gradient("f64[3]: -1 0 1", [](Tensor x) { return abs(x) + sign(x); }, reals({-1, 0, 2}));
+  check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x)[x > 0]; }, reals({-1, 4}));
+  const Unary unused = [](Tensor x) {
+    const Tensor root = sqrt(x);
+    return cond(x > 0, [&] { return root; }, [&] { return 2 * x; });
+  };
+  check_gradient("f64[]: 2", unused, -1.0);
+  const Tensor data = tensor<double>({2, 2}, {1, 2, NAN, NAN});
+  check_gradient(
+      "f64[2]: 1 2", [&](Tensor w) { return where(isnan(data(Slice{}, 0)), 0.0, matmul(data, w)); }, reals({1, 1}));
+  check_unary("f64[2, 2]: inf 0 0 0.25", jacobian([](Tensor x) { return sqrt(x); }), reals({0, 4}));
+  check_gradient("f32[]: 6", [](Tensor x) { return square(astype(astype(x, f16), f32)); }, 3.0F);
+}
+
+TEST_CASE("a function may have a derivative of its own") {
+  const auto rounded =
+      custom_jvp([](Tensor x) { return round(x); }, [](Tensor x, Tensor y, Tensor dx) { return dx * x * y; });
+  check_gradient("f64[]: 4.5", rounded, 2.25);
+  check_unary("f64[]: 9", [&](Tensor x) { return jvp(rounded, x, 2.0).second; }, 2.25);
+  check_gradient("f64[]: 12.125", grad(rounded), 2.25);
+  const auto compiled = jit(rounded).concrete(Tensor(2.25));
+  check_gradient("f64[]: 4.5", [&](Tensor x) { return compiled(x); }, 2.25);
+
+  const auto clipped =
+      custom_vjp([](Tensor x) { return x; }, [](Tensor, Tensor, Tensor dy) { return clip(dy, -1, 1); });
+  check_gradient("f64[2]: 0.5 1", [&](Tensor x) { return square(clipped(x)); }, reals({0.25, 3}));
+  check_error_everywhere<TraceError>("only reverse mode", Unary([&](Tensor x) { return jvp(clipped, x, x).second; }),
+                                     Tensor(1.0));
+  const Unary captures = grad([](Tensor x) {
+    return custom_jvp([&](Tensor v) { return v * x; }, [](Tensor, Tensor, Tensor dv) { return dv; })(2 * x);
+  });
+  check_error_everywhere<TraceError>("as an argument", captures, Tensor(1.0));
+}
+
+TEST_CASE("a pullback may be called many times, and the function runs once") {
+  const Variable runs(0);
+  const Unary powers = [&](Tensor x) {
+    runs.assign(runs.value() + 1);
+    return while_loop([](Tensor v) { return v[0] < 10; }, [](Tensor v) { return v * v; }, x);
+  };
+  const auto [y, pullback] = vjp(powers, reals({2, 1}));
+  CHECK(text_of(pullback(reals({1, 0}))) == "f64[2]: 32 0");
+  CHECK(text_of(jit(vmap(pullback))(eye(2, f64))) == "f64[2, 2]: 32 0 0 4");
+  CHECK(text_of(jit(jacobian(powers))(reals({2, 1}))) == "f64[2, 2]: 32 0 0 4");
+  CHECK(text_of(runs.value()) == "i32[]: 2");
+  CHECK_ERROR(ShapeError, "cotangent 0", pullback(reals({1})));
+}
+
+TEST_CASE("a derivative inside a derivative keeps its own argument") {
+  check_gradient("f64[]: 1", [](Tensor x) { return x * grad([&](Tensor y) { return x + y; })(1.0); }, 5.0);
+  const Unary descend = [](Tensor w) {
+    for_(0, 3, [&](Tensor) { w -= 0.25 * grad([](Tensor v) { return v * v; })(w); });
+    return w;
+  };
+  check_gradient("f64[]: 0.125", descend, 8.0);
+}
+
+TEST_CASE("a trip that changes one element keeps no copy of the array") {
+  const Unary sweep = grad([](Tensor x) {
+    for_(1, x.shape()[0], [&](Tensor i) { x = x.at(i).set(sin(x[i - 1]) + x[i]); });
+    return x[-1];
+  });
+  // A copy for each trip would take 8 TB.
+  CHECK(jit(sweep)(zeros({1'000'000}, f64))[0].item<double>() == 1);
+}
