@@ -1,10 +1,12 @@
 #include "python/native/launcher.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <limits>
 #include <string_view>
 #include <utility>
 
@@ -56,6 +58,32 @@ bool can_fail(const rt::Graph& graph, const rt::Region& region) {
   });
 }
 
+// A program of so few elements in all is over before another thread could have taken the GIL.
+constexpr double most_brief_elements = 512;
+
+// Counts those of every operand and result on every trip. Infinite if the run decides.
+double elements_handled(const rt::Graph& graph, const rt::Region& region,
+                        absl::flat_hash_map<rt::Value, double>& integers) {
+  constexpr double unknown = std::numeric_limits<double>::infinity();
+  double total = 0;
+  for (const rt::Node& node : region.nodes) {
+    if (node.op == rt::Op::constant && graph.type(node.result()) == Spec{{}, i64}) {
+      integers[node.result()] = static_cast<double>(load<int64_t>(node.get<rt::Literal>().array.data()));
+    }
+    for (const rt::Values* values : {&node.operands, &node.results}) {
+      for (const rt::Value value : *values) {
+        total += graph.shape(value).is_known() ? static_cast<double>(graph.shape(value).elements()) : unknown;
+      }
+    }
+    if (node.regions.empty()) continue;
+    const auto limit = integers.find(node.operands[0]);
+    const bool is_counted = node.op == rt::Op::while_loop && limit != integers.end();
+    const double trips = is_counted ? std::max(limit->second, 1.0) : node.op == rt::Op::switch_case ? 1 : unknown;
+    for (const rt::Region& inner : node.regions) total += trips * (1 + elements_handled(graph, inner, integers));
+  }
+  return total;
+}
+
 }  // namespace
 
 Launcher::Launcher(Program program, nb::handle outputs, nb::object receive)
@@ -78,11 +106,20 @@ Launcher::Launcher(Program program, nb::handle outputs, nb::object receive)
     outputs_.push_back(std::move(output));
   }
   const rt::Graph& graph = bridge::graph_of(program_);
+  absl::flat_hash_map<rt::Value, double> integers;
+  is_brief_ = receive_.is_none() && elements_handled(graph, graph.body, integers) <= most_brief_elements;
   may_work_in_place_ = replaced_bytes_ >= least_bytes_in_place && graph.lists.empty() && !can_fail(graph, graph.body);
 }
 
 template <class Work>
 void Launcher::without_gil(const Work& work) const {
+  if (is_brief_) {
+    try {
+      return work();
+    } catch (const Error&) {
+      throw Fault{current_error()};
+    }
+  }
   std::optional<binding::PrintScope> messages;
   if (!receive_.is_none()) {
     messages.emplace([this](std::string_view format, std::span<const Tensor> tensors) {

@@ -58,6 +58,7 @@ class Launcher {
   std::vector<Output> outputs_;
   nb::object receive_;
   bool has_known_shapes_ = true;
+  bool is_brief_ = false;           // so it keeps the GIL
   bool may_work_in_place_ = false;  // nothing but Ctrl-C can stop it half way
   size_t replaced_bytes_ = 0;
   std::unique_ptr<Number[]> spare_;  // for the inputs that are replaced; a call that finds it taken makes its own

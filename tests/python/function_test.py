@@ -86,7 +86,7 @@ def test_objects_and_trees_go_in_and_out():
     def move(start, step, point, options):
         for _ in range(options["steps"]):
             start = start + step
-        return start, Point(point.y, y=[start.x]), {"same": step}
+        return start, point._replace(y=[start.x]), {"same": step}, dataclasses.replace(step, y=start.y)
 
     compiled = same(move, *[(Vector(1.0, 2.0), Vector(x), Point(XS, 2), {"steps": n}) for x, n in ((0.5, 3), (1.5, 1))])
     assert compiled.stats().compiles == 1

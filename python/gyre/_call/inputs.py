@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native as core
-from .._control.lists import Numbers
+from .._control.lists import Frozen
 from .._convert.functions import convert
 from .._errors import TraceError
 from .._trace.cells import Cell, LiveCell
@@ -160,7 +160,7 @@ class Inputs:
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))
             case ("numbers", _, _, weak, kind):
-                return Numbers(self._stand_ins[next(leaves)], weak, kind)
+                return Frozen.of_numbers(self._stand_ins[next(leaves)], weak, kind)
             case ("array", *_) | ("number", *_) | ("object", *_) | ("same", _):
                 leaf = key[1] if key[0] == "same" else next(leaves)
                 if leaf not in self._stand_ins:

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _native as core
 from .._control.choice import UNBOUND, Choice
 from .._control.forms import Number, children_of, put_together
-from .._control.lists import Grown, Numbers
+from .._control.lists import RunTimeList
 from .._control.rows import Rows
 from .._errors import refuse
 from .._trace.cells import Cell
@@ -93,12 +93,10 @@ class Results:
         if kind is Deferred:
             function, args, kwargs = value.function, self._builder(value.args), self._builder(value.kwargs)
             return lambda run: function(*args(run), **kwargs(run))
-        if kind is Grown:
-            form, slots, columns = value.form, value.slots, [self.add(column.read()) for column in value.columns()]
-            return lambda run: _rows(form, slots, [column(run) for column in columns])
-        if kind is Numbers:
-            numbers, weak, sequence = self.add(value.array.read()), value.weak, value.python_type
-            return lambda run: sequence(numbers(run).tolist() if weak else numbers(run))
+        if isinstance(value, RunTimeList):
+            form, slots, sequence = value.form, value.slots, value.python_type
+            columns = [self.add(column.read()) for column in value.columns()]
+            return lambda run: sequence(_rows(form, slots, [column(run) for column in columns]))
         if kind is Object and not value._gyre_is_own:
             leaf = value._gyre_leaf
             return lambda run: run.leaves[leaf]

@@ -215,6 +215,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if choice is not None:
             return choice.apply(functools.partial(_apply_to, function, args, kwargs, choice))
         return function(*args, **kwargs)
+    if kind is MethodType and isinstance(function.__self__, tuple) and function.__name__ in ("_replace", "_asdict"):
+        value = on_host(function, *args, **kwargs)
+        return Dict(value) if type(value) is dict else value
     if kind is MethodType and isinstance(function.__self__, List | Dict | Traced):
         return function(*args, **kwargs)
     if kind is MethodType and type(function.__func__) is FunctionType and not purity.is_library(function.__func__):

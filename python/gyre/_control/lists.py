@@ -12,13 +12,14 @@ from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
 from .._trace.cells import Cell
-from .._trace.containers import FOREIGN, List, new_list
+from .._trace.containers import List, new_list
 from .._trace.dispatch import Traced, rule
 from .._trace.faults import require
+from .._trace.objects import call
 from .._trace.operands import elements, stack
 from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, assemble, constant, parts, real_dtype
 from .._trace.state import SHORT, Restart, Site, current
-from .._trace.values import Array, Int, Scalar, new_array
+from .._trace.values import Array, Int, Scalar, limits, new_array
 from .branches import branch
 from .forms import DEAD, Arrays, Form, Number, Same, Tree, join, loosened, put_together, slots_of, take_apart
 from .loops import each
@@ -28,12 +29,27 @@ from .rows import are_alike
 class RunTimeList(Traced):
     __array_ufunc__ = None
     python_type: type = list
+    form: Form  # of an element
+    slots: list[Any]
 
     def length(self) -> Int:
         raise NotImplementedError
 
     def __getitem__(self, index: Any) -> Any:
         raise NotImplementedError
+
+    def columns(self) -> list[Array]:
+        """An array for each slot of the form."""
+        raise NotImplementedError
+
+    def as_array(self) -> Array:
+        columns = self.columns()
+        if type(self.form) is not Tree:
+            return columns[0]
+        if any(type(child) is Tree for child in self.form.children):
+            self._refuse()
+        dtype = np.result_type(FLOAT if not columns else BOOL, *(column.dtype for column in columns))
+        return new_array(stack([elements(column, dtype) for column in columns], 1))
 
     def __len__(self) -> int:
         return operator.index(self.length())
@@ -52,26 +68,32 @@ class RunTimeList(Traced):
         return self._refuse()
 
 
-class Numbers(RunTimeList):
-    """Numbers of one type, which arrive as an array."""
+class Frozen(RunTimeList):
+    """A list that cannot change: numbers from outside, which arrive as an array, or a slice of one that has grown."""
 
-    def __init__(self, array: Array, weak: bool, python_type: type) -> None:
-        self.array, self.weak, self.python_type = array, weak, python_type
+    def __init__(self, form: Form, columns: list[Array], python_type: type = list) -> None:
+        self.form, self.slots, self._columns, self.python_type = form, slots_of(form), columns, python_type
+
+    @classmethod
+    def of_numbers(cls, array: Array, weak: bool, python_type: type = list) -> Frozen:
+        dtype = INT if python_type is bytes else array.dtype
+        return cls(Number(dtype, weak, limits(array.dtype), None), [array], python_type)
 
     def length(self) -> Int:
-        return self.array.size_of(0)
+        return self._columns[0].size_of(0)
 
-    def as_array(self) -> Array:
-        return new_array(elements(self.array, INT if self.python_type is bytes else None))
+    def columns(self) -> list[Array]:
+        return [new_array(elements(c, slot.dtype)) for c, slot in zip(self._columns, self.slots, strict=True)]
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            return Numbers(self.array[index], self.weak, self.python_type)
-        item = self.array[integers.as_int(index)]
-        return integers.as_int(item) if self.python_type is bytes else Scalar(item.raw, self.weak)
+            return Frozen(self.form, [column[index] for column in self._columns], self.python_type)
+        pairs = zip(self._columns, self.slots, strict=True)
+        leaves = (Scalar(elements(c[integers.as_int(index)], s.dtype), s.weak, None, s.bounds) for c, s in pairs)
+        return put_together(self.form, leaves)
 
     def _refuse(self, *args: Any) -> Any:
-        refuse(FOREIGN)
+        refuse("this list comes from outside, or is a slice, and cannot change; use np.array or list on it")
 
     __setitem__ = _refuse
 
@@ -103,7 +125,7 @@ class Grown(RunTimeList):
 
     def __init__(self, site: Site, items: Iterable[Any]) -> None:
         self.site, self.form, self.resizes = site, current().plan.grown[site], 0
-        self.slots: list[Any] = slots_of(self.form)
+        self.slots = slots_of(self.form)
         self.stores = [
             [
                 core.TensorArray(getattr(slot, "dims", ()), real_dtype(slot.dtype))
@@ -183,6 +205,9 @@ class Grown(RunTimeList):
         size.set(integers.tensor(self.length() - 1))
         return last
 
+    def reverse(self) -> None:
+        each(call(enumerate, self[::-1]), lambda pair: self.__setitem__(*pair))
+
     def clear(self) -> None:
         self._shrinks().set(constant(0, INT))
 
@@ -196,9 +221,8 @@ class Grown(RunTimeList):
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            return (
-                Numbers(self.as_array()[index], self.form.weak, list) if type(self.form) is Number else self._refuse()
-            )
+            has_arrays = any(type(slot) is Arrays for slot in self.slots)
+            return self._refuse() if has_arrays else Frozen(self.form, self.columns())[index]
         at, leaves = self._position(index), []
         for slot, stores in zip(self.slots, self.stores, strict=True):
             raw = assemble(slot.dtype, (store.read(at) for store in stores))
@@ -220,12 +244,3 @@ class Grown(RunTimeList):
             new_array(assemble(s.dtype, (t.stack() for t in ts))) for s, ts in zip(self.slots, self.stores, strict=True)
         ]
         return [column[: self.length()] for column in whole] if self.size else whole
-
-    def as_array(self) -> Array:
-        columns = self.columns()
-        if type(self.form) is not Tree:
-            return columns[0]
-        if any(type(child) is Tree for child in self.form.children):
-            self._refuse()
-        dtype = np.result_type(FLOAT if not columns else BOOL, *(column.dtype for column in columns))
-        return new_array(stack([elements(column, dtype) for column in columns], 1))

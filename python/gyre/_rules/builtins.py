@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable
@@ -14,18 +15,18 @@ from .. import _native as core
 from .._control.branches import not_, select, truth
 from .._control.calls import apply
 from .._control.choice import Choice
-from .._control.lists import RunTimeList
+from .._control.lists import Frozen, RunTimeList
 from .._control.loops import each
-from .._control.rows import Rows
+from .._control.rows import Rows, are_alike
 from .._control.runtime import collect, consume
 from .._errors import refuse
 from .._trace import integers
 from .._trace.containers import Dict, List, new_list
 from .._trace.deferred import Deferred, later
 from .._trace.dispatch import RULES, UNSEEING, Rule, Traced, on_host, rule
-from .._trace.faults import require
+from .._trace.faults import require, require_compilable
 from .._trace.objects import Object, Super, call, original
-from .._trace.operands import elements, is_traced, known
+from .._trace.operands import elements, is_traced, known, operand
 from .._trace.raw import COMPLEX, FLOAT, INT, Pair
 from .._trace.raw import each as each_part
 from .._trace.state import SHORT, current
@@ -217,6 +218,12 @@ _builtin(max)(functools.partial(_extreme, operator.gt))
 
 @_builtin(sorted)
 def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
+    is_vector = type(items) is Array and len(items.dims) == 1
+    if key is None and is_traced(items) and (is_vector or (isinstance(items, list | tuple) and are_alike(items))):
+        values = operand(items)
+        require_compilable(elements(values == values), "sorted() puts a NaN anywhere; use np.sort")
+        ordered = Frozen.of_numbers(RULES[np.sort](values)[:: -1 if reverse else 1], not is_vector and is_weak(items[0]))
+        return _list(ordered)
     if isinstance(items, Traced) or (is_traced(items) and key is None):
         refuse("sorted() cannot be compiled for run-time values; use np.sort or np.argsort")
     return new_list(on_host(sorted, items, key=key and functools.partial(call, key), reverse=reverse))
@@ -238,6 +245,13 @@ def _copy(value: Any) -> Any:
     return (
         apply(np.copy, (value,), {}) if type(value) is Array else value.copy() if type(value) in (List, Dict) else value
     )
+
+
+@rule(dataclasses.replace, always=True)
+def _replace(instance: Object, /, **changes: Any) -> Any:
+    cls: Any = instance._gyre_class
+    kept = {field.name: getattr(instance, field.name) for field in dataclasses.fields(cls) if field.init}
+    return call(current().inputs.root(cls), **kept | changes)
 
 
 rule(functools.partial, always=True)(functools.partial)
