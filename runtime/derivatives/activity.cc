@@ -64,7 +64,7 @@ struct Flow {
   }
 
   bool chooses(const Node& node) const {
-    if (node.op == Op::gather) return builder.type(node.operands[1]).shape.rank() > 0;
+    if (node.op == Op::gather || node.op == Op::scatter) return builder.type(node.operands.back()).shape.rank() > 0;
     return node.op == Op::select || node.op == Op::min || node.op == Op::max || node.op == Op::reduce_min ||
            node.op == Op::reduce_max;
   }

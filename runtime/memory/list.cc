@@ -1,29 +1,43 @@
 #include "runtime/memory/list.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
+#include <new>
+#include <utility>
 
 #include "runtime/memory/memory.h"
 
 namespace gyre::rt {
+namespace {
 
-List::~List() { std::free(data); }
+// The elements are in a block of the pool, so that a call's lists reuse the pages of the call before. The block begins
+// with its own description.
+void free_elements(std::byte* data) noexcept {
+  if (data != nullptr) free_block(*reinterpret_cast<Block*>(data - block_alignment));
+}
+
+std::byte* allocate_elements(size_t bytes) {
+  const Block block = allocate_block(block_alignment + bytes);
+  return reinterpret_cast<std::byte*>(new (block.data) Block(block)) + block_alignment;
+}
+
+}  // namespace
+
+List::~List() { free_elements(data); }
 
 bool grow(List* list) noexcept {
   const int64_t stride = std::max<int64_t>(list->element_bytes, 1);
   const int64_t capacity = list->capacity == 0 ? std::max<int64_t>(256 / stride, 1) : 2 * list->capacity;
   if (capacity > max_array_bytes / stride) return false;
-  const auto bytes = static_cast<size_t>(std::max<int64_t>(capacity * list->element_bytes, 1));
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    if (void* data = std::realloc(list->data, bytes)) {
-      list->data = static_cast<std::byte*>(data);
-      list->capacity = capacity;
-      return true;
-    }
-    release_pooled_memory();
+  try {
+    std::byte* data = allocate_elements(static_cast<size_t>(capacity * list->element_bytes));
+    std::copy_n(list->data, list->size * list->element_bytes, data);
+    free_elements(std::exchange(list->data, data));
+  } catch (const std::exception&) {
+    return false;
   }
-  return false;
+  list->capacity = capacity;
+  return true;
 }
 
 void list_push(List& list, const Array& element, Location where) {
