@@ -31,12 +31,11 @@ std::string_view aim_of(Move::Purpose purpose) {
 }
 
 std::string obstacle_to(const Move& move, const Buffer& from, std::optional<const rt::Node*> later_reader) {
-  if (move.purpose == Move::Purpose::assignment) return "it must keep its old value until then, in case of a fault";
+  if (move.purpose == Move::Purpose::assignment) return "it is not a small update that is assigned at once";
   if (move.purpose == Move::Purpose::reading) return "it is assigned while the value read is still needed";
-  if (from.kind == Buffer::Kind::input)
-    return "an argument is overwritten only where run() gets its buffer as an output";
-  if (from.kind == Buffer::Kind::variable) return "a Variable changes only when it is assigned";
-  if (!later_reader) return "the value is made in other memory, while this is still in use";
+  if (from.kind == Buffer::Kind::input) return "the caller's array must not change";
+  if (from.kind == Buffer::Kind::variable) return "the update of the Variable is not assigned at once";
+  if (!later_reader) return "it was made in other memory";
   if (*later_reader == nullptr) return "the original is a result of the function";
   if (*later_reader == move.node) return "the original is still needed meanwhile";
   return fmt::format("the original is still needed by the {}", name_of(**later_reader));
@@ -56,7 +55,7 @@ void explain_move(const Schedule& schedule, const BufferPlan& plan, const Compil
   if (move.kind == Move::Kind::stay && move.purpose == Move::Purpose::next_trip) {
     remark(options, *node, "carries {} bytes in place", bytes);
   } else if (move.kind == Move::Kind::trade) {
-    remark(options, *node, "swaps two buffers of {} bytes, which copies nothing", bytes);
+    remark(options, *node, "alternates between two buffers of {} bytes", bytes);
   } else if (move.kind == Move::Kind::copy) {
     remark(options, *node, "copies {} bytes {}, {}, because {}", bytes, how_often(*node, loop), aim_of(move.purpose),
            obstacle_to(move, from, later_reader));

@@ -161,14 +161,27 @@ class LifetimeFinder {
   void walk_kernel(const Step& step, int time) {
     for (const Read& read : step.reads) {
       const bool is_aligned = read.access == at_outer || read.access == at_inner;
-      if (read.last)
-        end(read.value, time + (is_aligned ? work_reads : work_writes),
-            schedule_.defined[step.statements.front().target]);
+      if (read.last) end(read.value, time + (is_aligned ? work_reads : work_writes), reader_in(step, read.value));
     }
     for (const Statement& statement : step.statements) {
       if (!statement.kept || lives_[statement.target].owner != nullptr) continue;
       begin(statement.target, time + (statement.place != nullptr ? work_reads : work_writes));
     }
+  }
+
+  // The op of a kernel that takes the value. Only explain() needs it.
+  const Node* reader_in(const Step& step, Value value) const {
+    if (options_.remarks == nullptr) return nullptr;
+    std::vector<const Node*> nodes;
+    for (const Statement& statement : step.statements) nodes.push_back(schedule_.defined[statement.target]);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      for (const Value operand : nodes[i]->operands) {
+        if (operand == value) return nodes[i];
+        if (!schedule_.stored[operand] && schedule_.defined[operand] != nullptr)
+          nodes.push_back(schedule_.defined[operand]);
+      }
+    }
+    return nodes.front();
   }
 
   // A carry is one buffer for its parameters and its result. It is free from the body's last read to the trip's end.

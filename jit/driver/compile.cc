@@ -78,9 +78,13 @@ constexpr bool verifies = true;
 #endif
 
 void run_passes(absl::Span<const Pass> passes, rt::Graph& graph, const CompileOptions& options) {
+  std::string shown;
   for (const auto& [name, run] : passes) {
     graph = run(std::move(graph), options);
-    if (rt::debug_level() >= 2) rt::debug_print(fmt::format("after {}:\n{}", name, rt::to_string(graph)));
+    if (std::string text = rt::debug_level() >= 2 ? rt::to_string(graph) : ""; text != shown) {
+      shown = std::move(text);
+      rt::debug_print(fmt::format("after {}:\n{}", name, shown));
+    }
     if (verifies) rt::verify(graph);
   }
 }
@@ -139,6 +143,7 @@ std::string assembly(const rt::Graph& graph, const CompileOptions& options) {
 std::string explain(const rt::Graph& graph, CompileOptions options) {
   Remarks remarks;
   options.remarks = &remarks;
+  if (rt::debug_level() >= 2) rt::debug_print("gyre: compiling again, for explain()");
   rt::with_stack(compiler_stack_bytes, [&] { to_kernel_ir(graph, options); });
   return remarks.to_string();
 }

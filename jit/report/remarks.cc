@@ -27,6 +27,10 @@ std::string subject_of(const rt::Node& node) {
     case rt::Op::scatter_add:
     case rt::Op::update_slice:
       return "update";
+    case rt::Op::assign_variable:
+      return "assignment";
+    case rt::Op::read_variable:
+      return "reading a Variable";
     case rt::Op::assemble:
       return "joining";
     default:

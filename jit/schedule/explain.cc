@@ -75,7 +75,7 @@ class KernelExplainer {
       return;
     const Node& node = *schedule_.defined[statement.target];
     remark(options_, node, "copies {} bytes {}, {}", rt::byte_size(type), how_often(node, loop),
-           is_part ? "into their part of a new tensor" : "to give a view memory of its own");
+           is_part ? "to build a joined tensor" : "to give a view memory of its own");
   }
 
   const rt::Graph& graph_;

@@ -105,12 +105,13 @@ TEST_CASE("buffers that are swapped trade addresses, in nested loops and in bran
   };
   const Tensor x = astype(arange(cells), f64);
   check_unary(text_of(program(x)), program, x);
-  CHECK(explained(program, x).says("swaps two buffers of 2400 bytes"));
+  CHECK(explained(program, x).says("alternates between two buffers of 2400 bytes"));
   CHECK(explained(program, x).omits("on each trip"));
 }
 
 TEST_CASE("a stencil has two buffers, and an elementwise carry one") {
-  CHECK(explained_trips([](Tensor& x, Tensor&, Tensor) { x = flip(x) - x / 2; }).says("swaps two buffers"));
+  CHECK(
+      explained_trips([](Tensor& x, Tensor&, Tensor) { x = flip(x) - x / 2; }).says("alternates between two buffers"));
   CHECK(explained_trips([](Tensor& x, Tensor&, Tensor i) { x = x / 2 + i; }).says("carries 2400 bytes in place"));
 }
 
@@ -135,8 +136,8 @@ TEST_CASE("a copy that is truly needed is explained") {
     x = changed;
   });
   CHECK(both.says("copies 2400 bytes on each trip of the loop at "));
-  CHECK(both.says("before it changes a part, because the original is still needed by the add at "));
-  CHECK(both.says("copies 2400 bytes once, to start a carried value, because an argument is overwritten only"));
+  CHECK(both.says("before it changes a part, because the original is still needed by the mul at "));
+  CHECK(both.says("copies 2400 bytes once, to start a carried value, because the caller's array"));
   const auto shift = [](Tensor& x, Tensor&, Tensor i) { x = concatenate({x(Slice{1}), full({1}, i, f64)}); };
   CHECK(explained_trips(shift).says("copies 2392 bytes on each trip of the loop at "));
 }
