@@ -102,7 +102,13 @@ class Preparer {
       const int64_t size = a_.shape(node.operands[0]).elements();
       return size == any_dim || size > max_copied_per_row;
     };
-    return has_node(map.regions.front(), true, uses_store) || has_node(map.regions.front(), false, picks_from_table);
+    // The rows' scatters join into one only if they are alike, and along the first axis.
+    const auto scatters_apart = [&](const Node& node) {
+      return picks_from_table(node) && (node.get<Indexing>().axis != 0 || !a_.shape(node.result()).is_known());
+    };
+    const Region& body = map.regions.front();
+    return has_node(body, true, uses_store) || has_node(body, true, scatters_apart) ||
+           has_node(body, false, picks_from_table);
   }
 
   void make_loop(Node& map, std::vector<Node>& before) {

@@ -14,7 +14,7 @@ Cotangent take_rows(Algebra& a, Cotangent& terms, bool takes_scattered, Values& 
   rows.products = std::exchange(terms.products, {});
   for (const auto& [left, right] : rows.products) results.insert(results.end(), {left, right});
   std::erase_if(terms.scattered, [&](const Cotangent::Scattered& term) {
-    if (!takes_scattered || term.indexing.axis != 0) return false;
+    if (!takes_scattered || term.indexing.axis != 0 || !a.shape(term.operands[0]).is_known()) return false;
     int rank = 0;
     for (const Value index : ValueSpan(term.operands).subspan(1)) rank = std::max(rank, a.rank(index));
     results.push_back(term.operands[0]);

@@ -179,6 +179,7 @@ TEST_CASE("derivatives through control flow") {
 TEST_CASE("derivatives with sizes that only the run knows") {
   const std::vector<Unary> programs = {
       [](Tensor x) { return sum(sqrt(x[x > 0.3]) * mean(x)); },
+      [](Tensor x) { return vmap([&](Tensor i) { return sum(square(x(Slice{0, i}))); })(arange(5)); },
       [](Tensor x) { return x.at(x > 0.3).set(square(x[x > 0.3])); },
       [](Tensor x) { return sum(cumsum(concatenate({x[x > 0.3], sin(x)})) * x[x > 0.87]); },
       [](Tensor x) {
