@@ -27,6 +27,7 @@ binding_dep = declare_dependency(
 native_sources = files(
   'native/module.cc',  # first, since it defines NumPy's table of functions
   'native/calls.cc',
+  'native/derivatives.cc',
   'native/errors.cc',
   'native/interrupt.cc',
   'native/launcher.cc',

@@ -13,6 +13,18 @@ from typing import TYPE_CHECKING
 
 from . import _rules  # noqa: F401
 from ._benchmark import BenchmarkReport, Timing, benchmark
+from ._derivatives import (
+    checkpoint,
+    custom_jvp,
+    custom_vjp,
+    grad,
+    hessian,
+    jacobian,
+    jvp,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+)
 from ._errors import TraceError
 from ._function import Concrete, Function, Stats, eager, jit
 from ._native import num_threads, set_num_threads
@@ -26,10 +38,20 @@ __all__ = [
     "Timing",
     "TraceError",
     "benchmark",
+    "checkpoint",
+    "custom_jvp",
+    "custom_vjp",
     "eager",
+    "grad",
+    "hessian",
+    "jacobian",
     "jit",
+    "jvp",
     "num_threads",
     "set_num_threads",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
     "vmap",
 ]
 

@@ -67,6 +67,7 @@ class Function(core.Dispatcher, Generic[P, R]):
     """What `jit` gives. Any number of threads may call one at once."""
 
     _gyre_binds = True
+    _has_plain_form = True
     __wrapped__: Callable[P, R]
 
     def __init__(self, function: Callable[P, R], cache_capacity: int = 128) -> None:
@@ -180,7 +181,7 @@ class Function(core.Dispatcher, Generic[P, R]):
         """Any call that native code has no shortcut for."""
         if thread.trace is not None:
             return runtime.call(self.__wrapped__, *args, **kwargs)
-        if core.is_eager():
+        if core.is_eager() and self._has_plain_form:
             return self.__wrapped__(*args, **kwargs)
         key, outline = self._outline(args, kwargs)
         entry, complete, guards = self._find(key, outline)

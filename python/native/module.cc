@@ -9,6 +9,7 @@ NB_MODULE(_native, module) {
   bind_errors(module);
   bind_tensors(module);
   bind_recorders(module);
+  bind_derivatives(module);
   bind_calls(module);
   module.def("set_num_threads", gyre::set_num_threads);
   module.def("num_threads", gyre::num_threads);

@@ -20,6 +20,10 @@ def test_the_demo(tmp_path):
     assert "times as fast" in run(ROOT / "examples/demo.py", tmp_path)
 
 
+def test_the_fit(tmp_path):
+    assert "rates [0.6 0.1]" in run(ROOT / "examples/fit_epidemic.py", tmp_path)
+
+
 def test_dask_ships_a_function_to_two_processes(tmp_path):
     assert "100% agree" in run(ROOT / "examples/dask_chunks.py", tmp_path)
 

@@ -1,5 +1,6 @@
-python_tests = {}
-foreach name : ['control', 'examples', 'function', 'fuzz', 'memory', 'numpy'] + (with_onnx ? ['onnx'] : [])
+areas = ['control', 'derivatives', 'examples', 'function', 'fuzz', 'memory', 'numpy', 'programs']
+python_tests = {'contract_python': files('../contract/python_test.py')}
+foreach name : areas + (with_onnx ? ['onnx'] : [])
   python_tests += {'python_' + name: files(name + '_test.py')}
 endforeach
 foreach name, file : python_tests

@@ -222,7 +222,9 @@ def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
     if key is None and is_traced(items) and (is_vector or (isinstance(items, list | tuple) and are_alike(items))):
         values = operand(items)
         require_compilable(elements(values == values), "sorted() puts a NaN anywhere; use np.sort")
-        ordered = Frozen.of_numbers(RULES[np.sort](values)[:: -1 if reverse else 1], not is_vector and is_weak(items[0]))
+        ordered = Frozen.of_numbers(
+            RULES[np.sort](values)[:: -1 if reverse else 1], not is_vector and is_weak(items[0])
+        )
         return _list(ordered)
     if isinstance(items, Traced) or (is_traced(items) and key is None):
         refuse("sorted() cannot be compiled for run-time values; use np.sort or np.argsort")
