@@ -1,4 +1,4 @@
-// The body of a functional construct passes values on only through its result. A trace runs it once, so an assignment
+// The body of a functional construct passes values on only through its result. A trace keeps one run, so an assignment
 // to a tensor outside it would be taken for the effect of every trip, or of both branches. This keeps that from being
 // silently wrong.
 #pragma once

@@ -1,5 +1,5 @@
-// Loops and branches over trees of tensors. Outside a trace they run on the host. Inside one, each body runs once and
-// the whole becomes one node of the graph.
+// Loops and branches over trees of tensors. Outside a trace they run on the host. Inside one, each body is recorded,
+// and the whole becomes one node of the graph.
 #pragma once
 
 #include <gyre/callback.h>

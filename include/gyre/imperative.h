@@ -1,5 +1,5 @@
 // Loops and branches that assign to the tensors around them, as C++'s own do. Outside a trace they run on the host.
-// Inside one, each body runs once, and the tensors that it assigns become the variables of one node of the graph.
+// Inside one, each body is recorded, and the tensors that it assigns become the variables of one node of the graph.
 #pragma once
 
 #include <gyre/callback.h>
