@@ -142,7 +142,7 @@ bool VectorPlanner::keeps_order(const LoopArray& array, const ArrayAccess& later
   }
   const auto verb = [](const ArrayAccess& access) { return access.writes() ? "writes" : "reads"; };
   if (separation.distance > 0) {
-    return refuse("each trip {} an element of {} {} that the trip {} before it {} {}", verb(later), name_of(array),
+    return refuse("each trip {} an element of {} {} that an earlier trip, {} back, {} {}", verb(later), name_of(array),
                   at(*later.node), *separation.distance, verb(earlier), at(*earlier.node));
   }
   return refuse("the element of {} that a trip {} {} may be one that an earlier trip {} {}", name_of(array),

@@ -36,7 +36,7 @@ bool VectorPlanner::has_plain_shape() const {
   if (loop_.condition != nullptr) return refuse("a condition or a break ends it, so its trips are not known ahead");
   const bool has_control =
       std::ranges::any_of(loop_.body.nodes, [](const Node& node) { return !node.regions.empty(); });
-  return !encloses_ || !has_control || refuse("a loop inside it already is");
+  return !encloses_ || !has_control || refuse("its trips run in turn, around an inner loop that has the vectors");
 }
 
 bool VectorPlanner::has_known_ops() const {
@@ -44,7 +44,7 @@ bool VectorPlanner::has_known_ops() const {
     return graph_.shape(value).rank() <= max_rank - 2 && graph_.shape(value).elements() != 0;
   };
   return !any_node(loop_.body, [&](const Node& node) {
-    if (node.op == Op::map) return !refuse("the vmap {} already is", at(node));
+    if (node.op == Op::map) return !refuse("the vmap {} has the vectors", at(node));
     const bool is_allowed = node.op == Op::check || node.op == Op::read_variable || node.op == Op::assign_variable;
     if (node.regions.empty() && rt::has_effect(node) && !is_allowed) {
       return !refuse("the {} {} must happen in order", rt::info(node.op).name, at(node));
@@ -228,7 +228,7 @@ int64_t VectorPlanner::largest_shared() const {
 }
 
 bool VectorPlanner::gains() const {
-  if (encloses_) return plan_.is_whole || refuse("a loop inside it already is");
+  if (encloses_) return plan_.is_whole || refuse("its trips run in turn, around an inner loop that has the vectors");
   // A loop that may be short pays for its tests, and for combining its lanes.
   const double gain = options_.thresholds.vector_gain * (trips_ ? 1 : 1.4);
   return cost_.vector * gain <= cost_.scalar || refuse(
@@ -241,7 +241,8 @@ void VectorPlanner::describe() const {
   if (plan_.is_whole) {
     remark(options_, loop_.node, "is vectorised: its {} trips are one operation on tensors", plan_.lanes);
   } else {
-    remark(options_, loop_.node, "is vectorised in blocks of {} trips", plan_.lanes);
+    remark(options_, loop_.node, "is vectorised in blocks of {} trips{}", plan_.lanes,
+           trips_ ? "" : "; fewer, and those left over, run one at a time");
   }
   for (size_t i = 0; i < loop_.carries; ++i) {
     if (plan_.carries[i].kind != CarryRole::Kind::accumulator) continue;

@@ -178,7 +178,7 @@ class StorageChooser {
     for (const Value operand : rt::ValueSpan(node.operands).subspan(1)) {
       const Formula& formula = formulas_[operand];
       // An update of a variable must not fail halfway.
-      if (is_made_by(base, Op::read_variable)) store_unless_free(operand);
+      if (is_made_by(base, Op::read_variable) && !formula.affine) store_unless_free(operand);
       if (formula.reduced_axes > 0 || formula.cost > 4 * max_repeated_cost) store_work(operand);
     }
     store(node.result());

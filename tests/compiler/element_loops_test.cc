@@ -63,7 +63,7 @@ TEST_CASE("element loops: a dependence is named, unless it is long enough for a 
   };
   CHECK(at_distance(1).says("not vectorised: each trip reads an element of the i32[102] at line"));
   CHECK(at_distance(1).says("hands an element to its next trip in a register"));
-  CHECK(at_distance(3).says("that the trip 3 before it writes at line"));
+  CHECK(at_distance(3).says("that an earlier trip, 3 back, writes at line"));
   for (const int harmless : {-1, 0, 40}) CHECK(at_distance(harmless).says("is vectorised"));
 }
 
@@ -137,6 +137,18 @@ TEST_CASE("element loops: a fault leaves a variable as the scalar order does") {
     };
     CHECK(left_by(true) == left_by(false));
   }
+}
+
+TEST_CASE("element loops: a variable is written in vectors") {
+  const Variable v(ones({line_length}));
+  const auto scale = [&](Tensor x, Tensor count) {
+    for_(0, count, [&](Tensor i) { v.assign(v.value().at(i).set(v.value()[i] * x[i])); });
+    return count;
+  };
+  const Tensor x = digits({line_length}, f32);
+  CHECK(explained(scale, x, Tensor(0)).omits("its indices may repeat"));
+  jit(scale)(x, Tensor(line_length));
+  CHECK(elements_of(v.value()) == elements_of(x));
 }
 
 TEST_CASE("element loops: explain() says why one stays scalar") {

@@ -14,7 +14,7 @@ TEST_CASE("random loops over elements meet every tactic") {
   std::map<std::string, int> met;
   for (const char* words :
        {"one operation on tensors", "in blocks", "in parts", "tests its indices once", "trips meet",
-        "goes on in scalar order", "trips apart", "to its next trip", "the one element", "before it writes"}) {
+        "goes on in scalar order", "trips apart", "to its next trip", "the one element", "an earlier trip"}) {
     met[words] = 0;
   }
   for (uint64_t seed = 0; seed < 150; ++seed) {
