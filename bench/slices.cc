@@ -116,8 +116,11 @@ bool race_sparse_product(const char* name, int n, int mean_entries) {
 
 int main() {
   set_num_threads(1);
-  const bool agree[] = {race_cholesky(32), race_cholesky(300), race_triangular_solve(300),
+  const bool agree[] = {race_cholesky(32),
+                        race_cholesky(300),
+                        race_triangular_solve(300),
                         race_sparse_product("CSR product, 8 a row", 20'000, 8),
+                        race_sparse_product("CSR product, 20 a row", 10'000, 20),
                         race_sparse_product("CSR product, 50 a row", 4'000, 50)};
   return std::ranges::count(agree, false) == 0 ? 0 : 1;
 }

@@ -1,5 +1,7 @@
 #include "jit/analysis/work.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
 #include "jit/analysis/accesses.h"
@@ -34,28 +36,60 @@ int64_t largest_computed(const rt::Graph& graph, const rt::Region& region) {
   return largest;
 }
 
-double estimated_work(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
-                      const Costs& costs) {
+namespace {
+
+// By bound. It is only an estimate, so any axis of that size is taken to have the length.
+using TypicalLengths = absl::flat_hash_map<int64_t, int64_t>;
+
+double typical_elements(const Shape& shape, const TypicalLengths& typical) {
+  double count = 1;
+  for (const int64_t size : shape) {
+    const auto found = typical.empty() ? typical.end() : typical.find(size);
+    count *= static_cast<double>(found == typical.end() ? size : found->second);
+  }
+  return count;
+}
+
+double work_of(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
+               const Costs& costs, const TypicalLengths& typical) {
   constexpr double typical_trips = 16;
   constexpr double typical_lanes = 4;
   if (node.regions.empty()) {
     if (node.op == rt::Op::print) return costs.host_call;
-    if (node.op == rt::Op::constant || is_view(node.op) || node.results.empty()) return 1;
+    if (node.op == rt::Op::constant || is_view(node.op) || node.op == rt::Op::resize || node.results.empty()) return 1;
     // An update touches only what it writes.
     const rt::Value touched = is_update(node.op) ? node.operands[1] : node.result();
-    auto work = static_cast<double>(graph.shape(touched).elements());
-    if (work > 0 && is_reducing(node.op)) work *= static_cast<double>(reduced_count(graph, node));
+    double work = typical_elements(graph.shape(touched), typical);
+    if (work > 0 && is_reducing(node.op)) {
+      const Shape& operand = graph.shape(node.operands[0]);
+      work = node.op == rt::Op::matmul ? work * typical_elements({operand[-1]}, typical)
+                                       : typical_elements(operand, typical);
+    }
     if (is_elementwise(node.op)) work *= instructions_for(graph, node);
     return 1 + work / typical_lanes;
   }
   double once = 1;
   for (const rt::Region& region : node.regions) {
-    for (const rt::Node& inner : region.nodes) once += estimated_work(graph, defined, inner, costs);
+    for (const rt::Node& inner : region.nodes) once += work_of(graph, defined, inner, costs, typical);
   }
   if (node.op != rt::Op::while_loop) return once;
   const std::optional<int64_t> limit = integer_constant(defined[node.operands[0]]);
   const double trips = limit ? static_cast<double>(std::max<int64_t>(*limit, 0)) : typical_trips;
   return once * (node.regions.size() > 1 ? std::min(trips, typical_trips) : trips);
+}
+
+}  // namespace
+
+double estimated_work(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined, const rt::Node& node,
+                      const Costs& costs) {
+  TypicalLengths typical;
+  for (const rt::Region& region : node.regions) {
+    for_each_node(region, [&](const rt::Node& inner) {
+      const auto* resize = std::get_if<rt::Resize>(&inner.attributes);
+      if (resize != nullptr && resize->typical != 0) typical[resize->bound] = resize->typical;
+    });
+  }
+  return work_of(graph, defined, node, costs, typical);
 }
 
 }  // namespace gyre::compiler

@@ -8,22 +8,22 @@ using absl::int128;
 using rt::Op;
 using rt::Value;
 
-Linear operator+(Linear a, const Linear& b) {
-  a.constant += b.constant;
-  for (const auto& [scalar, factor] : b.terms) {
-    auto* at = std::ranges::lower_bound(a.terms, scalar, {}, &std::pair<Value, int128>::first);
-    if (at == a.terms.end() || at->first != scalar) at = a.terms.insert(at, {scalar, 0});
+Linear& Linear::operator+=(const Linear& other) {
+  constant += other.constant;
+  for (const auto& [scalar, factor] : other.terms) {
+    auto* at = std::ranges::lower_bound(terms, scalar, {}, &std::pair<Value, int128>::first);
+    if (at == terms.end() || at->first != scalar) at = terms.insert(at, {scalar, 0});
     at->second += factor;
-    if (at->second == 0) a.terms.erase(at);
+    if (at->second == 0) terms.erase(at);
   }
-  return a;
+  return *this;
 }
 
-Linear operator*(Linear a, int64_t factor) {
-  if (factor == 0) return {};
-  a.constant *= factor;
-  for (auto& term : a.terms) term.second *= factor;
-  return a;
+Linear& Linear::operator*=(int64_t factor) {
+  if (factor == 0) terms.clear();
+  constant *= factor;
+  for (auto& term : terms) term.second *= factor;
+  return *this;
 }
 
 Limits Limits::of(DType integer) {
@@ -35,6 +35,16 @@ Limits Limits::of(DType integer) {
 Linear Algebra::unknown(Value scalar, const Limits& limits) {
   known_.try_emplace(scalar, Known{builder_.depth()});
   return limited(scalar, limits);
+}
+
+Linear Algebra::settled(Value scalar, const Limits& limits) {
+  Linear length = unknown(scalar, limits);
+  known_.at(scalar).follows_settled = true;
+  return length;
+}
+
+bool Algebra::follows_settled(const Linear& a) const {
+  return std::ranges::any_of(a.terms, [&](const auto& term) { return known_.at(term.first).follows_settled; });
 }
 
 Linear Algebra::limited(Value scalar, const Limits& limits) {
@@ -89,13 +99,15 @@ Value Algebra::node(Op op, Value a, Value b, Value c) {
   if (!is_new) return known->second;
   rt::Node made{op, {}, op == Op::cast ? rt::NewType{i64} : rt::Attributes{}};
   int depth = 0;
+  bool follows = false;
   for (const Value operand : {a, b, c}) {
     if (operand == Value::none) continue;
     made.operands.push_back(operand);
     depth = std::max(depth, depth_of(operand));
+    follows |= known_.at(operand).follows_settled;
   }
   known->second = builder_.add_at(depth, std::move(made)).front();
-  known_[known->second] = {depth};
+  known_[known->second] = {depth, follows};
   return known->second;
 }
 

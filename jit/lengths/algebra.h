@@ -22,14 +22,15 @@ struct Linear {
 
   bool is_constant() const { return terms.empty(); }
   bool operator==(const Linear&) const = default;
+  Linear& operator+=(const Linear& other);
+  Linear& operator*=(int64_t factor);
+  friend Linear operator+(Linear a, const Linear& b) { return a += b; }
+  friend Linear operator*(Linear a, int64_t factor) { return a *= factor; }
+  friend Linear operator-(Linear a, Linear b) { return a += b *= -1; }
 
   absl::int128 constant;
   absl::InlinedVector<std::pair<rt::Value, absl::int128>, 1> terms;  // by scalar
 };
-
-Linear operator+(Linear a, const Linear& b);
-Linear operator*(Linear a, int64_t factor);
-inline Linear operator-(const Linear& a, const Linear& b) { return a + b * -1; }
 
 struct Limits {
   absl::int128 low;
@@ -46,6 +47,9 @@ class Algebra {
 
   // Introduces an integer scalar of the innermost region.
   Linear unknown(rt::Value scalar, const Limits& limits);
+  // The same for a length whose bound is settled. What is made of it needs no guess of its own.
+  Linear settled(rt::Value scalar, const Limits& limits);
+  bool follows_settled(const Linear& a) const;
   Limits limits(const Linear& a) const;
   // As an i64 scalar.
   rt::Value value(const Linear& a);
@@ -72,6 +76,7 @@ class Algebra {
  private:
   struct Known {
     int depth;
+    bool follows_settled = false;
     Limits limits = {};
   };
 

@@ -22,9 +22,8 @@ bool is_integer_scalar(const rt::Type& type) {
 
 int64_t largest_trusted_bound(const rt::Graph& graph, const LengthPlan& plan) {
   constexpr int64_t small = 64, modest = int64_t{1} << 16;
+  if (plan.is_tight) return small;
   int64_t largest = 0;
-  for (const InputLength& length : plan.input_lengths) largest = std::max(largest, length.bound);
-  if (plan.is_tight) return std::max(small, 2 * largest);
   for (const rt::Type& type : graph.types) largest = std::max(largest, type.shape.elements());
   return std::max(modest, 4 * largest);
 }
@@ -54,7 +53,7 @@ BoundedGraph Bounder::bound() && {
   note_unknowns(inputs);
   Sizes lengths;
   for (const auto& [least, bound, typical] : plan_.input_lengths) {
-    lengths.push_back(derived(algebra_.unknown(builder.parameter({{}, i64}), {least, bound}), typical));
+    lengths.push_back(derived(algebra_.settled(builder.parameter({{}, i64}), {least, bound}), typical));
   }
   // An input is not storage, since the caller's buffer may end at its length.
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -87,7 +87,7 @@ class Bounder final : public Rewriter {
   Size derived(const Linear& length, int64_t typical, int64_t at_most = INT64_MAX);
   Size size_for(const Linear& length, int64_t typical, int64_t row_bytes, int64_t at_most = INT64_MAX);
   int guess_number(rt::Value old, int axis) const;
-  int64_t guessed_bound(int guess, int64_t row_bytes);
+  int64_t guessed_bound(int guess, int64_t row_bytes) const;
   int64_t guessed_typical(int guess) const;
   rt::Value within_guess(const Size& size, int64_t bound, int guess);
   rt::Value value_of(const Size& size);
@@ -111,6 +111,7 @@ class Bounder final : public Rewriter {
   Sizes sizes_from_extents(const rt::Node& node, rt::ValueSpan operands) const;
   Span resolve_span(const Linear& size, const Linear& start, const Linear& stop, int64_t step);
   Span resolve_span(const Size& size, const rt::Range& range);
+  Span resolve_row(const Linear& size, const Linear& start, const Linear& stop);
   rt::Value range(const rt::Node& node, rt::ValueSpan operands);
   rt::Value positions(const Span& span, DType dtype = i64, int trailing_axes = 0);
   rt::Value with_unit_axes(rt::Value x, int trailing);

@@ -110,7 +110,7 @@ Value Bounder::receive(const Carry& carry, absl::FunctionRef<Value(const rt::Typ
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (!carry.changes_along(axis)) continue;
     sizes[axis].value = next({{}, i64});
-    sizes[axis].length = algebra_.unknown(sizes[axis].value, {0, sizes[axis].bound});
+    sizes[axis].length = algebra_.settled(sizes[axis].value, {0, sizes[axis].bound});
   }
   note_unknowns({buffer});
   return from_storage(buffer, sizes);
@@ -292,7 +292,7 @@ Values Bounder::rewrite_map(const Node& node) {
     return add_map(node, blocks);
   };
   // By way of its value, so that the loop waits for the checks of the count.
-  const Linear checked = algebra_.unknown(count.value, {0, count.bound});
+  const Linear checked = algebra_.settled(count.value, {0, count.bound});
   Values results = add_loop(
       {algebra_.quotient(checked + (rows - 1), rows), {}, {node.get<rt::Label>().text}, !node.results.empty()}, block);
   for (Value& result : results) result = resize(join_axes(result, 0, 2), 0, count);

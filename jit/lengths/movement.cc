@@ -113,12 +113,34 @@ Span Bounder::resolve_span(const Size& size, const rt::Range& range) {
   return span;
 }
 
+// The ends of a ragged array's row are nearly always in order and in range. A branch that is predicted says so sooner
+// than clamping does, and the loop over the row is waiting for them.
+Span Bounder::resolve_row(const Linear& size, const Linear& start, const Linear& stop) {
+  const auto clamped = [&](ValueSpan /*none*/) {
+    // By way of values of this branch, so that the arithmetic stays in it.
+    const auto end = [&](const Linear& given) {
+      return algebra_.unknown(add(Op::min, {algebra_.value(given), algebra_.value(size)}), algebra_.limits(given));
+    };
+    const Linear from = end(start), to = end(stop);
+    const Span span = resolve_span(size, from, to, 1);
+    return Values{algebra_.value(span.first), algebra_.value(span.count.length)};
+  };
+  const auto plain = [&](ValueSpan /*none*/) { return Values{algebra_.value(start), algebra_.value(stop - start)}; };
+  const Value is_odd =
+      algebra_.either(algebra_.either(algebra_.less(start, 0), algebra_.less(stop, start)), algebra_.less(size, stop));
+  std::vector<rt::Region> branches;
+  branches.push_back(make_region({}, plain));
+  branches.push_back(make_region({}, clamped));
+  const Values found = add_control(Op::switch_case, {is_odd}, rt::Label{}, std::move(branches));
+  const Limits inside{0, algebra_.limits(size).high};
+  return {algebra_.unknown(found[0], inside), {algebra_.unknown(found[1], inside), 0}};
+}
+
 Value Bounder::range(const Node& node, ValueSpan operands) {
   constexpr int64_t typical_row = 16, most_typical_in_loop = 256;
   const auto [dtype, step] = node.get<rt::Progression>();
   const Linear given = number(operands[0]), start = number(operands[1]), stop = number(operands[2]);
   const Linear size = algebra_.max(given, 0);
-  Span span = resolve_span(size, start, stop, step);
 
   // A window such as x[i:i + k] is seldom cut short. Ends that a loop reads from data are a row of a ragged array.
   const Linear width = (stop - start) * (step > 0 ? 1 : -1);
@@ -128,10 +150,10 @@ Value Bounder::range(const Node& node, ValueSpan operands) {
   const auto is_data = [&](const Linear& end) {
     return !end.is_constant() && algebra_.limits(end).high > trusted_bound_;
   };
+  const bool is_row = open_loops_ > 0 && !is_window && is_data(start) && is_data(stop);
+  Span span = is_row && step == 1 ? resolve_row(size, start, stop) : resolve_span(size, start, stop, step);
   int64_t typical = is_window ? at_most : derived(span.count.length, 0).bound / 2;
-  if (open_loops_ > 0 && !is_window) {
-    typical = is_data(start) && is_data(stop) ? typical_row : std::min(typical, most_typical_in_loop);
-  }
+  if (open_loops_ > 0 && !is_window) typical = std::min(typical, is_row ? typical_row : most_typical_in_loop);
 
   // A size that is refused must not be guessed at first.
   Size checked = required(Size::fixed(0), algebra_.less(-1, given), "a size of {} is negative", given);

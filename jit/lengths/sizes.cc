@@ -48,13 +48,15 @@ Size Bounder::derived(const Linear& length, int64_t typical, int64_t at_most) {
 
 Size Bounder::size_for(const Linear& length, int64_t typical, int64_t row_bytes, int64_t at_most) {
   const Size exact = derived(length, typical, at_most);
+  constexpr int64_t below_any_dtype = int64_t{1} << 30;
   if (exact.is_fixed() || exact.bound <= trusted_bound_) return exact;
+  if (algebra_.follows_settled(length) && exact.bound < below_any_dtype) return exact;
   const auto earlier = std::ranges::find(guessed_, length, &std::pair<Linear, Size>::first);
   if (earlier != guessed_.end()) return earlier->second;
   const int guess = guess_number(node_->results.back(), max_rank);
   const int64_t bound = guessed_bound(guess, row_bytes);
   if (exact.bound <= bound) return exact;
-  const Linear checked = algebra_.unknown(within_guess(exact, bound, guess), {0, bound});
+  const Linear checked = algebra_.settled(within_guess(exact, bound, guess), {0, bound});
   return guessed_.emplace_back(length, derived(checked, guessed_typical(guess))).second;
 }
 
@@ -62,16 +64,14 @@ Size Bounder::size_for(const Linear& length, int64_t typical, int64_t row_bytes,
 int Bounder::guess_number(Value old, int axis) const { return static_cast<int>(old) * (max_rank + 1) + axis; }
 
 // Memory that is never touched costs nothing, so a first guess is generous.
-int64_t Bounder::guessed_bound(int guess, int64_t row_bytes) {
+int64_t Bounder::guessed_bound(int guess, int64_t row_bytes) const {
   constexpr int64_t first_bytes = int64_t{1} << 20, most_at_first = int64_t{1} << 16;
   const auto found = plan_.reached.find(guess);
   const int64_t reached = std::min(found == plan_.reached.end() ? 0 : found->second, rt::max_array_bytes);
   const int64_t wanted =
       plan_.is_tight ? reached
                      : std::max(2 * reached, std::min(first_bytes / std::max<int64_t>(row_bytes, 1), most_at_first));
-  const auto bound = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(wanted, min_bound))));
-  trusted_bound_ = std::max(trusted_bound_, 2 * bound);  // what is made of it needs no guess of its own
-  return bound;
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(wanted, min_bound))));
 }
 
 int64_t Bounder::guessed_typical(int guess) const {

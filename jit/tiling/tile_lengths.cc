@@ -12,7 +12,8 @@ using kir::Binary;
 void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> inside) {
   const int axis = axes.front();
   const NestAxis& along = nest_.axes[axis];
-  const AxisTile whole = tiling_.axes[axis];
+  const bool ragged = is_ragged(axes, state);
+  const AxisTile whole = ragged ? AxisTile{tiling_.axes[axis].lanes, 1} : tiling_.axes[axis];
   kir::Builder& builder = emission_.builder;
   const kir::Value length = length_of(axis);
   const auto run_with = [&](AxisTile shape, kir::Value first, kir::Value end) {
@@ -50,7 +51,38 @@ void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, 
     run_with({whole.lanes, 1}, done, in_vectors);
     done = in_vectors;
   }
+  if (ragged) return finish_without_loop(axis, done, length, state, inside);
   if (whole.step() > 1) run_with({1, 1}, done, length);
+}
+
+// A light reduction over a few of many elements, as along a row of a sparse matrix. The processor cannot predict such a
+// length, and each loop that ends on it would cost a misprediction.
+bool TileWalker::is_ragged(absl::Span<const int> axes, const kir::Values& state) const {
+  constexpr int64_t few = 16, many = 64;
+  const NestAxis& along = nest_.axes[axes.front()];
+  return !state.empty() && axes.size() == 1 && along.extent <= few && along.bound > many &&
+         tiling_.axes[axes.front()].lanes > 1 && tiling_.batch == 1 &&
+         std::ranges::none_of(nest_.stores, &Store::inner);
+}
+
+// Takes as many scalars as can be left. Those past the end repeat the last one, and count for nothing.
+void TileWalker::finish_without_loop(int axis, kir::Value done, kir::Value length, kir::Values& state,
+                                     absl::FunctionRef<void()> inside) {
+  kir::Builder& builder = emission_.builder;
+  const kir::Values untouched = state;
+  builder.begin_if(builder.compare(kir::Compare::not_equal, length, emission_.integer(0)));
+  const kir::Value last = builder.binary(Binary::sub, length, emission_.integer(1));
+  for (int left = 0; left + 1 < tiling_.axes[axis].lanes; ++left) {
+    const kir::Value at = builder.binary(Binary::add, done, emission_.integer(left));
+    const kir::Values before = state;
+    enter(axis, {.counter = builder.binary(Binary::min, at, last)}, inside);
+    const kir::Value counts = builder.compare(kir::Compare::less, at, length);
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (state[i] != before[i]) state[i] = builder.select(counts, state[i], before[i]);
+    }
+  }
+  builder.begin_else(state);
+  state = builder.end_if(untouched);
 }
 
 // A fixed number of tasks, of which the last may find nothing left.

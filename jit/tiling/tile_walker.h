@@ -93,6 +93,9 @@ class TileWalker {
 
   // tile_lengths.cc
   void walk_to_length(absl::Span<const int> axes, kir::Values& state, absl::FunctionRef<void()> inside);
+  bool is_ragged(absl::Span<const int> axes, const kir::Values& state) const;
+  void finish_without_loop(int axis, kir::Value done, kir::Value length, kir::Values& state,
+                           absl::FunctionRef<void()> inside);
   void share_up_to(kir::Value end, int64_t step, kir::Values& state, Run run);
   kir::Value quotient(kir::Value length, int64_t divisor);
   kir::Value rounded_down(kir::Value length, int64_t step);

@@ -69,6 +69,16 @@ TEST_CASE("bounds that multiply to more than memory holds become guesses") {
   CHECK(sum(pairs(ones({1'000'000}), Tensor(100))).item<float>() == 10'000);
 }
 
+TEST_CASE("a multiple of a guessed length needs no guess of its own") {
+  auto stretched = jit([](const Tensor& n) {
+    Tensor x = ones({n, 16});
+    for (int step = 0; step < 3; ++step) x = ones({dim(x, 0) * 8, 16}) * sum(x[0]) / 16;
+    return x;
+  });
+  CHECK(sum(stretched(Tensor(100))).item<float>() == 100 * 512 * 16);
+  CHECK(stretched.stats().compiles <= 3);  // generous, tight, and as long as it turned out
+}
+
 TEST_CASE("ever new lengths share code, and a steady one gets its own") {
   const Spec rows{{any_dim, 3}, i32};
   auto dot = jit([](const Tensor& a, const Tensor& b) { return sum(a * b); }, {.signature = {rows, rows}});

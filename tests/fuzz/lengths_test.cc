@@ -129,6 +129,12 @@ const Kind kinds[] = {
     KIND(s.v(0) = s.m(1)(s.x(2) % 2 - 1, Slice{s.x(1)})),
     KIND(s.v(0) = tame(matmul(s.m(1)(Slice{}, Slice{0, dim(s.v(2), 0)}), head(s.v(2), s.m(1), 1)))),
     KIND(s.v(0) = vmap([&](const Tensor& e) { return total(s.v(2)[Slice{0, astype(e, i32)}]); })(s.v(1))),
+    KIND(s.v(0) =
+             vmap([&](const Tensor& e) { return total(tile(s.v(2), {3})[Slice{number(e * 3), s.x(2)}]); })(s.v(1))),
+    KIND(s.v(0) = vmap([&](const Tensor& e) {
+           const Tensor from = astype(e, i32) * s.x(2), part = tile(s.v(2), {3})[Slice{from, from + s.x(1)}];
+           return like(s, any(part > 12)) + total(part * part) % 16;
+         })(s.v(1))),
     KIND(s.v(0) = vmap([&](const Tensor& row) { return total(row[Slice{s.x(2)}]); })(s.m(1))),
     KIND(s.v(0) = vmap([&](const Tensor& e) { return total(s.v(2) * e); })(like(s, arange(11)))),
     KIND(s.v(0) = scan([](const Tensor& a, const Tensor& e) { return std::pair{tame(a * 3 + e), a}; }, total(s.v(2)),
