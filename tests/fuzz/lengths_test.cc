@@ -222,10 +222,15 @@ void check_program(uint64_t seed) {
       open.first_lengths.push_back(std::exchange(some.shape[axis], any_dim));
     }
   }
-  const GraphView traced = jit(run).concrete(unknown).graph();
+  rt::Graph graph;
+  try {
+    graph = rt::specialise(internal_graph(jit(run).concrete(unknown).graph()), types);
+  } catch (const ShapeError&) {
+    return;  // known shapes must agree between branches, and make sense in one that is not taken
+  }
   const Program settings = generate(seed, 1);
-  std::optional<rt::Graph> graph;
-  std::optional<compiler::BoundedCode> code;
+  const compiler::BoundedCode code(graph, open, settings.options, std::make_shared<std::atomic<int64_t>>(),
+                                   random.percent(40));
 
   for (int call = 0; call < 4; ++call, arguments = any_arguments(random, dtype, arguments, open)) {
     CAPTURE(call);
@@ -235,13 +240,6 @@ void check_program(uint64_t seed) {
     } catch (const ShapeError&) {  // NOLINT(bugprone-empty-catch): there is no result to expect
     } catch (const IndexError&) {  // NOLINT(bugprone-empty-catch)
     }
-    try {
-      if (!graph) graph = rt::specialise(internal_graph(traced), types);
-    } catch (const ShapeError&) {
-      return;  // known shapes are held to their rules even in a branch that is not taken
-    }
-    if (!code)
-      code.emplace(*graph, open, settings.options, std::make_shared<std::atomic<int64_t>>(), random.percent(40));
 
     std::list<GuardedMemory> memory;
     rt::Arrays inputs;
@@ -255,7 +253,7 @@ void check_program(uint64_t seed) {
     GuardedArenas arenas(settings.placement);
     try {
       // A fault whose result is unused may be dropped.
-      const rt::Arrays got = code->run(inputs, {});
+      const rt::Arrays got = code.run(inputs, {});
       for (size_t i = 0; i < expected.size(); ++i) {
         CAPTURE(i);
         REQUIRE(difference(frontend::to_array(expected[i]), got[i], Match::value) == "");
