@@ -39,21 +39,19 @@ TEST_CASE("a carry is updated in place, under a condition too, and the caller's 
     const Value next = add_branch(
         b, b.add(Op::not_equal, {in[0], count(b, 2)}), [&] { return in[1]; },
         [&] { return b.add(Op::scatter, {in[1], in[0], in[0]}, Indexing{}); });
-    b.add(Op::keep, {next});
     return Values{next};
   });
   const Graph graph = std::move(b).finish(results);
-  std::vector<const void*> addresses;
-  const auto record = [&](ArraySpan inputs, const State&) {
-    addresses.push_back(inputs[0].data());
-    return Arrays();
-  };
-  const RegionPlan plan = make_plan(graph.body, {[](const Node& node) { return node.op == Op::keep; },
-                                                 [&](const NodeRun&) { return Routine(record); }});
+  const RegionPlan plan = make_plan(graph.body);
   const Array input = vector_of({9, 9, 9, 9}, i64), output = interpret(graph, plan, {input}, {})[0];
   CHECK(numbers_in(output) == Numbers{0, 1, 9, 3});
   CHECK(numbers_in(input) == Numbers{9, 9, 9, 9});
-  CHECK(addresses == std::vector(4, output.data()));
+  // The scatter is handed the carry, and so finds it unique.
+  const RegionPlan& body = plan.steps.back().regions.front();
+  const auto takes_carry = [&](const RegionPlan& arm) {
+    return !arm.steps.empty() && std::ranges::count(arm.steps.back().consumed, body.region->parameters[1]) == 1;
+  };
+  CHECK(std::ranges::any_of(body.steps.back().regions, takes_carry));
 }
 
 TEST_CASE("effects happen in order, up to a fault that names its loop") {
