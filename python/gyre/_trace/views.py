@@ -53,7 +53,7 @@ def _host_window(base: Any, picks: Sequence[Any], axes: Sequence[int | None]) ->
     key = [slice(None) if pick is None else _slice_of(pick) if type(pick) is Run else pick for pick in picks]
     kept = sorted(axis for axis in axes if axis is not None)
     part = base[(*key, ...)].transpose([kept.index(axis) for axis in axes if axis is not None])
-    return np.expand_dims(part, [i for i, axis in enumerate(axes) if axis is None])
+    return np.expand_dims(part, tuple(i for i, axis in enumerate(axes) if axis is None))
 
 
 class Window(NamedTuple):
