@@ -44,7 +44,7 @@ GYRE_API std::string to_string(const Port& port);
 /// Tensors by name.
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// A loaded model, which behaves as a jitted function does: it is compiled for each set of input shapes, runs op by op
+/// A loaded model, which behaves as a jitted function does: it is compiled for the shapes that it meets, runs op by op
 /// under an `EagerScope`, and inside a trace becomes part of that trace. Copies share the cache and the variables, and
 /// any number of threads may call one at once.
 class GYRE_API Model {
