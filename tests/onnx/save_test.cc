@@ -1,3 +1,5 @@
+#include <gyre/complex.h>
+
 #include <cmath>
 #include <functional>
 
@@ -183,6 +185,21 @@ TEST_CASE("gathers and scatters survive, with repeated and stray indices") {
   const auto lookup = jit([](Tensor x, Tensor i) { return x.at(i, i).set(0); }).concrete(cube, zeros({2}, i32));
   const onnx::Model model = saved_and_loaded(lookup, {cube, zeros({2}, i32)}, {lookup(cube, zeros({2}, i32))});
   CHECK_THROWS_AS(model(cube, tensor<int32_t>({2}, {0, 2})), IndexError);
+}
+
+TEST_CASE("run-time lengths survive") {
+  const Program program = [](Tensor x, Tensor n) {
+    return Tensors{x[Slice{n}], x[Slice{n, -9, -1}], x.at(Slice{0, n}).set(7), x[x > 2], arange(n), ones({n, 2})};
+  };
+  for (const int n : {0, 3}) expect_survives(program, flatten(one_to_six()), n);
+}
+
+TEST_CASE("composed linear algebra and transforms survive") {
+  const Program program = [](Tensor x, Tensor y) {
+    const Complex z = rfft(y);
+    return Tensors{linalg::det(x), einsum("ij,kj->ik", {y, y}), z.real, z.imag};
+  };
+  expect_survives(program, floats({2, 2}, {1, 2, 3, 5}), one_to_six());
 }
 
 TEST_CASE("loops survive") {
