@@ -13,7 +13,7 @@ using WarningHandler = std::function<void(std::string_view)>;
 WarningHandler set_warning_handler(WarningHandler handler);
 void warn(std::string_view message);
 
-// GYRE_DEBUG, read once: 1 for a line a compilation, 2 for graphs, 3 for kernel IR, 4 for assembly.
+// GYRE_DEBUG, read once. docs/explain.md says what each level prints.
 int debug_level();
 // Writes the text and a newline to standard error.
 void debug_print(std::string_view text);

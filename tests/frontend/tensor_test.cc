@@ -41,7 +41,7 @@ TEST_CASE("elements are read with their own type, from a tensor that has them") 
   CHECK_ERROR(ShapeError, "exactly one", ints({1, 2}).item<int32_t>());
   CHECK_ERROR(ShapeError, "takes 4 values, not 3", tensor<float>({2, 2}, {1, 2, 3}));
   CHECK_ERROR(TraceError, "never given a value", Tensor() + 1);
-  CHECK_ERROR(ValueError, "does not fit", Tensor(UINT64_MAX));
+  CHECK(Tensor(UINT64_MAX).item<uint64_t>() == UINT64_MAX);
 }
 
 TEST_CASE("indexing follows NumPy") {
@@ -59,7 +59,7 @@ TEST_CASE("indexing follows NumPy") {
   check_error_everywhere<IndexError, Unary>("index 3", [](Tensor t) { return t(0, 3); }, x);
   CHECK_ERROR(IndexError, "tensor_test.cc", x[2]);
   CHECK_ERROR(IndexError, "too many", x(0, 0, 0, 0));
-  CHECK_ERROR(DTypeError, "write with where(", x[x > 0]);
+  CHECK(text_of(x[x > 0]) == text_of(take(flatten(x), flatnonzero(x > 0))));
   CHECK_ERROR(ValueError, "step", x[Slice{.step = 0}]);
   CHECK_ERROR(ShapeError, "does not fit a part of shape [4]", x.at(0, 0).set(zeros({2, 4}, i32)));
 }

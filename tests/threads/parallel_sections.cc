@@ -98,14 +98,13 @@ TEST_CASE("only large work calls the pool") {
   CHECK(calls(1'000'000));
 }
 
-TEST_CASE("workers round as their caller does") {
+TEST_CASE("every thread rounds to nearest, whatever mode the caller is in") {
   auto function = jit([](const Tensor& x) { return 1 / (x * x + 2) / x / x; });
   const Tensor ones = full({4'000'000}, 1.0F), nearest = function(ones);
   std::fesetround(FE_DOWNWARD);
-  const Tensor rounded_down = function(ones);
+  const Tensor in_other_mode = function(ones);
   std::fesetround(FE_TONEAREST);
-  CHECK(all(rounded_down < nearest).item<bool>());
-  CHECK(all(function(ones) == nearest).item<bool>());
+  CHECK(all(in_other_mode == nearest).item<bool>());
 }
 
 TEST_CASE("several callers share the pool") {
