@@ -6,9 +6,11 @@ subdir('derivatives')
 subdir('kernels')
 subdir('interpreter')
 
+tbb_dep = dependency('tbb', include_type: 'system')
+
 # ThreadSanitizer cannot see how oneTBB's library orders its tasks, so it is not shown the code that makes them either.
 pool_lib = static_library('pool', 'threads/pool.cc', cpp_args: '-fno-sanitize=all',
-  kwargs: layer_options, dependencies: [base_dep, dependency('tbb', include_type: 'system')])
+  kwargs: layer_options, dependencies: [base_dep, tbb_dep])
 
 # Matrix products alone may fuse a multiply with an add, as every BLAS does.
 matmul_lib = static_library('matmul', 'kernels/matmul.cc', cpp_args: '-ffp-contract=fast',
@@ -16,5 +18,5 @@ matmul_lib = static_library('matmul', 'kernels/matmul.cc', cpp_args: '-ffp-contr
 
 # Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
 runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math',
-  link_whole: [pool_lib, matmul_lib], kwargs: layer_options, dependencies: base_dep)
+  link_whole: [pool_lib, matmul_lib], kwargs: layer_options, dependencies: [base_dep, tbb_dep])
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: base_dep)
