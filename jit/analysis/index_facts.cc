@@ -52,7 +52,7 @@ std::optional<Index> IndexFacts::exact(Value value) const {
 // downwards is still no more than its index.
 Index IndexFacts::trips(const LoopParts& loop) const {
   const Region& outside = home(loop.limit());
-  const Index limit = *affine_[loop.limit()];
+  Index limit = *affine_[loop.limit()];
   if (!is_at_least(limit, index_range(i64).low, outside)) return Index::of(loop.limit());
   for (const Term& term : limit.values) {
     const Node* node = defined_[value_of(term)];

@@ -176,7 +176,7 @@ std::optional<Linear> Bounder::formula_for(const Node& node) {
   if (node.op == Op::dim) return sizes_of(mapped(node.operands[0]))[node.get<rt::Axis>().axis].length;
   const auto is_number = [&](Value old) { return is_integer_scalar(source.type(old)); };
   if (node.operands.empty() || !std::ranges::all_of(node.operands, is_number)) return std::nullopt;
-  const Linear a = number(mapped(node.operands.front())), b = number(mapped(node.operands.back()));
+  Linear a = number(mapped(node.operands.front())), b = number(mapped(node.operands.back()));
   switch (node.op) {
     case Op::cast:
     case Op::reshape:

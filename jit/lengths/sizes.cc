@@ -47,7 +47,7 @@ Size Bounder::derived(const Linear& length, int64_t typical, int64_t at_most) {
 }
 
 Size Bounder::size_for(const Linear& length, int64_t typical, int64_t row_bytes, int64_t at_most) {
-  const Size exact = derived(length, typical, at_most);
+  Size exact = derived(length, typical, at_most);
   constexpr int64_t below_any_dtype = int64_t{1} << 30;
   if (exact.is_fixed() || exact.bound <= trusted_bound_) return exact;
   if (algebra_.follows_settled(length) && exact.bound < below_any_dtype) return exact;

@@ -109,7 +109,7 @@ Tensor scatter_in_rounds(const Call& call, const std::string& reduction, Callbac
 // For booleans, a sum is a maximum and a product is a minimum.
 std::string scatter_reduction(const Call& call) {
   require_one_dtype({call[0], call[2]});
-  const auto reduction = call.get<std::string>("reduction", "none");
+  auto reduction = call.get<std::string>("reduction", "none");
   if (call[0].dtype() != boolean) return reduction;
   return reduction == "add" ? "max" : reduction == "mul" ? "min" : reduction;
 }

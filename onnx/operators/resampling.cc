@@ -113,7 +113,7 @@ class Resize {
   Tensor places_of(const ResizedAxis& each) const {
     const Tensor at = astype(positions(each.size), f64), length = length_of(each.axis), count = astype(dim(at, 0), f64);
     const auto unscaled = [&](const Tensor& x) { return x * each.denominator / each.numerator; };
-    const Tensor exact_count = length * each.numerator / each.denominator, centred = unscaled(at + 0.5) - 0.5;
+    Tensor exact_count = length * each.numerator / each.denominator, centred = unscaled(at + 0.5) - 0.5;
     if (transform_ == "asymmetric") return unscaled(at);
     if (transform_ == "half_pixel") return centred;
     if (transform_ == "pytorch_half_pixel") return where(count > 1, centred, 0);

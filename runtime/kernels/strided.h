@@ -18,7 +18,8 @@ class Progress {
   static constexpr int64_t stretch = 1 << 18;  // elements
 
   void add(int64_t elements) {
-    if ((done_ += elements) < stretch) return;
+    done_ += elements;
+    if (done_ < stretch) return;
     done_ = 0;
     poll_stop();
   }

@@ -18,7 +18,8 @@ rt::Graph old_times_new() {
   const rt::Value y = s.add(rt::Op::neg, {s.parameter({{100}, f32})});
   const rt::Value z =
       s.add(rt::Op::scatter, {y, s.number(f32, 1), s.number(i32, 7)}, rt::Indexing{0, rt::Bounds::proven});
-  return std::move(s).finish({s.add(rt::Op::mul, {y, z})});
+  const rt::Value product = s.add(rt::Op::mul, {y, z});
+  return std::move(s).finish({product});
 }
 
 struct Planned {

@@ -217,7 +217,7 @@ TEST_CASE("ties, kinks and what was not chosen") {
   check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x)[x > 0]; }, reals({-1, 4}));
   check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x).at(x < 0).set(0); }, reals({-1, 4}));
   const Unary unused = [](Tensor x) {
-    const Tensor root = sqrt(x);
+    Tensor root = sqrt(x);
     return cond(x > 0, [&] { return root; }, [&] { return 2 * x; });
   };
   check_gradient("f64[]: 2", unused, -1.0);
