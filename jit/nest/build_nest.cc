@@ -290,7 +290,8 @@ class NestBuilder {
       const ExprId next = term(node, at, reduced);
       total = total == no_expr ? next : formulas_.apply(combining_op(node.op), dtype, {total, next});
     }
-    return total;
+    // A lone term has no sum to go into, and its readers must all see it rounded.
+    return nest_[total].is_unrounded ? formulas_.apply(Op::mul, dtype, nest_[total].operands) : total;
   }
 
   int loop_for(const Node& node) {

@@ -48,7 +48,7 @@ class LoopWriter {
     program_.call.graph = std::move(builder_).finish(state_);
     program_.facts.assign(program_.call.graph.types.size(), Facts{.unsigned_zeros = true});
     program_.placement = random_.one_of({Placement::against_end, Placement::against_start});
-    program_.uses_every_result = true;
+    program_.uses_every_result = !may_overwrite_;
     return std::move(program_);
   }
 
@@ -171,6 +171,10 @@ class LoopWriter {
     Value value = stored(term(), type);
     const bool adds = type != u8 && random_.percent(35), by_hand = adds && random_.percent(50);
     if (by_hand) value = emit(random_.one_of({Op::add, Op::sub}), {load(array, operands), value});
+    // A value that the same trip overwrites is unused, and so its fault may go.
+    const int name = array.variable ? -1 - array.variable->index : static_cast<int>(array.position);
+    may_overwrite_ |= !adds && std::ranges::count(written_, name) != 0;
+    written_.push_back(name);
     operands.insert(operands.begin(), {contents(array), value});
     const Value after = builder_.add(adds && !by_hand ? Op::scatter_add : Op::scatter, operands, rt::Indexing{});
     if (array.variable) {
@@ -192,7 +196,9 @@ class LoopWriter {
     const size_t counters = counters_.size();
     builder_.open_region();
     ++nesting_;
+    const std::vector<int> written = std::exchange(written_, {});
     body();
+    written_ = written;
     --nesting_;
     counters_.resize(counters);
     last_place_.clear();
@@ -329,6 +335,8 @@ class LoopWriter {
   Values last_place_;          // which the next access may name again
   Shape last_shape_;
   int nesting_ = 0, depth_ = 0, checks_ = 0;
+  std::vector<int> written_;  // the arrays, in the open region
+  bool may_overwrite_ = false;
 };
 
 }  // namespace

@@ -50,6 +50,14 @@ TEST_CASE("a product with several readers is rounded for all of them") {
   expect_bits(phases, full({200}, 0.7F), 0, full({200}, -0.5F));
 }
 
+TEST_CASE("a sum of one product is that product, rounded") {
+  const Tensor column = floats({3, 1}, {1, 6, -2}), row = floats({1, 7}, {-3, 2, 1, 0, 1, 0, 1});
+  expect_bits(OP(max(matmul(x, y), 1)), column, row, floats({3}, {2, 12, 6}));
+  expect_bits(OP(astype(argmax(sum(x * x, 0)), f32)), row, 0, Tensor(0.0F));
+  const Binary fraction = [](Tensor x, Tensor y) { return matmul(x, y) - floor(matmul(x, y)); };
+  expect_bits(fraction, full({3, 1}, 0.7F), full({1, 7}, 10.0F), zeros({3, 7}));
+}
+
 TEST_CASE("equal products cancel") {
   const Tensor v = floats({4}, {0.1F, 0.3F, 0.7F, 1.1F});
   expect_bits(OP(sqrt(x * x - y * y)), v, v, zeros({4}));
