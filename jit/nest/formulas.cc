@@ -129,7 +129,10 @@ std::optional<Index> Formulas::linear_form(ExprId id) const {
 
 std::optional<ExprId> Formulas::regular_element(const rt::Array& literal, const Index& flat, const Coordinates* at) {
   const DType dtype = literal.dtype();
-  if (flat.is_constant()) return constant(dtype, register_bits(literal, flat.constant));
+  if (flat.is_constant()) {
+    const bool exists = flat.constant >= 0 && flat.constant < literal.size();  // it need not, in code that never runs
+    return constant(dtype, exists ? register_bits(literal, flat.constant) : 0);
+  }
   if (literal.size() > max_inspected_elements) return std::nullopt;
   const uint64_t first = register_bits(literal, 0);
   int64_t same = 1;

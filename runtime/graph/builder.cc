@@ -148,9 +148,14 @@ Array GraphBuilder::fold(const Node& node, const Type& result) const {
   if (result.shape.elements() > max_folded_elements) return {};
   Arrays operands;
   for (const Value operand : node.operands) operands.push_back(*constant_of(operand));
+  // In code that never runs, the conditions around an index can prove anything.
+  Attributes attributes = node.attributes;
+  if (auto* indexing = std::get_if<Indexing>(&attributes); indexing != nullptr && indexing->bounds == Bounds::proven) {
+    indexing->bounds = Bounds::clamp;
+  }
   try {
     const FloatMode mode = FloatMode::for_compiling();
-    return evaluate(node.op, operands, node.attributes);
+    return evaluate(node.op, operands, attributes);
   } catch (const IndexError&) {
     return {};  // the fault belongs to the run, which may never reach this node
   } catch (const ZeroDivisionError&) {

@@ -133,5 +133,19 @@ TEST_CASE("the index into a broadcast is not packed for a kernel that never read
   }
 }
 
+TEST_CASE("a branch that never runs may prove a constant index that is out of range") {
+  for (const int64_t columns : {2, 40}) {
+    Sketch s;
+    const Value otherwise = s.whole({{columns}, i32});
+    const Value table = s.constant(rt::Array::copy_of(std::vector<int32_t>(columns, 7).data(), {{1, columns}, i32}));
+    const Value one = s.number(i32, 1);
+    const auto beyond = [&](const Values&) {
+      return Values{s.add(Op::gather, {table, one}, rt::Indexing{0, rt::Bounds::proven})};
+    };
+    const auto same = [&](const Values&) { return Values{otherwise}; };
+    s.expect_agreement(s.branch(s.add(Op::less, {s.whole({{}, i32}, 1, 1), one}), {same, beyond}));
+  }
+}
+
 }  // namespace
 }  // namespace gyre::test

@@ -48,7 +48,8 @@ class LoopWriter {
     program_.call.graph = std::move(builder_).finish(state_);
     program_.facts.assign(program_.call.graph.types.size(), Facts{.unsigned_zeros = true});
     program_.placement = random_.one_of({Placement::against_end, Placement::against_start});
-    program_.uses_every_result = !may_overwrite_;
+    // With one trip, x * i and x % size do not use x.
+    program_.uses_every_result = !may_overwrite_ && trips_ > 1;
     return std::move(program_);
   }
 
