@@ -138,7 +138,11 @@ class Command(unittest.TestCase):
         self.assertIn("ret", self.output_of("show", "scale.onnx", "--asm"))
 
     def write_cases(self) -> None:
-        for name, operator, wanted in [("right", "Neg", -2), ("wrong", "Neg", -2.01), ("beyond", "StringNormalizer", 0)]:
+        for name, operator, wanted in [
+            ("right", "Neg", -2),
+            ("wrong", "Neg", -2.01),
+            ("beyond", "StringNormalizer", 0),
+        ]:
             Path(f"cases/{name}/test_data_set_0").mkdir(parents=True)
             write_model(f"cases/{name}/model.onnx", f"g (float x) => (float y) {{ y = {operator}(x) }}")
             write_scalar_pb(f"cases/{name}/test_data_set_0/input_0.pb", 2)
