@@ -4,6 +4,8 @@
 
 #include "jit/analysis/queries.h"
 
+#include "runtime/graph/type_rules.h"
+
 namespace gyre::compiler {
 
 using rt::Op;
@@ -29,6 +31,17 @@ Domain Domain::outer() const {
 }
 
 bool is_update(Op op) { return op == Op::scatter || op == Op::scatter_add || op == Op::update_slice; }
+
+rt::Node read_of_window(const rt::Node& update) {
+  rt::Node read{update.op == rt::Op::update_slice ? rt::Op::slice : rt::Op::gather, update.operands, update.attributes,
+                update.where};
+  read.operands.erase(read.operands.begin() + 1);
+  return read;
+}
+
+Shape window_of(const rt::Graph& graph, const rt::Node& update) {
+  return rt::result_types(graph, read_of_window(update), nullptr).front().shape;
+}
 
 bool is_reducing(Op op) { return op == Op::matmul || rt::info(op).kind == rt::OpKind::reduction; }
 

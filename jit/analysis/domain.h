@@ -31,6 +31,10 @@ struct Domain {
 };
 
 bool is_update(rt::Op op);
+// The gather or slice that reads what an update overwrites. It has no result yet.
+rt::Node read_of_window(const rt::Node& update);
+// The shape of that, which the update's values broadcast to.
+Shape window_of(const rt::Graph& graph, const rt::Node& update);
 // A reduce, an arg reduction or a product.
 bool is_reducing(rt::Op op);
 // How many terms go into each element of such an op.

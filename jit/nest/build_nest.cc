@@ -338,17 +338,6 @@ class NestBuilder {
   absl::flat_hash_map<Value, ExprId> members_;
 };
 
-// The shape that an update's values broadcast to.
-Shape window_of(const rt::Graph& graph, const Node& update) {
-  const Shape& base = graph.shape(update.operands[0]);
-  if (update.op == Op::update_slice) return shape_of_box(resolve(update.get<rt::Window>(), base));
-  const rt::ValueSpan indices = rt::ValueSpan(update.operands).subspan(2);
-  Shape common;
-  for (const Value index : indices) common = *rt::broadcast_shapes(common, graph.shape(index));
-  const int axis = update.get<rt::Indexing>().axis;
-  return base.slice(0, axis) + common + base.slice(axis + static_cast<int>(indices.size()));
-}
-
 Nest build(const NestInputs& inputs, const Domain& domain, absl::FunctionRef<void(NestBuilder&)> fill) {
   const auto version = [&](bool may_stretch) {
     NestBuilder builder(inputs, domain, may_stretch);

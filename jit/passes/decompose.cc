@@ -4,9 +4,9 @@
 #include <limits>
 #include <utility>
 
+#include "jit/analysis/domain.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
-#include "runtime/graph/type_rules.h"
 #include "runtime/kernels/long_sums.h"
 
 namespace gyre::compiler {
@@ -151,11 +151,9 @@ class Decomposer final : public Rewriter {
 
   Value scatter_add(const Node& node) {
     const auto& [shape, dtype] = source.type(node.result());
-    const ValueSpan indices = ValueSpan(node.operands).subspan(2);
-    Shape common;
-    for (const Value index : indices) common = *rt::broadcast_shapes(common, source.shape(index));
-    const int axis = node.get<rt::Indexing>().axis;
-    const Shape window = shape.slice(0, axis) + common + shape.slice(axis + static_cast<int>(indices.size()));
+    const Shape window = window_of(source, node);
+    const int axis = node.get<rt::Indexing>().axis, indexed = static_cast<int>(node.operands.size()) - 2;
+    const Shape common = window.slice(axis, window.rank() - (shape.rank() - axis - indexed));
     if (!rt::is_scattered_sum_widened(dtype, common.elements(), window.elements(), shape.elements())) {
       return copy(node).front();
     }

@@ -1,19 +1,12 @@
 #include "jit/passes/version_survey.h"
 
 #include "jit/analysis/domain.h"
-#include "runtime/graph/type_rules.h"
 
 namespace gyre::compiler {
 
 using rt::Node;
 using rt::Op;
 using rt::Value;
-
-Node read_of_window(const Node& update) {
-  Node read{update.op == Op::update_slice ? Op::slice : Op::gather, update.operands, update.attributes, update.where};
-  read.operands.erase(read.operands.begin() + 1);
-  return read;
-}
 
 VersionSurvey::VersionSurvey(const rt::Graph& graph, const CompileOptions& options)
     : graph_(graph), options_(options), defined_(definitions(graph)), facts_(graph) {
@@ -40,8 +33,7 @@ bool VersionSurvey::is_small_update(const Node& node) const {
     return false;
   }
   const int64_t elements = graph_.shape(node.result()).elements();
-  return elements > options_.thresholds.traded_elements &&
-         rt::result_types(graph_, read_of_window(node), nullptr).front().shape.elements() * 4 <= elements;
+  return elements > options_.thresholds.traded_elements && window_of(graph_, node).elements() * 4 <= elements;
 }
 
 void VersionSurvey::visit(const Node& node) {

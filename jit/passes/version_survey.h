@@ -10,9 +10,6 @@
 
 namespace gyre::compiler {
 
-// The gather or slice that reads what an update overwrites. It has no result yet.
-rt::Node read_of_window(const rt::Node& update);
-
 class VersionSurvey {
  public:
   VersionSurvey(const rt::Graph& graph, const CompileOptions& options);
