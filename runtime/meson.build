@@ -1,4 +1,4 @@
-runtime_sources = files('faults.cc', 'format.cc', 'location.cc', 'log.cc', 'shape.cc')
+runtime_sources = files('cpu.cc', 'faults.cc', 'format.cc', 'location.cc', 'log.cc', 'shape.cc')
 subdir('memory')
 subdir('threads')
 subdir('graph')
