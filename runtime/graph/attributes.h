@@ -129,6 +129,9 @@ struct Label {
 // A position in Graph::variables or Graph::lists.
 struct Slot {
   int index;
+  // A tape is a list that reverse mode made. One loop pushes to it once a trip, and its sizes serve only as positions.
+  bool is_tape = false;
+  int lanes = 0;  // if not 0, each position of the tape holds so many elements, along a new first axis
   bool operator==(const Slot&) const = default;
 };
 

@@ -47,6 +47,9 @@ class GraphBuilder {
   // How many regions are open inside the graph's body.
   int depth() const { return static_cast<int>(open_.size()) - 1; }
 
+  // What the enclosing region at `depth` has so far.
+  const Region& region_at(int depth) const { return open_[static_cast<size_t>(depth)]; }
+
   // Adds a node to the enclosing region at `depth`, ahead of the node that is being built there.
   Values add_at(int depth, Node node);
 
