@@ -23,6 +23,9 @@ std::pair<Tensor, Tensor> as_reals(const Operand& a, const Operand& b, const OpC
   return {as_real(a, dtype, call.name), as_real(b, dtype, call.name)};
 }
 
+// Below the first, an odd function with a slope of 1 is its argument. Past the second, 1 is nothing beside a square.
+constexpr double tiny_argument = 0x1p-27, huge_argument = 0x1p28;
+
 // sqrt(1 - x * x), without cancellation near 1.
 Tensor other_leg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
 
@@ -64,7 +67,7 @@ Tensor atan(const Operand& x) { return atan2(as_real(x, "atan"), 1); }
 Tensor sinh(const Operand& x) {
   const Tensor value = as_real(x, "sinh"), excess = expm1(abs(value) * 0.5), root = excess + 1;
   const Tensor size = (excess * 0.5) * (1 + 1 / root) * (root + 1 / root);
-  return where(abs(value) < 0x1p-27, value, where(value < 0, -size, size));
+  return where(abs(value) < tiny_argument, value, where(value < 0, -size, size));
 }
 
 Tensor cosh(const Operand& x) {
@@ -72,8 +75,37 @@ Tensor cosh(const Operand& x) {
   return (root * 0.5) * root + 0.5 / (root * root);
 }
 
+Tensor asinh(const Operand& x) {
+  const Tensor value = as_real(x, "asinh"), a = magnitude(value);
+  const Tensor moderate = log1p(a + square(a) / (1 + sqrt(1 + square(a))));
+  const Tensor size = where(a > huge_argument, log(a) + std::numbers::ln2, moderate);
+  return where(a < tiny_argument, value, where(value < 0, -size, size));
+}
+
+Tensor acosh(const Operand& x) {
+  const Tensor value = as_real(x, "acosh"), excess = value - 1;
+  return where(value > huge_argument, log(value) + std::numbers::ln2, log1p(excess + sqrt(excess) * sqrt(value + 1)));
+}
+
+Tensor atanh(const Operand& x) {
+  const Tensor value = as_real(x, "atanh");
+  return 0.5 * (log1p(value) - log1p(-value));
+}
+
 Tensor log2(const Operand& x) { return logarithm_to(2, std::numbers::log2e, as_real(x, "log2")); }
 Tensor log10(const Operand& x) { return logarithm_to(10, std::numbers::log10e, as_real(x, "log10")); }
+
+Tensor fmod(const Operand& a, const Operand& b) {
+  const OpCall call{"fmod", a.where()};
+  const DType dtype = numeric(call.promote(a, b));
+  const Tensor x = to_tensor(a, dtype), y = to_tensor(b, dtype);
+  if (!is_float(dtype)) {
+    const Tensor floored = call(x) % y;
+    return where((floored != 0) & ((x < 0) != (y < 0)), floored - y, floored);
+  }
+  const Tensor size = call(abs(x)) % abs(y);
+  return where(size == x, x, where(x < 0, -size, size));  // a zero keeps its sign
+}
 
 Tensor hypot(const Operand& a, const Operand& b) {
   const OpCall call{"hypot", a.where()};

@@ -26,6 +26,8 @@ GYRE_API Tensor operator/(const Operand& a, const Operand& b);
 GYRE_API Tensor operator%(const Operand& a, const Operand& b);
 /// The quotient rounded down. An integer zero raises ZeroDivisionError.
 GYRE_API Tensor floor_divide(const Operand& a, const Operand& b);
+/// C's remainder, which has the sign of `a`.
+GYRE_API Tensor fmod(const Operand& a, const Operand& b);
 /// `a` to the power `b`. Of integers, a negative power is truncated towards zero.
 GYRE_API Tensor pow(const Operand& a, const Operand& b);
 /// The smaller, or NaN if either is.
@@ -85,6 +87,12 @@ GYRE_API Tensor atan(const Operand& x);
 GYRE_API Tensor sinh(const Operand& x);
 /// The hyperbolic cosine.
 GYRE_API Tensor cosh(const Operand& x);
+/// The inverse hyperbolic sine.
+GYRE_API Tensor asinh(const Operand& x);
+/// The inverse hyperbolic cosine.
+GYRE_API Tensor acosh(const Operand& x);
+/// The inverse hyperbolic tangent.
+GYRE_API Tensor atanh(const Operand& x);
 /// The logarithm to base 2.
 GYRE_API Tensor log2(const Operand& x);
 /// The logarithm to base 10.

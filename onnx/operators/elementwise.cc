@@ -22,19 +22,7 @@ Outputs binary(const Call& call) {
   return result;
 }
 
-// Whether rounding an integer quotient down, as Gyre does, differs from rounding it towards zero.
-Tensor rounds_away(const Tensor& a, const Tensor& b) { return (a % b != 0) & ((a < 0) != (b < 0)); }
-
-// C's fmod, which has the sign of `a`.
-Tensor truncated_remainder(const Tensor& a, const Tensor& b) {
-  if (!is_float(a.dtype())) return a % b - where(rounds_away(a, b), b, 0);
-  const Tensor magnitude = abs(a) % abs(b);
-  return where(a < 0, -magnitude, magnitude);
-}
-
-Outputs run_mod(const Call& call) {
-  return call.flag("fmod") ? binary<truncated_remainder>(call) : binary<std::modulus{}>(call);
-}
+Outputs run_mod(const Call& call) { return call.flag("fmod") ? binary<fmod>(call) : binary<std::modulus{}>(call); }
 
 // The exponent may have another dtype, and is not rounded to the base's.
 Outputs run_pow(const Call& call) {
@@ -100,21 +88,6 @@ Outputs run_cast(const Call& call) {
   return astype(call[0], call.dtype("to", f32));
 }
 
-// Past this, a square may overflow, and 1 no longer counts beside it.
-constexpr double huge_argument = 0x1p28;
-
-Tensor inverse_sinh(const Operand& x) {
-  const Tensor a = abs(x), moderate = log1p(a + square(a) / (1 + sqrt(1 + square(a))));
-  return where(a == 0, x, sign(x) * where(a > huge_argument, log(a) + std::numbers::ln2, moderate));
-}
-
-Tensor inverse_cosh(const Operand& x) {
-  const Tensor above = x - 1;
-  return where(x > huge_argument, log(x) + std::numbers::ln2, log1p(above + sqrt(above) * sqrt(x + 1)));
-}
-
-Tensor inverse_tanh(const Operand& x) { return 0.5 * (log1p(x) - log1p(-x)); }
-
 Outputs run_bit_shift(const Call& call) {
   require_one_dtype(call.tensors(0, 2));
   if (!call.has("direction")) refuse("it has no direction");
@@ -128,13 +101,13 @@ using C = const Call&;
 constexpr Operator elementwise_table[] = {
     {"Abs", 6, {1}, "", computes, unary<abs>},
     {"Acos", 7, {1}, "", computes, unary<acos>},
-    {"Acosh", 9, {1}, "", computes, unary<inverse_cosh>},
+    {"Acosh", 9, {1}, "", computes, unary<acosh>},
     {"Add", 7, {2}, "", computes, binary<std::plus{}>},
     {"And", 7, {2}, "", computes, binary<logical_and>},
     {"Asin", 7, {1}, "", computes, unary<asin>},
-    {"Asinh", 9, {1}, "", computes, unary<inverse_sinh>},
+    {"Asinh", 9, {1}, "", computes, unary<asinh>},
     {"Atan", 7, {1}, "", computes, unary<atan>},
-    {"Atanh", 9, {1}, "", computes, unary<inverse_tanh>},
+    {"Atanh", 9, {1}, "", computes, unary<atanh>},
     {"BitShift", 11, {2}, "direction", computes, run_bit_shift},
     {"BitwiseAnd", 18, {2}, "", computes, binary<std::bit_and{}>},
     {"BitwiseNot", 18, {1}, "", computes, unary<operator~>},
@@ -208,7 +181,7 @@ constexpr Operator elementwise_table[] = {
 std::span<const Operator> elementwise_operators() { return elementwise_table; }
 
 Tensor divide(const Tensor& a, const Tensor& b) {
-  return is_float(a.dtype()) ? a / b : floor_divide(a, b) + astype(rounds_away(a, b), a.dtype());
+  return is_float(a.dtype()) ? a / b : floor_divide(a - fmod(a, b), b);
 }
 
 Tensor leaky_relu(const Tensor& x, const Operand& slope) { return where(x < 0, x * slope, x); }

@@ -69,6 +69,9 @@ atan: _Unary
 sinh: _Unary
 cosh: _Unary
 tanh: _Unary
+asinh: _Unary
+acosh: _Unary
+atanh: _Unary
 sigmoid: _Unary
 erf: _Unary
 isnan: _Unary
@@ -82,6 +85,7 @@ zeros_like: _Unary
 equal: _Binary
 not_equal: _Binary
 floor_divide: _Binary
+fmod: _Binary
 pow: _Binary
 minimum: _Binary
 maximum: _Binary

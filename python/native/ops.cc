@@ -69,13 +69,13 @@ void bind_elementwise(nb::module_& module, nb::class_<Tensor>& tensor) {
       {"abs", abs}, {"sign", sign}, {"floor", floor}, {"ceil", ceil}, {"round", round}, {"trunc", trunc},
       {"sqrt", sqrt}, {"exp", exp}, {"expm1", expm1}, {"log", log}, {"log1p", log1p}, {"log2", log2}, {"log10", log10},
       {"sin", sin}, {"cos", cos}, {"tan", tan}, {"asin", asin}, {"acos", acos}, {"atan", atan}, {"sinh", sinh},
-      {"cosh", cosh}, {"tanh", tanh}, {"sigmoid", sigmoid}, {"erf", erf}, {"isnan", isnan}, {"isinf", isinf},
-      {"isfinite", isfinite}, {"flatnonzero", flatnonzero}, {"inv", linalg::inv},
-      {"cholesky", linalg::cholesky}, {"det", linalg::det}}) {
+      {"cosh", cosh}, {"tanh", tanh}, {"asinh", asinh}, {"acosh", acosh}, {"atanh", atanh},
+      {"sigmoid", sigmoid}, {"erf", erf}, {"isnan", isnan}, {"isinf", isinf}, {"isfinite", isfinite},
+      {"flatnonzero", flatnonzero}, {"inv", linalg::inv}, {"cholesky", linalg::cholesky}, {"det", linalg::det}}) {
     module.def(name, unary(op), Located());
   }
   for (const auto& [name, op] : Table<Tensor(In, In)>{
-      {"equal", operator==}, {"not_equal", operator!=}, {"floor_divide", floor_divide}, {"pow", pow},
+      {"equal", operator==}, {"not_equal", operator!=}, {"floor_divide", floor_divide}, {"fmod", fmod}, {"pow", pow},
       {"minimum", minimum}, {"maximum", maximum}, {"atan2", atan2}, {"hypot", hypot}, {"logaddexp", logaddexp},
       {"matmul", matmul}, {"solve", linalg::solve}, {"reshape_like", reshape_like},
       {"broadcast_like", broadcast_like}}) {

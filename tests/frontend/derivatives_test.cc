@@ -79,6 +79,10 @@ TEST_CASE("derivatives of the elementwise ops") {
                   atan(x),
                   sinh(x),
                   cosh(x),
+                  asinh(x),
+                  acosh(x + 1),
+                  atanh(x),
+                  fmod(-9 * x, y),
                   log2(x),
                   log10(x),
                   hypot(x, y),
@@ -89,8 +93,9 @@ TEST_CASE("derivatives of the elementwise ops") {
 
 TEST_CASE("derivatives of composed ops are right where their formulas choose") {
   const Unary smooth = [](Tensor v) {
-    return stack({cosh(v[0]), sinh(v[0]), log2(v[1]), log10(v[1] * 5), hypot(v[1], v[2]), hypot(v[0], v[1]),
-                  logaddexp(v[1], v[2]), prod(v), prod(stack({v[0], v[0], v[1]})), pow(v[0], 3), logsumexp(v)});
+    return stack({cosh(v[0]), sinh(v[0]), asinh(v[0]), fmod(v[0], 3), log2(v[1]), log10(v[1] * 5), hypot(v[1], v[2]),
+                  hypot(v[0], v[1]), logaddexp(v[1], v[2]), prod(v), prod(stack({v[0], v[0], v[1]})), pow(v[0], 3),
+                  logsumexp(v)});
   };
   check_two_orders(smooth, reals({0, 2, 2}));
   const Unary curvature = [&](Tensor v) { return jacobian(jacobian(smooth))(v); };

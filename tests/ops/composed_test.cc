@@ -30,9 +30,10 @@ TEST_CASE("derived functions are accurate over their whole range") {
   const Tensor edges = tensor<double>({8}, {0, 1, 89.4, 710.4, 1e-42, 1e-320, INFINITY, NAN});
   const Tensor positive = concatenate({edges, abs(spread), 1 - exp(spread * 9 - 9), exp(spread * 7), exp(spread * 80)});
   const std::pair<Binary, long double (*)(long double)> functions[] = {
-      {OP(tan(x)), tanl},   {OP(asin(x)), asinl},   {OP(acos(x)), acosl},
-      {OP(atan(x)), atanl}, {OP(sinh(x)), sinhl},   {OP(cosh(x)), coshl},
-      {OP(log2(x)), log2l}, {OP(log10(x)), log10l}, {OP(hypot(x, 3)), [](long double x) { return hypotl(x, 3); }}};
+      {OP(tan(x)), tanl},     {OP(asin(x)), asinl},   {OP(acos(x)), acosl},
+      {OP(atan(x)), atanl},   {OP(sinh(x)), sinhl},   {OP(cosh(x)), coshl},
+      {OP(asinh(x)), asinhl}, {OP(acosh(x)), acoshl}, {OP(atanh(x)), atanhl},
+      {OP(log2(x)), log2l},   {OP(log10(x)), log10l}, {OP(hypot(x, 3)), [](long double x) { return hypotl(x, 3); }}};
   for (const auto& function : functions) {
     CAPTURE(&function - functions);
     expect_within_8_ulp<float>(function.first, function.second, concatenate({positive, -positive}));
@@ -44,6 +45,9 @@ TEST_CASE("derived functions are accurate over their whole range") {
   expect_op(OP(hypot(x, y)), a * 1e30, b, floats({4}, {0, 1e33, INFINITY, INFINITY}));
   expect_op(OP(logaddexp(x, y)), a, b, floats({4}, {M_LN2, 1000.0005 + M_LN2, -INFINITY, NAN}));
   expect_op(OP(isclose(x, y) + 2 * isclose(x, y, 0)), a, b, ints({4}, {3, 1, 3, 0}));
+  expect_op(OP(fmod(x, y)), ints({4}, {7, -7, 7, -6}), ints({4}, {3, 3, -3, 3}), ints({4}, {1, -1, 1, 0}));
+  expect_op(OP(1 / fmod(x, y)), floats({4}, {-0.0, -6, -7, 0}), floats({4}, {3, 3, -5, 0}),
+            floats({4}, {-INFINITY, -INFINITY, -0.5, NAN}));
   CHECK_ERROR(DTypeError, "tan: takes f32 or f64, not f16", tan(zeros({}, f16)));
 }
 

@@ -31,18 +31,9 @@ def _never(x: Tensor) -> Tensor:
     return core.zeros_like(core.astype(x, BOOL))
 
 
-def fmod(a: Tensor, b: Tensor) -> Tensor:
-    return copysign(core.abs(a) % core.abs(b), a)
-
-
 def _guarded(divide: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
     """NumPy gives 0 for an integer division by zero."""
     return lambda a, b: core.where(core.equal(b, 0), 0, divide(a, core.where(core.equal(b, 0), 1, b)))
-
-
-def _integer_fmod(a: Tensor, b: Tensor) -> Tensor:
-    rest = a % b
-    return core.where(core.not_equal(rest, 0) & ((a < 0) ^ (b < 0)), rest - b, rest)
 
 
 def _integer_power(a: Tensor, b: Tensor) -> Tensor:
@@ -73,21 +64,6 @@ def _bit_count(x: Tensor) -> Tensor:
     return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56
 
 
-def asinh(x: Tensor) -> Tensor:
-    size = core.abs(x)
-    near = core.log1p(size + size * (size / (1 + core.hypot(size, 1))))
-    return copysign(core.where(size > 1e8, core.log(size) + math.log(2), near), x)
-
-
-def acosh(x: Tensor) -> Tensor:
-    near = core.log1p((x - 1) + core.sqrt(x - 1) * core.sqrt(x + 1))
-    return core.where(x > 1e8, core.log(x) + math.log(2), near)
-
-
-def atanh(x: Tensor) -> Tensor:
-    return copysign(core.log1p(2 * core.abs(x) / (1 - core.abs(x))) / 2, x)
-
-
 def cbrt(x: Tensor) -> Tensor:
     root = core.pow(core.abs(x), 1 / 3)
     better = root + (core.abs(x) / (root * root) - root) / 3  # since 1 / 3 is rounded
@@ -105,6 +81,12 @@ def _logaddexp2(a: Tensor, b: Tensor) -> Tensor:
     return core.where(core.equal(a, b), a + 1, apart)
 
 
+# An op that is bound under one of a ufunc's names, such as asinh, is that ufunc's formula for floats.
+_CORE: Formulas = {
+    ufunc.__name__: op
+    for name, op in vars(core).items()
+    if isinstance(ufunc := vars(np).get(name), np.ufunc) and ufunc.signature is None
+}
 _ANY: Formulas = {
     "equal": core.equal,
     "not_equal": core.not_equal,
@@ -154,7 +136,7 @@ INTEGERS: Formulas = {
     **_NUMBERS,
     "floor_divide": _guarded(core.floor_divide),
     "remainder": _guarded(operator.mod),
-    "fmod": _guarded(_integer_fmod),
+    "fmod": _guarded(core.fmod),
     "divmod": lambda a, b: (_guarded(core.floor_divide)(a, b), _guarded(operator.mod)(a, b)),
     "power": _integer_power,
     "left_shift": operator.lshift,
@@ -167,19 +149,13 @@ INTEGERS: Formulas = {
 FLOATS: Formulas = {
     **_ANY,
     **_NUMBERS,
-    **{name: getattr(core, name) for name in ("floor", "ceil", "trunc", "sqrt", "hypot", "isnan", "isinf", "isfinite")},
-    **{name: getattr(core, name) for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp")},
-    **{name: getattr(core, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"arc{name}": getattr(core, f"a{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **_CORE,
     **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (math.pi / 180)),
     **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / math.pi)),
     "divide": operator.truediv,
-    "floor_divide": core.floor_divide,
     "remainder": operator.mod,
-    "fmod": fmod,
     "divmod": lambda a, b: (core.floor_divide(a, b), a % b),
     "modf": lambda x: (copysign(core.where(core.isinf(x), 0, x - core.trunc(x)), x), core.trunc(x)),
-    "power": core.pow,
     "float_power": core.pow,
     "reciprocal": lambda x: 1 / x,
     "fabs": core.abs,
@@ -188,9 +164,6 @@ FLOATS: Formulas = {
     "fmin": lambda a, b: core.where((a <= b) | core.isnan(b), a, b),
     "exp2": lambda x: core.pow(2, x),
     "cbrt": cbrt,
-    "arcsinh": asinh,
-    "arccosh": acosh,
-    "arctanh": atanh,
     "logaddexp2": _logaddexp2,
     "signbit": signbit,
     "copysign": copysign,
