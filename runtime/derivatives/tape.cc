@@ -13,26 +13,7 @@ constexpr int64_t trifling_bytes = 64;   // a cache line
 constexpr int64_t cached_bytes = 65536;  // past this, even an exponential is cheaper than its store
 constexpr size_t max_recomputed = 256;   // values, for the sake of one
 
-bool is_one_instruction(Op op) {
-  switch (op) {
-    case Op::exp:
-    case Op::expm1:
-    case Op::log:
-    case Op::log1p:
-    case Op::sin:
-    case Op::cos:
-    case Op::tanh:
-    case Op::sigmoid:
-    case Op::erf:
-    case Op::pow:
-    case Op::atan2:
-    case Op::mod:
-    case Op::floor_div:
-      return false;
-    default:
-      return true;
-  }
-}
+bool is_one_instruction(Op op) { return !info(op).elementary && op != Op::mod && op != Op::floor_div; }
 
 }  // namespace
 

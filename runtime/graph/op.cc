@@ -11,6 +11,10 @@ using enum OpKind;
 using enum Domain;
 constexpr bool or_more = true;
 
+constexpr OpInfo elementary(std::string_view name, Domain domain, uint8_t operands) {
+  return {.name = name, .kind = elementwise, .domain = domain, .operands = operands, .elementary = true};
+}
+
 constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::constant, {"constant", source, any, 0}},
     {Op::uninitialized, {"uninitialized", source, any, 0, or_more}},
@@ -27,23 +31,23 @@ constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::round, {"round", elementwise, floats, 1}},
     {Op::trunc, {"trunc", elementwise, floats, 1}},
     {Op::sqrt, {"sqrt", elementwise, floats, 1}},
-    {Op::exp, {"exp", elementwise, floats, 1}},
-    {Op::expm1, {"expm1", elementwise, floats, 1}},
-    {Op::log, {"log", elementwise, floats, 1}},
-    {Op::log1p, {"log1p", elementwise, floats, 1}},
-    {Op::sin, {"sin", elementwise, floats, 1}},
-    {Op::cos, {"cos", elementwise, floats, 1}},
-    {Op::tanh, {"tanh", elementwise, floats, 1}},
-    {Op::sigmoid, {"sigmoid", elementwise, floats, 1}},
-    {Op::erf, {"erf", elementwise, floats, 1}},
+    {Op::exp, elementary("exp", floats, 1)},
+    {Op::expm1, elementary("expm1", floats, 1)},
+    {Op::log, elementary("log", floats, 1)},
+    {Op::log1p, elementary("log1p", floats, 1)},
+    {Op::sin, elementary("sin", floats, 1)},
+    {Op::cos, elementary("cos", floats, 1)},
+    {Op::tanh, elementary("tanh", floats, 1)},
+    {Op::sigmoid, elementary("sigmoid", floats, 1)},
+    {Op::erf, elementary("erf", floats, 1)},
     {Op::add, {"add", elementwise, numbers, 2}},
     {Op::sub, {"sub", elementwise, numbers, 2}},
     {Op::mul, {"mul", elementwise, numbers, 2}},
     {Op::div, {"div", elementwise, floats, 2}},
     {Op::floor_div, {"floor_div", elementwise, numbers, 2}},
     {Op::mod, {"mod", elementwise, numbers, 2}},
-    {Op::pow, {"pow", elementwise, numbers, 2}},
-    {Op::atan2, {"atan2", elementwise, floats, 2}},
+    {Op::pow, elementary("pow", numbers, 2)},
+    {Op::atan2, elementary("atan2", floats, 2)},
     {Op::min, {"min", elementwise, arithmetic, 2}},
     {Op::max, {"max", elementwise, arithmetic, 2}},
     {Op::bit_and, {"bit_and", elementwise, bits, 2}},

@@ -132,7 +132,8 @@ struct OpInfo {
   OpKind kind;
   Domain domain;
   uint8_t operands;
-  bool variadic = false;  // it may have more operands
+  bool variadic = false;    // it may have more operands
+  bool elementary = false;  // it is a long approximation, which need not round alike eagerly and compiled
 };
 
 const OpInfo& info(Op op);

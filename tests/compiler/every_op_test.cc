@@ -49,8 +49,9 @@ Value operand_in(Form form, Sketch& s, int64_t length, absl::FunctionRef<Value(c
 }
 
 void check_elementwise(Op op, DType dtype, const rt::Attributes& attributes = {}) {
-  const bool is_elementary = (op >= Op::exp && op <= Op::erf) || op == Op::pow || op == Op::atan2;
-  const Match match = is_elementary ? Match::elementary : op == Op::min || op == Op::max ? Match::value : Match::bits;
+  const Match match = info(op).elementary              ? Match::elementary
+                      : op == Op::min || op == Op::max ? Match::value
+                                                       : Match::bits;
   const auto check = [&](int64_t length, Form first, Form rest) {
     Sketch s;
     rt::Values operands;

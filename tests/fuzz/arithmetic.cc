@@ -77,8 +77,11 @@ void Generator::binary() {
 // The result is an output with a tolerance, or else it is rounded to a grid. The arguments are then a few whole
 // numbers, at none of which any function comes within its error of a midpoint of that grid.
 void Generator::elementary() {
-  const Op op = random_.one_of(
-      {Op::exp, Op::expm1, Op::log, Op::log1p, Op::sin, Op::cos, Op::tanh, Op::sigmoid, Op::erf, Op::pow, Op::atan2});
+  std::vector<Op> ops;
+  for (auto each = Op::cast; each <= Op::select; each = static_cast<Op>(static_cast<int>(each) + 1)) {
+    if (info(each).elementary) ops.push_back(each);
+  }
+  const Op op = random_.among(ops);
   const bool is_output = builder_.depth() == 0 && random_.percent(40);
   Values operands = {pick(Domain::floats)};
   if (info(op).operands == 2) operands.push_back(partner(type(operands[0])));
