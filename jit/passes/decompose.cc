@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -12,11 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
 using Box = rt::PerAxis<rt::Run>;
 
 // Boxes that cover the rest of the shape around a box with steps of 1.
@@ -38,38 +32,33 @@ class Decomposer final : public Rewriter {
  public:
   using Rewriter::Rewriter;
 
+  using Rule = Value (Decomposer::*)(const Node&);
+
+  // Null for an op that stays.
+  static Rule rule_for(Op op) {
+    // clang-format off
+    switch (op) {
+      case Op::concatenate: return &Decomposer::concatenate;
+      case Op::pad: return &Decomposer::pad;
+      case Op::update_slice: return &Decomposer::update_slice;
+      case Op::cumsum: return &Decomposer::running_sums;
+      case Op::scatter_add: return &Decomposer::scatter_add;
+      case Op::argmin: case Op::argmax: return &Decomposer::narrow_arg_reduction;
+      default: return nullptr;
+    }
+    // clang-format on
+  }
+
  private:
   Values rewrite(const Node& node) override {
     if (!node.regions.empty() || rt::has_effect(node)) return copy(node);
     const rt::Type& type = source.type(node.result());
     if (type.shape.elements() == 0) return {uninitialized(type)};
-    switch (node.op) {
-      case Op::concatenate:
-        return {concatenate(node)};
-      case Op::pad:
-        return {pad(node)};
-      case Op::update_slice:
-        return {update_slice(node)};
-      case Op::cumsum:
-        return {cumsum(mapped(node.operands[0]), node.get<rt::Axis>().axis)};
-      case Op::scatter_add:
-        return {scatter_add(node)};
-      case Op::argmin:
-      case Op::argmax:
-        return {narrow_arg_reduction(node)};
-      case Op::matmul:
-      case Op::reduce_sum:
-      case Op::reduce_max:
-        return has_empty_operand(node) ? Values{filled(0, type)} : copy(node);
-      case Op::reduce_prod:
-      case Op::reduce_min:
-        return has_empty_operand(node) ? Values{filled(1, type)} : copy(node);
-      default:
-        return copy(node);
-    }
+    if (const Rule rule = rule_for(node.op)) return {(this->*rule)(node)};
+    if (rt::info(node.op).kind != rt::OpKind::reduction || source.shape(node.operands[0]).elements() != 0)
+      return copy(node);
+    return {filled(node.op == Op::reduce_prod || node.op == Op::reduce_min ? 1 : 0, type)};
   }
-
-  bool has_empty_operand(const Node& node) const { return source.shape(node.operands[0]).elements() == 0; }
 
   struct Parts {
     Values values;
@@ -129,6 +118,8 @@ class Decomposer final : public Rewriter {
     return assemble(std::move(parts), shape);
   }
 
+  Value running_sums(const Node& node) { return cumsum(mapped(node.operands[0]), node.get<rt::Axis>().axis); }
+
   // A loop along axis 0, mapped over the axes in front of it.
   Value cumsum(Value operand, int axis) {
     const rt::Type type = type_of(operand);
@@ -177,9 +168,7 @@ class Decomposer final : public Rewriter {
 }  // namespace
 
 rt::Graph decompose(rt::Graph graph, const CompileOptions& /*options*/) {
-  constexpr std::array compound = {Op::concatenate, Op::pad,    Op::update_slice, Op::cumsum,
-                                   Op::scatter_add, Op::argmin, Op::argmax};
-  const auto is_compound = [&](const Node& node) { return std::ranges::count(compound, node.op) != 0; };
+  const auto is_compound = [](const Node& node) { return Decomposer::rule_for(node.op) != nullptr; };
   const auto is_empty = [](const rt::Type& type) { return std::ranges::count(type.shape, 0) != 0; };
   if (!any_node(graph.body, is_compound) && std::ranges::none_of(graph.types, is_empty)) return graph;
   return Decomposer(graph).run();
