@@ -38,8 +38,8 @@ constexpr auto skip_part = [](const auto&, const Path*) {};
 std::string path_text(std::string_view root, const Path* path) {
   if (path == nullptr) return std::string(root);
   const std::string parent = path_text(root, path->parent);
-  if (path->step == Path::Step::named) return fmt::format("{}.{}", parent, path->name);
-  if (path->step == Path::Step::field) return fmt::format("{}.field{}", parent, path->position);
+  if (path->kind == Path::Kind::named) return fmt::format("{}.{}", parent, path->name);
+  if (path->kind == Path::Kind::field) return fmt::format("{}.field{}", parent, path->position);
   return fmt::format("{}[{}]", parent, path->position);
 }
 

@@ -21,9 +21,9 @@ namespace gyre::detail {
 
 // The way from a tree's root to one of its parts.
 struct Path {
-  enum class Step : uint8_t { element, field, named };
+  enum class Kind : uint8_t { element, field, named };
   const Path* parent;  // null at a child of the root
-  Step step;
+  Kind kind;
   size_t position;
   std::string_view name = {};
 };
@@ -120,13 +120,13 @@ void walk_container(const T& container, TreeVisitor& visitor, const Path* parent
   visitor.host(
       {HostValue::Kind::length, static_cast<uint64_t>(std::distance(std::begin(container), std::end(container)))},
       parent);
-  Path path{parent, Path::Step::element, 0};
+  Path path{parent, Path::Kind::element, 0};
   for (const Item& item : container) {
     if constexpr (requires { typename T::mapped_type; }) {
       if constexpr (std::is_convertible_v<typename T::key_type, std::string_view>) {
-        path = {parent, Path::Step::named, path.position, item.first};
+        path = {parent, Path::Kind::named, path.position, item.first};
       }
-      const Path key{&path, Path::Step::named, 0, "key"};
+      const Path key{&path, Path::Kind::named, 0, "key"};
       walk<IsArgument>(item.first, visitor, &key);
       walk<IsArgument>(item.second, visitor, &path);
     } else {
@@ -167,22 +167,22 @@ void walk(const T& tree, TreeVisitor& visitor, const Path* path) {
     visitor.host(host_value(tree), path);
   } else if constexpr (is_instance<T, std::optional>) {
     visitor.host({HostValue::Kind::length, tree.has_value()}, path);
-    if (tree) walk_children<IsArgument>(visitor, {path, Path::Step::element, 0}, *tree);
+    if (tree) walk_children<IsArgument>(visitor, {path, Path::Kind::element, 0}, *tree);
   } else if constexpr (is_instance<T, std::variant>) {
     visitor.host({HostValue::Kind::natural, tree.index()}, path);
     std::visit(
-        [&](const auto& held) { walk_children<IsArgument>(visitor, {path, Path::Step::element, tree.index()}, held); },
+        [&](const auto& held) { walk_children<IsArgument>(visitor, {path, Path::Kind::element, tree.index()}, held); },
         tree);
   } else if constexpr (is_instance<T, std::tuple> || is_instance<T, std::pair>) {
     static_assert(!holds_reference<T>, "gyre: a tree must own its tensors; use std::tuple instead of std::tie");
     std::apply(
-        [&](const auto&... items) { walk_children<IsArgument>(visitor, {path, Path::Step::element, 0}, items...); },
+        [&](const auto&... items) { walk_children<IsArgument>(visitor, {path, Path::Kind::element, 0}, items...); },
         tree);
   } else if constexpr (requires { std::begin(tree) != std::end(tree); }) {
     walk_container<IsArgument>(tree, visitor, path);
   } else if constexpr (std::is_aggregate_v<T> && !std::is_union_v<T>) {
     visit_fields(tree, [&](const auto&... fields) {
-      walk_children<IsArgument>(visitor, {path, Path::Step::field, 0}, fields...);
+      walk_children<IsArgument>(visitor, {path, Path::Kind::field, 0}, fields...);
     });
   } else {
     static_assert(!IsArgument || !refers_to_an_object<T>,
@@ -208,7 +208,7 @@ class Tree {
     return {
         &arguments, [](const void* root, TreeVisitor& visitor) {
           std::apply(
-              [&](const Args&... args) { walk_children<true>(visitor, {nullptr, Path::Step::element, 0}, args...); },
+              [&](const Args&... args) { walk_children<true>(visitor, {nullptr, Path::Kind::element, 0}, args...); },
               *static_cast<const std::tuple<const Args&...>*>(root));
         }};
   }

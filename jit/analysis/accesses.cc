@@ -11,11 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-
 // Follows the versions of each array through a loop. An epoch is the time between two writes.
 class ArrayTracer {
  public:

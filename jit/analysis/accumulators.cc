@@ -7,10 +7,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 // A "partial" is the carry combined with some terms. Any other use of one would see a lane's part, not the whole.
 class PartialTracer {
  public:

@@ -9,8 +9,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Value;
-
 // With each value that changes within a trip at one end of its interval.
 std::optional<Index> over_trip(const IndexFacts& facts, const LoopParts& loop, const Subscript& at, bool is_high) {
   if (!at.index || !at.index->is_modest()) return std::nullopt;

@@ -8,8 +8,6 @@
 
 namespace gyre::compiler {
 
-using rt::Op;
-
 Domain Domain::of(const Shape& shape, uint32_t reduced_axes, const Lengths& lengths) {
   Domain domain;
   for (int axis = 0; axis < shape.rank(); ++axis) {

@@ -6,11 +6,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-
 IndexFacts::IndexFacts(const rt::Graph& graph)
     : graph_(graph),
       defined_(definitions(graph)),

@@ -8,8 +8,6 @@ namespace gyre::compiler {
 namespace {
 
 using absl::int128;
-using rt::Op;
-using rt::Value;
 
 constexpr int max_proof_steps = 48;
 

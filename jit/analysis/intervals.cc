@@ -11,9 +11,6 @@ namespace gyre::compiler {
 namespace {
 
 using absl::int128;
-using rt::Node;
-using rt::Op;
-using rt::Value;
 
 template <class T>
 constexpr Interval limits_of = {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};

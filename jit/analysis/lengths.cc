@@ -5,10 +5,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 ValueLengths::ValueLengths(const rt::Graph& graph, const ValueMap<const Node*>& defined) : graph_(graph) {
   for_each_node(graph.body, [&](const Node& node) {
     if (node.op != Op::resize && lengths_.empty()) return;

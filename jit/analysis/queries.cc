@@ -4,11 +4,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-
 void for_each_node(const Region& region, absl::FunctionRef<void(const Node&)> visit) {
   for (const Node& node : region.nodes) {
     visit(node);

@@ -11,6 +11,14 @@
 
 namespace gyre::compiler {
 
+// The words of every stage that reads a graph.
+using rt::Node;
+using rt::Op;
+using rt::Region;
+using rt::Value;
+using rt::Values;
+using rt::ValueSpan;
+
 // One T for each value of a graph.
 template <class T>
 class ValueMap {

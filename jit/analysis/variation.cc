@@ -4,12 +4,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-using rt::ValueSpan;
-
 Variation::Variation(const Region& region, ValueSpan varying, ValueSpan shared)
     : varying_(varying.begin(), varying.end()), shared_(shared.begin(), shared.end()) {
   for (size_t known = 0; known != varying_.size();) {

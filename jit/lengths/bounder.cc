@@ -7,13 +7,6 @@
 #include "jit/passes/passes.h"
 
 namespace gyre::compiler {
-
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 namespace {
 
 bool is_integer_scalar(const rt::Type& type) {

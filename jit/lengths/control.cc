@@ -9,13 +9,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 struct Bounder::Carry {
   Sizes sizes;           // of an axis that changes, only the bound, the typical length and the guess
   uint32_t changes = 0;  // by axis

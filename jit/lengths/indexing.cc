@@ -12,11 +12,6 @@
 namespace gyre::compiler {
 
 using rt::Bounds;
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
 
 Value Bounder::index(const Node& node, Values operands) {
   auto [first_axis, bounds] = node.get<rt::Indexing>();

@@ -6,13 +6,6 @@
 #include "runtime/log.h"
 
 namespace gyre::compiler {
-
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 namespace {
 
 using Spans = absl::InlinedVector<Span, 4>;

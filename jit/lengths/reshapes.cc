@@ -7,11 +7,6 @@
 #include "jit/lengths/bounder.h"
 
 namespace gyre::compiler {
-
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 namespace {
 
 // Each length, after the product of the fixed sizes since the one before; then the product of the rest.

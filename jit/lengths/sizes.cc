@@ -8,10 +8,6 @@
 
 namespace gyre::compiler {
 
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 Shape bounds_of(const Sizes& sizes) {
   Shape shape;
   for (const Size& size : sizes) shape.push_back(size.bound);

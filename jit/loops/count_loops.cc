@@ -11,12 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 // The condition holds while `low` is below `high`, and each trip brings them closer by `step`.
 struct Approach {
   Index low, high;  // on the first trip

@@ -16,12 +16,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 // A read that a new carry serves.
 struct Relay {
   const Node* read;

@@ -13,11 +13,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 // Every arm of a branch ends by writing this element of one array.
 struct CommonWrite {
   const Node* model;

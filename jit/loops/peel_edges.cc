@@ -14,11 +14,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 // The trips [first, end) lie between the edges.
 struct Middle {
   int64_t first, end;

@@ -14,12 +14,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 struct Promotion {
   LoopArray array;
   const Node* write;         // one of those that name the element

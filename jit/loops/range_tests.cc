@@ -4,9 +4,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-
 std::optional<RangeTests> plan_range_tests(const rt::Graph& graph, std::optional<IndexFacts>& facts,
                                            const LoopParts& loop) {
   constexpr size_t max_conditions = 16;

@@ -6,10 +6,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 void VectorPlanner::place_indices(const rt::Region& region, bool is_masked) {
   for (const Node& node : region.nodes) {
     const bool masks =

@@ -10,10 +10,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 class TripCoster {
  public:
   TripCoster(const rt::Graph& graph, const IndexFacts& facts, const LoopParts& loop, const VectorPlan& plan,

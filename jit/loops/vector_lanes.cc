@@ -7,12 +7,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 // Leaves the writes waiting if the block may be replayed. finish_lanes must follow.
 void Vectoriser::run_lanes(const LoopParts& loop, Value first, int64_t lanes, const Values& parts) {
   lanes_ = lanes;

@@ -10,10 +10,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) && {
   if (!encloses_ && largest_ > max_narrow_elements) {
     remark(options_, loop_.node, "runs its trips in turn; its ops on whole tensors use vectors");

@@ -16,12 +16,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 Values Vectoriser::rewrite(const Node& node) {
   if (is_batching()) return rewrite_in_lanes(node);
   if (passed_ != nullptr && passed_->indices.contains(&node)) return {evaluate(passed_->indices.at(&node))};

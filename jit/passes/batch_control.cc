@@ -7,13 +7,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 Values Batcher::inline_batched(const Region& body, ValueSpan arguments, int64_t lanes) {
   lanes_ = lanes;
   Values results = inline_masked(body, arguments, Value::none);

@@ -17,11 +17,6 @@ Shape with_unit_axes(const Shape& batched, int rank) {
 
 }  // namespace
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 rt::Type Batcher::batched_type(Value old) const { return {Shape{lanes_} + source.shape(old), source.dtype(old)}; }
 
 Value Batcher::with_lanes(Value old) {

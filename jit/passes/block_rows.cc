@@ -19,10 +19,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 constexpr int64_t far_larger = 8;
 constexpr int64_t tile_rows = 24;  // suits vectors and a product's tiles alike
 constexpr int64_t min_blocks = 4;

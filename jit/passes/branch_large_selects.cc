@@ -7,10 +7,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 class SelectBrancher {
  public:
   SelectBrancher(const rt::Graph& graph, const CompileOptions& options)

@@ -11,11 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 bool is_branch_of_two(const rt::Graph& graph, const Node& node) {
   return node.op == Op::switch_case && node.regions.size() == 2 && graph.dtype(node.operands[0]) == boolean;
 }

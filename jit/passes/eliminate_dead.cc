@@ -7,12 +7,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-using rt::Values;
-
 class DeadValues {
  public:
   explicit DeadValues(const rt::Graph& graph) : defined_(definitions(graph)), carry_of_(graph), live_(graph) {

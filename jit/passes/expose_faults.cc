@@ -9,10 +9,6 @@ namespace gyre::compiler {
 namespace {
 
 using rt::Bounds;
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
 
 class FaultExposer final : public Rewriter {
  public:

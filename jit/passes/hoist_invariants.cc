@@ -9,11 +9,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-
 class Hoister {
  public:
   explicit Hoister(rt::Graph& graph) : graph_(graph), home_(graph.types.size()) {}

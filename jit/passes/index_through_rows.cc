@@ -13,12 +13,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 bool indexes_first_axes(const Node* node) {
   return node != nullptr && (node->op == Op::gather || node->op == Op::scatter || node->op == Op::scatter_add) &&
          node->get<rt::Indexing>() == rt::Indexing{0, rt::Bounds::proven};

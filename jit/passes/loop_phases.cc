@@ -12,10 +12,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 // Phases are numbered: maps are even and loops odd. What needs no carry and nothing costly has no phase, and is
 // computed wherever it is wanted.
 constexpr int any_phase = -1;

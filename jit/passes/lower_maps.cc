@@ -8,12 +8,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 // What a map's body is like, for one element.
 struct BodyProfile {
   int64_t largest = 1;  // the most elements that it computes in one op

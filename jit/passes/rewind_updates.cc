@@ -20,11 +20,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 constexpr int max_rewound_updates = 16;  // at one use; bounds the code
 
 class Rewinder {

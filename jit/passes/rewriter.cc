@@ -6,13 +6,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Region;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 Rewriter::Rewriter(const rt::Graph& graph) : source(graph), builder(graph.name), mapping_(graph, Value::none) {
   for (const rt::Type& type : graph.variables) builder.add_variable(type);
   for (const rt::Type& type : graph.lists) builder.add_list(type);

@@ -15,10 +15,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
 using Box = rt::PerAxis<rt::Run>;
 using Offsets = std::array<int64_t, max_rank>;
 

@@ -11,12 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 class Simplifier final : public Rewriter {
  public:
   explicit Simplifier(const rt::Graph& graph) : Rewriter(graph), known_(graph) {}

@@ -12,9 +12,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
 using Definitions = ValueMap<const Node*>;
 
 // The axes of the windows that a product contracts, less those of size 1, if there are several.

@@ -11,12 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 using PhasesByLoop = absl::flat_hash_map<const Node*, std::vector<Phase>>;
 
 // Whether every trip runs the same ops, whose values can take an axis for the trips of a block.

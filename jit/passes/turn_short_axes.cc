@@ -13,12 +13,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-using rt::ValueSpan;
-
 bool has_short_rows(const Shape& shape) {
   constexpr int64_t max_row = 6;
   constexpr int64_t min_rows = 8;

@@ -7,11 +7,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-using rt::Values;
-
 constexpr int64_t max_unrolled_trips = 16;
 constexpr int64_t max_unrolled_ops = 128;
 

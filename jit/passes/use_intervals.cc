@@ -9,10 +9,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 class IntervalUser final : public Rewriter {
  public:
   explicit IntervalUser(const rt::Graph& graph) : Rewriter(graph), facts_(graph) {}

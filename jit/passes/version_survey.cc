@@ -4,10 +4,6 @@
 
 namespace gyre::compiler {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 VersionSurvey::VersionSurvey(const rt::Graph& graph, const CompileOptions& options)
     : graph_(graph), options_(options), defined_(definitions(graph)), facts_(graph) {
   for (const Value parameter : graph.body.parameters) facts_[parameter].is_borrowed = true;

@@ -11,7 +11,6 @@ namespace {
 
 using kir::Binary;
 using kir::Compare;
-using rt::Op;
 
 void lower_print(const Lowering& lowering, const rt::Node& node) {
   const auto& [graph, schedule, plan, emission, builder, storage, pacing] = lowering;

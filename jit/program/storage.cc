@@ -7,8 +7,6 @@
 
 namespace gyre::compiler {
 
-using rt::Value;
-
 Storage::Storage(const rt::Graph& graph, const Schedule& schedule, const BufferPlan& plan, Emission& emission)
     : graph_(graph),
       schedule_(schedule),
