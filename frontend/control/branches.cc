@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "frontend/control/block.h"
+#include "frontend/control/host_locals.h"
 #include "frontend/control/scalars.h"
 #include "frontend/tensor/apply.h"
 #include "runtime/faults.h"
@@ -20,10 +21,12 @@ void branch(std::string_view construct, const Tensor& selector, size_t arm_count
   }
   Trace& trace = *this_thread.trace;
   const rt::Value value = trace.value_of(selector, where);
+  const HostLocals locals(construct, where);
   Branching branching(trace, Frame::Kind::branch, construct, name, where);
   for (size_t i = 0; i < arm_count; ++i) {
     const size_t position = selector.dtype() == boolean ? 1 - i : i;  // in the order of the source text
     branching.record_arm(position, [&] { run_arm(position); });
+    locals.check();
   }
   Block::join_and_proceed(trace, branching, value, arm_count);
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gyre/functional.h>
 
+#include "frontend/control/host_locals.h"
 #include "frontend/control/loop_recorder.h"
 #include "frontend/control/scalars.h"
 #include "frontend/control/sealed.h"
@@ -39,7 +40,11 @@ struct StateLoop {
     const Tensor limit = trip_limit(construct, count, options.max_iterations, where);
     const Mold mold = state_mold();
     if (Trace* trace = this_thread.trace) {
-      return Repetition::run(*trace, construct, limit, [&](Repetition& each) { record(*trace, each, limit, mold); });
+      const HostLocals locals(construct, where);
+      return Repetition::run(*trace, construct, limit, [&](Repetition& each) {
+        record(*trace, each, limit, mold);
+        locals.check({state});
+      });
     }
     for (int64_t trip = 0, trips = *known_value(limit); trip < trips; ++trip) {
       rt::poll_stop(where);
@@ -96,6 +101,7 @@ void sweep_rows(std::string_view construct, Tree carry, Tree rows, std::string_v
   const Leaves row_leaves = leaves_of(rows);
   const Mold carry_mold(carry, {construct, "carry", "the step must keep the type of the carry, but changes",
                                 "Start with the types that the step gives", where});
+  const HostLocals locals(construct, where);
   std::optional<Mold> output_mold;
   std::optional<Tree> output;
 
@@ -103,6 +109,7 @@ void sweep_rows(std::string_view construct, Tree carry, Tree rows, std::string_v
     refill(carry, carries);
     for (size_t i = 0; i < whole.size(); ++i) *row_leaves[i] = row_of(whole[i], index, where);
     run_sealed({construct, true, where}, [&] { output = step(); }, carry);
+    locals.check({carry, rows, *output});
     carry_mold.check(carry);
     if (!output_mold) {
       output_mold.emplace(*output, Mold::Wording{construct, "output", "outputs that differ in type cannot be stacked",
@@ -148,12 +155,14 @@ void detail::cond(const Operand& predicate, Callback<Tree(bool)> branch, const N
   }
 
   frontend::Trace& trace = *frontend::this_thread.trace;
+  const frontend::HostLocals locals("cond", where);
   rt::Node node{rt::Op::switch_case, {trace.value_of(selector, where)}, rt::Label{options.name}, where};
   node.regions.resize(2);
   const auto record = [&](bool which) {
     frontend::OpenRegion region(trace);
     std::optional<Tree> result;
     frontend::run_sealed({"cond", false, where}, [&] { result = branch(which); });
+    locals.check({*result});
     node.regions[which ? 1 : 0] = region.close(frontend::values_of(trace, *result, where));
     return *result;
   };
@@ -175,6 +184,7 @@ void detail::vmap(Tree rows, Callback<Tree()> body, const NameOption& options, s
   const frontend::ExitScope no_exits;
   const Tensor count = frontend::leading_size("vmap", rows, "args", where);
   const rt::Values operands = frontend::values_of(*trace, rows, where);
+  const frontend::HostLocals locals("vmap", where);
   frontend::Repetition::run(*trace, "vmap", count, [&](frontend::Repetition& repetition) {
     rt::Node node{rt::Op::map, operands, rt::Label{options.name}, where};
     frontend::OpenRegion region(*trace);
@@ -185,6 +195,7 @@ void detail::vmap(Tree rows, Callback<Tree()> body, const NameOption& options, s
     }
     std::optional<Tree> result;
     frontend::run_sealed({"vmap", true, where}, [&] { result = body(); });
+    locals.check({rows, *result});
     node.regions.push_back(region.close(frontend::values_of(*trace, *result, where)));
     frontend::fill_with(*result, *trace, repetition.add(std::move(node), 0), where);
   });

@@ -3,6 +3,7 @@
 #include <gyre/imperative.h>
 
 #include "frontend/control/block.h"
+#include "frontend/control/host_locals.h"
 #include "frontend/control/loop_variables.h"
 #include "frontend/control/scalars.h"
 #include "frontend/tensor/apply.h"
@@ -92,6 +93,11 @@ void tensor_loop(const LoopSite& site, const Tensor& count, std::optional<Callba
 
   Trace& trace = *this_thread.trace;
   const rt::Value limit_value = trace.value_of(limit, site.where);
+  const HostLocals locals(site.construct, site.where);
+  std::vector<Tree> named_trees;
+  for (const auto* list : {&site.options.vars, &site.options.include}) {
+    for (const LoopVariable& variable : *list) named_trees.push_back(variable.tree());
+  }
   Repetition::run(trace, site.construct, limit, [&](Repetition& repetition) {
     LoopRecorder loop(trace, repetition, {site.options.name}, site.where);
     TracedVariables variables(trace, loop, site);
@@ -101,6 +107,7 @@ void tensor_loop(const LoopSite& site, const Tensor& count, std::optional<Callba
     });
     if (running != trace.truth(true)) loop.end_unless(running);
     variables.finish(limit_value);
+    locals.check(named_trees);
   });
 }
 

@@ -2,6 +2,7 @@ frontend_sources += files(
   'block.cc',
   'branches.cc',
   'functional.cc',
+  'host_locals.cc',
   'lazy_logic.cc',
   'loop_recorder.cc',
   'loop_variables.cc',

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "frontend/control/host_locals.h"
 #include "frontend/control/scalars.h"
 #include "frontend/control/sealed.h"
 #include "frontend/control/sweep.h"
@@ -54,9 +55,11 @@ class TensorIterator::Runner {
     }
 
     const frontend::Mold carry_mold = mold_of(initial, "merged inputs");
+    const frontend::HostLocals locals("TensorIterator", where_);
     std::optional<frontend::Mold> row_mold;
     const auto step = [&](const Tensor& trip, const Tensors& carries) {
       frontend::Swept next = run_body(trip, carries, row_results);
+      locals.check();
       carry_mold.check(detail::Tree(next.carries));
       if (!row_mold) row_mold = mold_of(next.rows, "outputs");
       row_mold->check(detail::Tree(next.rows));

@@ -8,7 +8,9 @@
 namespace gyre::frontend {
 
 CapturedTensors::CapturedTensors(Trace& trace) {
-  if (this_thread.single_traces == 0) frame_.emplace(trace, Frame::Kind::function);
+  if (this_thread.single_traces != 0) return;
+  frame_.emplace(trace, Frame::Kind::function);
+  trace.watcher().set_stack_top(__builtin_dwarf_cfa());
 }
 
 void CapturedTensors::finish(const std::string& function, Tree result) {

@@ -146,6 +146,14 @@ Content Watcher::read_through(const Tensor& tensor, uint64_t birth, size_t frame
   return frame.bind(tensor).stand_in = trace_.stand_in(std::move(outside), type, frame.scope_);
 }
 
+bool Watcher::follows(const void* address) const {
+  const auto is_inside = [&](const auto* object) {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(object) < sizeof(*object);
+  };
+  return births_.contains(static_cast<const Tensor*>(address)) || is_inside(&trace_) ||
+         std::ranges::any_of(frames_, is_inside);
+}
+
 void Watcher::check_complete() const {
   if (failure_) std::rethrow_exception(failure_);
 }

@@ -111,6 +111,12 @@ class Watcher {
 
   void check_complete() const;
 
+  // Where the jitted function's part of the stack begins, if it has a frame.
+  const void* stack_top() const { return stack_top_; }
+  void set_stack_top(const void* top) { stack_top_ = top; }
+  // Whether the address is that of a tensor born in a frame, or of the trace's own records.
+  bool follows(const void* address) const;
+
  private:
   friend class Frame;
 
@@ -121,6 +127,7 @@ class Watcher {
   std::vector<Frame*> frames_;
   absl::flat_hash_map<const Tensor*, uint64_t> births_;  // of the living tensors that were born in a frame
   uint64_t clock_ = 0;
+  const void* stack_top_ = nullptr;
   std::exception_ptr failure_;
 };
 

@@ -105,7 +105,7 @@ auto scan(Step&& step, Carry initial, Xs xs, const ScanOptions& options = {},
     auto [next, y] = step(std::as_const(carry), std::as_const(xs));
     ys.emplace(y);  // first, since it may refer to the carry
     carry = next;
-    return detail::Tree(*ys);
+    return detail::Tree::inside(ys);
   };
   detail::scan(detail::Tree(carry), detail::Tree(xs), run_step, options, where);
   return std::pair{std::move(carry), std::move(*ys)};
@@ -117,8 +117,8 @@ template <class IfTrue, class IfFalse>
 auto cond(const Operand& predicate, IfTrue&& if_true, IfFalse&& if_false, const NameOption& options = {}) {
   std::optional<detail::Lifted<decltype(detail::invoke_or_nothing(if_true))>> result;
   const auto run_branch = [&](bool which) {
-    return detail::Tree(which ? result.emplace(detail::invoke_or_nothing(if_true))
-                              : result.emplace(detail::invoke_or_nothing(if_false)));
+    which ? result.emplace(detail::invoke_or_nothing(if_true)) : result.emplace(detail::invoke_or_nothing(if_false));
+    return detail::Tree::inside(result);
   };
   detail::cond(predicate, run_branch, options);
   if constexpr (!std::is_void_v<std::invoke_result_t<IfTrue&>>) return std::move(*result);
@@ -131,7 +131,10 @@ auto vmap(Fn fn, NameOption options = {}, std::source_location where = std::sour
   return [fn = std::move(fn), options = std::move(options), where](const auto&... args) {
     auto rows = std::make_tuple(args...);
     std::optional<detail::Lifted<std::decay_t<decltype(std::apply(fn, std::as_const(rows)))>>> result;
-    const auto run_body = [&] { return detail::Tree(result.emplace(std::apply(fn, std::as_const(rows)))); };
+    const auto run_body = [&] {
+      result.emplace(std::apply(fn, std::as_const(rows)));
+      return detail::Tree::inside(result);
+    };
     detail::vmap(detail::Tree(rows), run_body, options, where);
     return std::move(*result);
   };

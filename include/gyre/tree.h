@@ -6,6 +6,7 @@
 
 #include <gyre/tensor.h>
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -55,10 +56,12 @@ inline constexpr bool holds_reference = false;
 template <class... Items, template <class...> class Template>
 inline constexpr bool holds_reference<Template<Items...>> = (std::is_reference_v<Items> || ...);
 
+// A constant bit_cast refuses a class with a pointer anywhere in it, even a private one.
 template <class T>
-inline constexpr bool refers_to_an_object =
-    std::is_pointer_v<T> ? !std::is_function_v<std::remove_pointer_t<T>>
-                         : is_instance<T, std::reference_wrapper> || requires(const T& handle) { handle.operator->(); };
+inline constexpr bool may_refer_to_an_object =
+    std::is_class_v<T> || std::is_union_v<T> ? alignof(T) >= alignof(void*) && !requires {
+      typename std::bool_constant<(std::bit_cast<T>(std::array<char, sizeof(T)>{}), true)>;
+    } : std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>;
 
 struct AnyField {
   template <class T>
@@ -185,9 +188,9 @@ void walk(const T& tree, TreeVisitor& visitor, const Path* path) {
       walk_children<IsArgument>(visitor, {path, Path::Kind::field, 0}, fields...);
     });
   } else {
-    static_assert(!IsArgument || !refers_to_an_object<T>,
+    static_assert(!IsArgument || !may_refer_to_an_object<T>,
                   "gyre: the cache cannot see what changes behind a pointer; pass the object itself, by value or by "
-                  "const reference");
+                  "const reference. To show that a class holds no pointer, give it a constexpr constructor");
     visitor.host(host_value(tree), path);
   }
 }
@@ -198,15 +201,23 @@ class Tree {
   template <class T>
     requires(!std::is_same_v<T, Tree>)
   explicit Tree(const T& object)
-      : Tree(&object, [](const void* root, TreeVisitor& visitor) {
+      : Tree(object, [](const void* root, TreeVisitor& visitor) {
           walk<false>(*static_cast<const T*>(root), visitor, nullptr);
         }) {}
+
+  // What an optional holds.
+  template <class T>
+  static Tree inside(const std::optional<T>& holder) {
+    return {holder, [](const void* root, TreeVisitor& visitor) {
+              walk<false>(**static_cast<const std::optional<T>*>(root), visitor, nullptr);
+            }};
+  }
 
   // A call's arguments, which are not copied.
   template <class... Args>
   static Tree of_arguments(const std::tuple<const Args&...>& arguments) {
     return {
-        &arguments, [](const void* root, TreeVisitor& visitor) {
+        arguments, [](const void* root, TreeVisitor& visitor) {
           std::apply(
               [&](const Args&... args) { walk_children<true>(visitor, {nullptr, Path::Kind::element, 0}, args...); },
               *static_cast<const std::tuple<const Args&...>*>(root));
@@ -215,11 +226,19 @@ class Tree {
 
   void accept(TreeVisitor& visitor) const { walk_(root_, visitor); }
 
+  // Whether the object, apart from what it has on the heap, has a byte in the word at `address`.
+  bool holds(const void* address) const {
+    const auto word = reinterpret_cast<uintptr_t>(address), start = reinterpret_cast<uintptr_t>(root_);
+    return word < start + bytes_ && start < word + sizeof(word);
+  }
+
  private:
   using Walk = void (*)(const void*, TreeVisitor&);
-  Tree(const void* root, Walk walk) : root_(root), walk_(walk) {}
+  template <class T>
+  Tree(const T& root, Walk walk) : root_(&root), bytes_(sizeof(T)), walk_(walk) {}
 
   const void* root_;
+  size_t bytes_;
   Walk walk_;
 };
 

@@ -1,4 +1,5 @@
 // What a trace cannot see gives the right result or an error.
+#include <chrono>
 #include <thread>
 
 #include "tests/frontend/support.h"
@@ -48,10 +49,16 @@ TEST_CASE("an argument may not hide behind a pointer") {
   struct Model {
     Tensor weights;
   };
-  CHECK(detail::refers_to_an_object<const Model*>);
-  CHECK(detail::refers_to_an_object<std::reference_wrapper<Model>>);
-  CHECK(detail::refers_to_an_object<std::vector<Tensor>::iterator>);
-  CHECK_FALSE(detail::refers_to_an_object<Tensor (*)(Tensor)>);
+  class Handle {
+    [[maybe_unused]] const Model* model_ = nullptr;
+  };
+  CHECK(detail::may_refer_to_an_object<const Model*>);
+  CHECK(detail::may_refer_to_an_object<std::reference_wrapper<Model>>);
+  CHECK(detail::may_refer_to_an_object<std::vector<Tensor>::iterator>);
+  CHECK(detail::may_refer_to_an_object<Handle>);
+  CHECK_FALSE(detail::may_refer_to_an_object<Tensor (*)(Tensor)>);
+  const auto ticks = jit([](Tensor x, std::chrono::seconds time) { return x + time.count(); });
+  CHECK(text_of(ticks(1, std::chrono::seconds(2)) + ticks(1, std::chrono::seconds(3))) == "i32[]: 7");
 }
 
 TEST_CASE("a number that does not fit is an error") {
@@ -131,6 +138,45 @@ TEST_CASE("host state that changes from trip to trip is refused") {
     return scan([n = 0](Tensor c, Tensor x) mutable { return std::pair{c, x + ++n}; }, 0, xs).second;
   };
   check_refused("i32[2]: 1 2", remedy, scanned, ints({0, 0}));
+}
+
+TEST_CASE("a local that a body writes is refused, however late it matters") {
+  const char* remedy = "Keep that state in a Tensor";
+  const auto late = [](Tensor x) {
+    int step = 0;
+    for_(0, 8, [&](Tensor) { x += step++ >= 5 ? 1 : 0; });
+    return x;
+  };
+  check_refused("i32[]: 3", remedy, late, 0);
+  const auto counted = [](Tensor xs) {
+    int count = 0;
+    return scan([&](Tensor total, Tensor x) { return ++count, std::pair{total + x, x}; }, 0, xs).first / count;
+  };
+  check_refused("f64[]: 2", remedy, counted, ints({1, 2, 3}));
+  const auto flagged = [](Tensor x) {
+    bool found = false;
+    if_(x > 0, [&] { found = true; }, [&] { found = false; });
+    return Tensor(found);
+  };
+  check_refused("boolean[]: 1", remedy, flagged, 1);
+  const auto flagged_and_left = [](Tensor xs) {
+    bool found = false;
+    for_each(xs, [&](Tensor x) { if_(x < 0, [&] { found = true, break_(); }); });
+    return Tensor(found);
+  };
+  check_refused("boolean[]: 0", remedy, flagged_and_left, ints({1, 2}));
+  const auto chosen = [](Tensor x) {
+    double scale = 1;
+    const Tensor y = cond(x > 0, [&] { return x; }, [&] { return scale = 2, -x; });
+    return y * scale;
+  };
+  check_refused("f64[]: 3", remedy, chosen, 3.0);
+  const auto logged = [](Tensor x) {
+    std::vector<int> log;
+    const Tensor y = for_loop(0, 5, [&](Tensor, Tensor s) { return log.push_back(0), s; }, x);
+    return y + static_cast<int>(log.size());
+  };
+  check_refused("i32[]: 5", remedy, logged, 0);
 }
 
 TEST_CASE("only the run can tell whether a branch gave a tensor its value") {
