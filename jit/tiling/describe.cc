@@ -24,6 +24,8 @@ class NestPrinter {
                                      : fmt::format("nest for {} at {}", rt::info(nest_.subject->op).name,
                                                    rt::to_string(nest_.subject->where));
     text_ += fmt::format(", about {:.0f} instructions\n", tiling_.cost);
+    for (const Cut& cut : tiling_.cuts) line("blocks of a{} by {}, up to {}", cut.axis, cut.size, cut.joined);
+    if (tiling_.depth_cut) line("blocks of a{} by {}", tiling_.depth_cut->axis, tiling_.depth_cut->size);
     for (const int axis : tiling_.order) line("for {}", walk(axis));
     for (size_t loop = 0; loop < nest_.loops.size(); ++loop) {
       for (const int axis : nest_.loops[loop].axes) line("loop{} over {}", loop, walk(axis));
@@ -169,6 +171,10 @@ void remark_on_tiling(const Nest& nest, const Tiling& tiling, const CompileOptio
   }
   if (sides.size() > 1 && tiling.first_looped(nest))
     remark(options, subject, "works in tiles of {}", fmt::join(sides, " by "));
+  if (tiling.has_blocks()) {
+    remark(options, subject, "works in blocks that stay in the cache{}",
+           tiling.depth_cut ? fmt::format(", {} terms deep", tiling.depth_cut->size) : "");
+  }
   if (!nest.shortcut.assumptions.empty()) {
     remark(options, subject, "tests its indices together, and skips their checks and wrapping where all are in range");
   }

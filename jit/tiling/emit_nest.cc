@@ -12,6 +12,7 @@ void emit_nest(Nest& nest, const Tiling& tiling, Emission& emission) {
 #endif
   remark_on_tiling(nest, tiling, emission.options);
   pack_operands(nest, tiling, emission);
+  if (tiling.has_blocks()) return emit_in_blocks(nest, tiling, emission);
   if (rt::debug_level() >= 3) rt::debug_print(to_string(nest, tiling));
   NestEmitter emitter(nest, tiling, emission);
   const std::optional<int> looped = tiling.first_looped(nest);

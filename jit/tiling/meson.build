@@ -1,6 +1,8 @@
 compiler_sources += files(
+  'choose_blocks.cc',
   'cost_model.cc',
   'describe.cc',
+  'emit_blocks.cc',
   'emit_nest.cc',
   'nest_addresses.cc',
   'nest_emitter.cc',

@@ -37,13 +37,26 @@ ExprId neighbour_of(const Nest& nest, const Expr& load, int distance) {
 
 using kir::Binary;
 
+// From the start of one tile to that of the next, for each position, and between the positions within one.
+std::pair<int64_t, int64_t> NestEmitter::strides_of(const Index& index, int64_t tile_stride, int axis) const {
+  const int64_t stride = index.stride_of(axis);
+  if (tile_stride == 0) return {stride, stride};
+  const int tiled = index.stride_of(tiling_.vector_axis) != 0 ? tiling_.vector_axis : tiling_.row_axis;
+  if (axis == tiled) return {tile_stride, stride};
+  // The narrow tiles at the end of a length start anywhere, so each has a copy as narrow as itself.
+  const int64_t step = tiling_.axes[tiled].step();
+  if (!nest_.axes[tiled].has_length() || stride >= step * tile_stride) return {stride, stride};
+  const int64_t narrow = stride / step * segment(tiled).lanes * segment(tiled).pieces;
+  return {narrow, narrow};
+}
+
 int64_t NestEmitter::constant_part(const Index& index, int64_t tile_stride, Point point) const {
   auto element = static_cast<uint64_t>(index.constant);  // wraps, as the program's integers do
-  for (const auto [axis, stride] : index.axes) {
-    const Segment& at = segment(axis);
-    const int64_t within = at.offset(point.piece(axis)) + (at.lanes > 1 ? std::max(point.lane, 0) : 0);
-    const bool is_tiled = tile_stride != 0 && axis == tiling_.vector_axis;
-    element += static_cast<uint64_t>(at.origin) * static_cast<uint64_t>(is_tiled ? tile_stride : stride);
+  for (const Term& term : index.axes) {
+    const Segment& at = segment(term.id);
+    const int64_t within = at.offset(point.piece(term.id)) + (at.lanes > 1 ? std::max(point.lane, 0) : 0);
+    const auto [across_tiles, stride] = strides_of(index, tile_stride, term.id);
+    element += static_cast<uint64_t>(at.origin) * static_cast<uint64_t>(across_tiles);
     element += static_cast<uint64_t>(within) * static_cast<uint64_t>(stride);
   }
   return static_cast<int64_t>(element);
@@ -65,13 +78,18 @@ kir::Address NestEmitter::address(Place& place, const Index& index, int64_t tile
     at.index = term;
     at.scale = stride * bytes;
   };
+  // A block's copy is placed for whole tiles, and a narrow one has less of itself ahead of the block.
+  for (const auto [axis, stride] : index.axes) {
+    const int64_t spared = stride - strides_of(index, tile_stride, axis).second;
+    if (spared != 0 && spans_[axis]) add(spans_[axis]->first, spared);
+  }
   AxisSet entered = 0;
   for (const Scope& scope : scopes_) {
     if (scope.is_branch) continue;
     entered |= scope.axis;
     if (scope.axis != 0) {
       const int axis = std::countr_zero(scope.axis);
-      const int64_t stride = tile_stride != 0 && axis == tiling_.vector_axis ? tile_stride : index.stride_of(axis);
+      const int64_t stride = strides_of(index, tile_stride, axis).first;
       if (stride != 0 && segment(axis).counter != kir::Value::none) add(segment(axis).counter, stride);
     }
     for (const auto [id, stride] : index.values) {

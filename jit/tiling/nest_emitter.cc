@@ -23,6 +23,12 @@ void NestEmitter::run() {
   walk(tiling_.order, no_state, [&] { emit_tile(); });
 }
 
+void NestEmitter::run_block(const Spans& spans, const PartialSums* sums) {
+  spans_ = spans;
+  partial_sums_ = sums;
+  run();
+}
+
 // Only a long loop polls. Its trips are then either long too, or wait for memory.
 void NestEmitter::on_enter(int axis) {
   constexpr double long_loop = 10;  // times what is worth threads: about a millisecond
@@ -49,10 +55,42 @@ void NestEmitter::emit_tile() {
   const Points tile = points(tiling_.order);
   // Reductions come first, for the whole tile, so that nothing else is alive while their loops run.
   for (const ReductionLoop& loop : nest_.loops) evaluate(loop.reductions.front(), tile);
-  if (has_ordered_axis(nest_)) {
-    emit_ordered_stores(tile);
-    return;
-  }
+  if (partial_sums_ != nullptr) return continue_sums(tile);
+  has_ordered_axis(nest_) ? emit_ordered_stores(tile) : emit_stores(tile);
+}
+
+// Adds the sums of the earlier blocks to this one's. The last block goes on to the stores, and any other sets them
+// aside.
+void NestEmitter::continue_sums(PointSpan tile) {
+  const Span& depth = *spans_[partial_sums_->depth_axis];
+  const auto for_each_sum = [&](auto visit) {
+    const PlacePtr* place = partial_sums_->places.data();
+    size_t entry = 0;
+    for (const ExprId id : nest_.loops[0].reductions) {
+      for (const Point point : tile) visit(entry++, id, point, **place);
+      ++place;
+    }
+  };
+  const auto at = [&](Place& place, Point point) { return address(place, partial_sums_->index, 0, point); };
+  kir::Values own, totals;
+  for_each_sum([&](size_t, ExprId id, Point point, Place&) { own.push_back(evaluate(id, point)); });
+  builder_.begin_if(builder_.compare(Compare::not_equal, depth.first, emission_.integer(0)));
+  for_each_sum([&](size_t i, ExprId, Point point, Place& place) {
+    totals.push_back(builder_.binary(Binary::add, own[i], builder_.load(builder_.type(own[i]), at(place, point))));
+  });
+  builder_.begin_else(totals);
+  totals = builder_.end_if(own);
+
+  builder_.begin_if(depth.is_last);
+  scopes_.back().depth = builder_.depth();
+  for_each_sum([&](size_t i, ExprId id, Point point, Place&) { remember(id, point, totals[i]); });
+  emit_stores(tile);
+  builder_.begin_else({});
+  for_each_sum([&](size_t i, ExprId, Point point, Place& place) { builder_.store(at(place, point), totals[i]); });
+  builder_.end_if({});
+}
+
+void NestEmitter::emit_stores(PointSpan tile) {
   PendingStores pending;
   for (size_t first = 0; first < tile.size(); first += tiling_.batch) {
     prepare_stores(false, PointSpan(tile).subspan(first, tiling_.batch), pending);

@@ -32,8 +32,11 @@ class NestEmitter final : public TileWalker {
 
   NestEmitter(const Nest& nest, const Tiling& tiling, Emission& emission);
   void run();
+  // Only the part within the spans. With sums, that of the depth is one of several.
+  void run_block(const Spans& spans, const PartialSums* sums);
   // For a nest with a stretched version.
   void run_unless_stretched();
+  kir::Value length_of(int axis) override;
 
   // For the loops of reductions.
   kir::Values evaluate(ExprId id, PointSpan points);
@@ -60,6 +63,8 @@ class NestEmitter final : public TileWalker {
   // nest_emitter.cc
   void poll_stop();
   void emit_tile();
+  void emit_stores(PointSpan tile);
+  void continue_sums(PointSpan tile);
   void emit_ordered_stores(PointSpan tile);
   kir::Values compute(ExprId id, PointSpan points);
   kir::Values fused_sum(const Expr& sum, PointSpan points);
@@ -69,6 +74,7 @@ class NestEmitter final : public TileWalker {
   std::optional<kir::Value> recall(ExprId id, Point point) const;
 
   // nest_addresses.cc
+  std::pair<int64_t, int64_t> strides_of(const Index& index, int64_t tile_stride, int axis) const;
   int64_t constant_part(const Index& index, int64_t tile_stride, Point point) const;
   std::optional<int64_t> fixed_element(const Index& index, int64_t tile_stride, Point point);
   kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
@@ -80,7 +86,6 @@ class NestEmitter final : public TileWalker {
   void store(const PendingStore& pending);
 
   // nest_lengths.cc
-  kir::Value length_of(int axis) override;
   kir::Value require(const Expr& expr, Point point);
 
   // nest_shortcuts.cc
@@ -93,6 +98,7 @@ class NestEmitter final : public TileWalker {
 
   kir::Builder& builder_;
   std::vector<Scope> scopes_;
+  const PartialSums* partial_sums_ = nullptr;
 };
 
 }  // namespace gyre::compiler

@@ -15,9 +15,11 @@ void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, 
   const bool ragged = is_ragged(axes, state);
   const AxisTile whole = ragged ? AxisTile{tiling_.axes[axis].lanes, 1} : tiling_.axes[axis];
   kir::Builder& builder = emission_.builder;
-  const kir::Value length = length_of(axis);
+  const kir::Value start = spans_[axis] ? spans_[axis]->first : emission_.integer(0);
+  const kir::Value length = spans_[axis] ? spans_[axis]->end : length_of(axis);
+  const int64_t most = most_in_block(nest_, spans_, axis);
   const auto run_with = [&](AxisTile shape, kir::Value first, kir::Value end) {
-    count_from_none(first, end, shape.step(), state, [&](kir::Value counter) {
+    count(first, end, shape.step(), Trips::perhaps_none, state, [&](kir::Value counter) {
       enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside);
     });
   };
@@ -26,16 +28,16 @@ void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, 
   // A sum that may be long takes its whole blocks first. Where it is usually short, that costs one test.
   const int64_t longest = emission_.options.thresholds.longest_sum;
   const int64_t each = state.empty() || sums_.entries.empty() ? 0 : additions_in_trip(axes);
-  const bool may_be_long = along.bound / whole.step() * each > longest;
+  const bool may_be_long = most / whole.step() * each > longest;
   const int64_t block = may_be_long ? std::max<int64_t>(longest / 2 / each, 1) * whole.step() : 0;
   const auto run_blocks = [&](kir::Value first, kir::Value end) {
-    may_be_long ? in_blocks(first, end, along.bound, block, state, run_tiles) : run_tiles(first, end);
+    may_be_long ? in_blocks(first, end, most, block, state, run_tiles) : run_tiles(first, end);
   };
 
   kir::Value done = rounded_down(length, whole.step());
   if (axis == parallel_axis_) {
     share_up_to(done, whole.step(), state, run_blocks);
-  } else if (may_be_long && along.extent < block) {
+  } else if (may_be_long && along.extent < block && !spans_[axis]) {
     const kir::Value in_whole_blocks = rounded_down(length, block);
     const kir::Values untouched = state;
     builder.begin_if(builder.compare(kir::Compare::not_equal, in_whole_blocks, emission_.integer(0)), /*rare=*/true);
@@ -44,7 +46,7 @@ void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, 
     state = builder.end_if(untouched);
     run_tiles(in_whole_blocks, done);
   } else {
-    run_blocks(emission_.integer(0), done);
+    run_blocks(start, done);
   }
   if (whole.pieces > 1 && whole.lanes > 1) {
     const kir::Value in_vectors = rounded_down(length, whole.lanes);
@@ -108,21 +110,6 @@ kir::Value TileWalker::rounded_down(kir::Value length, int64_t step) {
   kir::Builder& builder = emission_.builder;
   if ((step & (step - 1)) == 0) return builder.binary(Binary::bit_and, length, emission_.integer(-step));
   return builder.binary(Binary::mul, quotient(length, step), emission_.integer(step));
-}
-
-void TileWalker::count_from_none(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
-                                 absl::FunctionRef<void(kir::Value counter)> body) {
-  kir::Builder& builder = emission_.builder;
-  builder.begin_loop();
-  const kir::Value counter = builder.carry(first);
-  for (kir::Value& value : state) value = builder.carry(value);
-  const kir::Values carries = state;
-  builder.exit_if(builder.compare(kir::Compare::less_equal, end, counter));
-  body(counter);
-  for (size_t i = 0; i < state.size(); ++i) builder.set_next(carries[i], state[i]);
-  builder.set_next(counter, builder.binary(Binary::add, counter, emission_.integer(step)));
-  builder.end_loop();
-  state = carries;
 }
 
 }  // namespace gyre::compiler

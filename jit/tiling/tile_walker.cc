@@ -43,7 +43,13 @@ void TileWalker::walk(absl::Span<const int> axes, kir::Values& state, absl::Func
   if (rest == 0) return;
   const auto pieces = static_cast<int>((rest + tail_lanes - 1) / tail_lanes);
   const auto overlap = static_cast<int>(int64_t{pieces} * tail_lanes - rest);
-  enter(axis, {.origin = extent - rest, .lanes = tail_lanes, .pieces = pieces, .overlap = overlap}, inside);
+  const Segment tail{.origin = extent - rest, .lanes = tail_lanes, .pieces = pieces, .overlap = overlap};
+  if (!spans_[axis]) return enter(axis, tail, inside);
+  const kir::Values untouched = state;
+  emission_.builder.begin_if(spans_[axis]->is_last);
+  enter(axis, tail, inside);
+  emission_.builder.begin_else(state);
+  state = emission_.builder.end_if(untouched);
 }
 
 void TileWalker::enter(int axis, const Segment& segment, absl::FunctionRef<void()> inside) {
@@ -62,19 +68,23 @@ void TileWalker::whole_tiles(absl::Span<const int> axes, int64_t trips, kir::Val
   const int axis = axes.front();
   const AxisTile shape = tiling_.axes[axis];
   const auto run_tiles = [&](kir::Value first, kir::Value end) {
-    count(first, end, shape.step(), state, [&](kir::Value counter) {
+    count(first, end, shape.step(), Trips::some, state, [&](kir::Value counter) {
       enter(axis, {.counter = counter, .lanes = shape.lanes, .pieces = shape.pieces}, inside);
     });
   };
   const auto run = [&](kir::Value first, kir::Value end) {
-    const int64_t most = axis == parallel_axis_ ? (trips + max_chunks - 1) / max_chunks : trips;
+    const int64_t most = axis == parallel_axis_ ? (trips + max_chunks - 1) / max_chunks
+                         : spans_[axis]         ? spans_[axis]->most / shape.step()
+                                                : trips;
     const int64_t longest = emission_.options.thresholds.longest_sum, each = additions_in_trip(axes);
     if (state.empty() || sums_.entries.empty() || most * each <= longest) return run_tiles(first, end);
     in_blocks(first, end, most * shape.step(), std::max<int64_t>(longest / 2 / each, 1) * shape.step(), state,
               run_tiles);
   };
   if (axis == parallel_axis_) remark(emission_.options, nest_, "runs on several threads");
-  if (axis != parallel_axis_) {
+  if (const std::optional<Span>& span = spans_[axis]) {
+    run(span->first, emission_.builder.binary(Binary::min, span->end, emission_.integer(trips * shape.step())));
+  } else if (axis != parallel_axis_) {
     run(emission_.integer(0), emission_.integer(trips * shape.step()));
   } else if (state.empty()) {
     const kir::Builder::Tasks tasks = emission_.begin_parallel(trips);
@@ -103,7 +113,7 @@ void TileWalker::in_chunks(int64_t chunks, kir::Value length, kir::Value end, ki
   const kir::Values identities = state;
   const kir::Builder::Tasks tasks = emission_.begin_parallel(chunks);
   kir::Values no_state;
-  count(tasks.first, tasks.last, 1, no_state, [&](kir::Value chunk) {
+  count(tasks.first, tasks.last, 1, Trips::some, no_state, [&](kir::Value chunk) {
     const kir::Value first = builder.binary(Binary::mul, chunk, length);
     run(first, builder.binary(Binary::min, builder.binary(Binary::add, first, length), end));
     for (size_t i = 0; i < state.size(); ++i) builder.store(partial(chunk, i), state[i]);
@@ -111,7 +121,7 @@ void TileWalker::in_chunks(int64_t chunks, kir::Value length, kir::Value end, ki
   emission_.end_parallel();
 
   state = identities;
-  count(emission_.integer(0), emission_.integer(chunks), 1, state, [&](kir::Value chunk) {
+  count(emission_.integer(0), emission_.integer(chunks), 1, Trips::some, state, [&](kir::Value chunk) {
     for (size_t i = 0; i < state.size(); ++i) {
       state[i] = merge_(i, state[i], builder.load(builder.type(state[i]), partial(chunk, i)));
     }
@@ -149,20 +159,21 @@ void TileWalker::in_blocks(kir::Value first, kir::Value end, int64_t length, int
   builder.end_loop();
 }
 
-// Runs at least once.
-void TileWalker::count(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
+void TileWalker::count(kir::Value first, kir::Value end, int64_t step, Trips trips, kir::Values& state,
                        absl::FunctionRef<void(kir::Value counter)> body) {
   kir::Builder& builder = emission_.builder;
   builder.begin_loop();
   const kir::Value counter = builder.carry(first);
   for (kir::Value& value : state) value = builder.carry(value);
   const kir::Values carries = state;
+  if (trips == Trips::perhaps_none) builder.exit_if(builder.compare(kir::Compare::less_equal, end, counter));
   body(counter);
   for (size_t i = 0; i < state.size(); ++i) builder.set_next(carries[i], state[i]);
   const kir::Value next = builder.binary(Binary::add, counter, emission_.integer(step));
   builder.set_next(counter, next);
-  builder.exit_if(builder.compare(kir::Compare::equal, next, end));
+  if (trips == Trips::some) builder.exit_if(builder.compare(kir::Compare::equal, next, end));
   builder.end_loop();
+  if (trips == Trips::perhaps_none) state = carries;
 }
 
 Points TileWalker::points(const AxisList& axes) const {

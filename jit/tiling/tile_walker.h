@@ -14,7 +14,7 @@
 #include <functional>
 #include <utility>
 
-#include "jit/tiling/tiling.h"
+#include "jit/tiling/blocks.h"
 
 namespace gyre::compiler {
 
@@ -80,6 +80,7 @@ class TileWalker {
   const Nest& nest_;
   const Tiling& tiling_;
   Emission& emission_;
+  Spans spans_;
 
  private:
   void enter(int axis, const Segment& segment, absl::FunctionRef<void()> inside);
@@ -88,7 +89,8 @@ class TileWalker {
   void in_chunks(int64_t chunks, kir::Value length, kir::Value end, kir::Values& state, Run run);
   int64_t additions_in_trip(absl::Span<const int> axes) const;
   void in_blocks(kir::Value first, kir::Value end, int64_t length, int64_t shortest, kir::Values& state, Run run);
-  void count(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
+  enum class Trips : uint8_t { some, perhaps_none };
+  void count(kir::Value first, kir::Value end, int64_t step, Trips trips, kir::Values& state,
              absl::FunctionRef<void(kir::Value counter)> body);
 
   // tile_lengths.cc
@@ -99,8 +101,6 @@ class TileWalker {
   void share_up_to(kir::Value end, int64_t step, kir::Values& state, Run run);
   kir::Value quotient(kir::Value length, int64_t divisor);
   kir::Value rounded_down(kir::Value length, int64_t step);
-  void count_from_none(kir::Value first, kir::Value end, int64_t step, kir::Values& state,
-                       absl::FunctionRef<void(kir::Value counter)> body);
 
   static constexpr int64_t max_chunks = 32;
 

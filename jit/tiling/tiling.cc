@@ -6,6 +6,7 @@
 #include <bit>
 #include <limits>
 
+#include "jit/tiling/blocks.h"
 #include "jit/tiling/cost_model.h"
 
 namespace gyre::compiler {
@@ -188,13 +189,7 @@ class Tiler {
         if (partner) tiling_.axes[*partner].pieces = rows;
       }
     }
-    if (!partner) return;
-    // One panel of columns stays in the cache while the rows stream past it.
-    auto* columns_at = std::ranges::find(tiling_.order, axis);
-    auto* rows_at = std::ranges::find(tiling_.order, *partner);
-    const int64_t depth = nest_.axes[nest_.loops.front().axes.back()].extent;
-    const int64_t cached_elements = options_.thresholds.near_cache_elements;
-    if (rows_at < columns_at && depth * nest_.axes[axis].extent > cached_elements) std::iter_swap(rows_at, columns_at);
+    tiling_.row_axis = partner.value_or(-1);
   }
 
   // The reductions are vectors, or nothing is. Several results at once share loads and overlap their latencies.
@@ -247,7 +242,9 @@ std::optional<int> Tiling::first_looped(const Nest& nest) const {
 
 Tiling choose_tiling(const Nest& nest, Emission& emission) {
   if (nest.axes.empty()) return {};
-  return Tiler(nest, emission).run();
+  Tiling tiling = Tiler(nest, emission).run();
+  if (!nest.loops.empty() && tiling.vector_axis >= 0) choose_blocks(nest, tiling, emission);
+  return tiling;
 }
 
 }  // namespace gyre::compiler

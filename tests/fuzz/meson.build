@@ -11,6 +11,7 @@ test_sources = differential_sources + files(
   'judge.cc',
   'lengths_test.cc',
   'movement.cc',
+  'products_test.cc',
   'rounding_test.cc',
   'shrink.cc',
 )
