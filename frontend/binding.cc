@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "frontend/control/loop_recorder.h"
+#include "frontend/function/program.h"
 #include "frontend/tensor/apply.h"
 #include "frontend/trace/trace.h"
 #include "runtime/printer.h"
@@ -22,6 +23,24 @@ frontend::Trace& open_trace() {
 }
 
 }  // namespace
+
+compiler::Demands& demands() { return open_trace().demands(); }
+
+std::optional<Code> Code::of(const ConcreteFunctionBase& function) {
+  Code code;
+  code.program_ = internal_program(function);
+  code.code_ = code.program_->executable()->native();
+  code.has_lists_ = !code.program_->graph().lists.empty();
+  return code.code_ != nullptr ? std::optional(std::move(code)) : std::nullopt;
+}
+
+void Code::run(const void* const* inputs, void* const* outputs, void* const* variables) const {
+  if (!has_lists_) return code_->run({inputs, outputs, variables});
+  const frontend::StateLease lease({.lists = program_->recording().externals.lists}, program_->graph().lists);
+  code_->run({inputs, outputs, variables, lease.state().lists.data()});
+}
+
+const std::vector<int>& Code::deciding_inputs() const { return code_->deciding_inputs(); }
 
 Tensor unspecified(const Spec& type) {
   return frontend::apply(rt::Op::uninitialized, {}, rt::NewType::of(type.dtype, type.shape));
@@ -78,7 +97,9 @@ std::vector<Tensor> Branch::finish(const Tensor& predicate, std::span<const Tens
       node.regions[1].results.push_back(column.second);
     }
   }
-  if (!selected.empty() || rt::has_effect(node)) {
+  const bool may_fail = trace.demands().faults != compiler::Faults::any &&
+                        !(node.regions[0].nodes.empty() && node.regions[1].nodes.empty());
+  if (!selected.empty() || may_fail || rt::has_effect(node)) {
     const rt::Values values = trace.builder().add(std::move(node));
     for (size_t i = 0; i < selected.size(); ++i) joined[selected[i]] = values[i];
   }

@@ -5,6 +5,7 @@
 // variables, so it gets the recorders underneath: it says what is carried, and they make the node.
 #pragma once
 
+#include <gyre/concrete_function.h>
 #include <gyre/export.h>
 #include <gyre/tensor.h>
 
@@ -12,11 +13,40 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "jit/target/demands.h"
+
+namespace gyre::compiler {
+class NativeCode;
+}
+
 namespace gyre::binding {
+
+// Those of the function that is being traced. One that shares buffers and has Code may be run only through that.
+GYRE_API compiler::Demands& demands();
+
+// The machine code of a function, for a caller who has checked its buffers.
+class GYRE_API Code {
+ public:
+  // None unless it needs nothing but buffers of the function's own types.
+  static std::optional<Code> of(const ConcreteFunctionBase& function);
+
+  // The caller's own memory stands for each Variable, in the order in which the trace first used them.
+  void run(const void* const* inputs, void* const* outputs, void* const* variables) const;
+  // Of code that shares buffers: the inputs on which it depends whether a call fails.
+  const std::vector<int>& deciding_inputs() const;
+
+ private:
+  Code() = default;
+
+  std::shared_ptr<const frontend::Program> program_;
+  const compiler::NativeCode* code_ = nullptr;
+  bool has_lists_ = false;
+};
 
 // A value of this type that no correct program looks at.
 GYRE_API Tensor unspecified(const Spec& type);

@@ -26,6 +26,7 @@ binding_dep = declare_dependency(
 )
 native_sources = files(
   'native/module.cc',  # first, since it defines NumPy's table of functions
+  'native/backup.cc',
   'native/calls.cc',
   'native/derivatives.cc',
   'native/errors.cc',
@@ -34,6 +35,7 @@ native_sources = files(
   'native/ops.cc',
   'native/recorders.cc',
   'native/tensors.cc',
+  'native/work.cc',
 )
 
 subdir('gyre')

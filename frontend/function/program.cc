@@ -80,7 +80,7 @@ Program::Program(std::shared_ptr<const TracedFunction> function, const Arguments
       input_types_(arguments.types()),
       compilations_(compilations) {
   if (all_known(input_types_)) {
-    executable_.emplace(recording().graph, input_types_, compilations);
+    executable_.emplace(recording().graph, input_types_, compilations, compiler::OpenAxes(), recording().demands);
     has_buffers_ = all_known(output_types());
   } else {
     partial_graph_ = rt::specialise(recording().graph, input_types_);
@@ -154,7 +154,7 @@ void Program::call_checked(Tree tree, detail::MakeResult make_result) const {
 }
 
 void Program::record_call(Trace& trace, Tree arguments, detail::MakeResult make_result) const {
-  const auto& [graph, externals, captures] = recording();
+  const auto& [graph, externals, captures, demands] = recording();
   rt::Values values;
   for (const Tensor* leaf : leaves_of(arguments)) values.push_back(trace.value_of(*leaf, {}));
   std::vector<rt::Slot> variables;

@@ -20,6 +20,10 @@ namespace gyre {
 // For code that saves a function. The graph's variable i is ConcreteFunctionBase::variables()[i].
 inline const rt::Graph& internal_graph(const GraphView& view) { return *view.graph_; }
 
+inline const std::shared_ptr<const frontend::Program>& internal_program(const ConcreteFunctionBase& function) {
+  return function.program_;
+}
+
 }  // namespace gyre
 
 namespace gyre::frontend {

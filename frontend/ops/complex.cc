@@ -31,7 +31,8 @@ Complex operator*(const Complex& a, const Complex& b) {
 Complex operator/(const Complex& a, const Complex& b) {
   const Tensor is_flat = abs(b.real) >= abs(b.imag);
   const Tensor larger = where(is_flat, b.real, b.imag), smaller = where(is_flat, b.imag, b.real);
-  const Tensor ratio = smaller / where(larger == 0, 1, larger), scale = larger + smaller * ratio;
+  const Tensor is_zero = larger == 0;
+  const Tensor ratio = smaller / where(is_zero, 1, larger), scale = where(is_zero, 0, larger + smaller * ratio);
   const Tensor along = where(is_flat, a.real, a.imag), across = where(is_flat, a.imag, a.real);
   return {(along + across * ratio) / scale, where(is_flat, across - along * ratio, along * ratio - across) / scale};
 }
@@ -43,7 +44,7 @@ Complex log(const Complex& z) { return {log(abs(z)), angle(z)}; }
 
 Complex exp(const Complex& z) {
   const Tensor magnitude = exp(z.real);
-  return {magnitude * cos(z.imag), where((z.imag == 0) & isinf(magnitude), z.imag, magnitude * sin(z.imag))};
+  return {magnitude * cos(z.imag), where((z.imag == 0) & !isfinite(magnitude), z.imag, magnitude * sin(z.imag))};
 }
 
 Complex matmul(const Complex& a, const Complex& b) {

@@ -119,7 +119,8 @@ rt::Slot Trace::add_local_list(const Spec& element) { return builder_.add_list(e
 Recording Trace::finish(rt::Values results) {
   watcher_.check_complete();
   externals_.lists.resize(builder_.graph().lists.size());
-  Recording recording{std::move(builder_).finish(std::move(results)), std::move(externals_), std::move(captures_)};
+  Recording recording{std::move(builder_).finish(std::move(results)), std::move(externals_), std::move(captures_),
+                      std::move(demands_)};
   drop_unused_constants(recording.graph);
   return recording;
 }

@@ -11,6 +11,7 @@
 #include "frontend/tensor/content.h"
 #include "frontend/thread_state.h"
 #include "frontend/trace/watcher.h"
+#include "jit/target/demands.h"
 #include "runtime/graph/builder.h"
 #include "runtime/location.h"
 
@@ -21,6 +22,7 @@ struct Recording {
   rt::Graph graph;
   Externals externals;
   std::vector<rt::Array> captures;
+  compiler::Demands demands;
 };
 
 // It is the thread's current trace from its construction to its destruction.
@@ -73,6 +75,8 @@ class Trace {
   // The variables that this trace created, with their initial values: none if that was concrete.
   std::vector<NewVariable>& new_variables() { return new_variables_; }
 
+  compiler::Demands& demands() { return demands_; }
+
   Recording finish(rt::Values results);
 
  private:
@@ -98,6 +102,7 @@ class Trace {
   absl::flat_hash_map<const void*, rt::Slot> slots_;
   std::vector<rt::Array> captures_;
   std::vector<NewVariable> new_variables_;
+  compiler::Demands demands_;
 };
 
 // The innermost open region, which is discarded if an exception passes through.

@@ -101,6 +101,8 @@ class GYRE_API ConcreteFunctionBase {
   void call(detail::Tree arguments, detail::MakeResult make_result) const;
 
  private:
+  friend const std::shared_ptr<const frontend::Program>& internal_program(const ConcreteFunctionBase& function);
+
   std::shared_ptr<const frontend::Program> program_;
 };
 

@@ -38,6 +38,11 @@ rt::Array padded_to(const rt::Array& input, const Shape& bounds) {
   return padded;
 }
 
+bool is_fixed(const rt::Graph& graph, const OpenAxes& open, const BoundedGraph& bounded) {
+  const auto is_known = [&](rt::Value result) { return graph.shape(result).is_known(); };
+  return open.first_lengths.empty() && !bounded.has_guesses && std::ranges::all_of(graph.body.results, is_known);
+}
+
 }  // namespace
 
 BoundedCode::BoundedCode(const rt::Graph& graph, const OpenAxes& open, const CompileOptions& options,
@@ -47,12 +52,8 @@ BoundedCode::BoundedCode(const rt::Graph& graph, const OpenAxes& open, const Com
       options_(options),
       compilations_(std::move(compilations)),
       changes_(graph),
-      latest_(build({.inputs = open.inputs, .is_tight = is_tight}, open.first_lengths)) {
-  const auto is_known = [&](rt::Value result) { return graph.shape(result).is_known(); };
-  if (open.first_lengths.empty() && !latest_->bounded.has_guesses &&
-      std::ranges::all_of(graph.body.results, is_known)) {
-    fixed_code_ = latest_->code.get();
-  }
+      latest_(build({.inputs = open.inputs, .is_tight = is_tight, .faults = options.faults}, open.first_lengths)) {
+  if (is_fixed(graph, open, latest_->bounded)) fixed_code_ = latest_->code.get();
 }
 
 std::shared_ptr<const rt::Graph> BoundedCode::bounded_graph() const {
@@ -70,7 +71,9 @@ BoundedCode::VersionPtr BoundedCode::build(LengthPlan plan, absl::Span<const int
   }
   try {
     auto version = std::make_shared<Version>(Version{plan, bound_lengths(graph_, plan), nullptr});
-    version->code = compile(version->bounded.graph, options_);
+    CompileOptions options = options_;
+    if (!is_fixed(graph_, open_, version->bounded)) options.shared_buffers.clear();
+    version->code = compile(version->bounded.graph, options);
     ++*compilations_;
     if (plan.is_tight || !is_wasteful(*version)) return version;
   } catch (const LimitError&) {

@@ -31,6 +31,7 @@ struct Pass {
 constexpr std::array first_passes = {
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"expose_faults", expose_faults},
+    Pass{"order_faults", order_faults},
     Pass{"share_rolls", share_rolls},
     Pass{"decompose", decompose},
     Pass{"convert_cheap_branches", convert_cheap_branches},
@@ -69,6 +70,7 @@ constexpr std::array last_passes = {
     Pass{"rewind_updates", rewind_updates},
     Pass{"branch_large_selects", branch_large_selects},
     Pass{"hoist_invariants", hoist_invariants},
+    Pass{"keep_faults", keep_faults},
 };
 
 #ifdef NDEBUG
@@ -89,7 +91,8 @@ void run_passes(absl::Span<const Pass> passes, rt::Graph& graph, const CompileOp
   }
 }
 
-Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
+// Leaves the graph as the passes have made it.
+Lowered to_kernel_ir(rt::Graph& graph, const CompileOptions& options) {
   const rt::FloatMode mode = rt::FloatMode::for_compiling();
   run_passes(first_passes, graph, options);
   if (has_loop_over_elements(graph)) {
@@ -107,13 +110,14 @@ Lowered to_kernel_ir(rt::Graph graph, const CompileOptions& options) {
   return lower(graph, schedule, buffers, options);
 }
 
-std::unique_ptr<NativeCode> compile_here(const rt::Graph& graph, const CompileOptions& options) {
+std::unique_ptr<NativeCode> compile_here(rt::Graph graph, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   auto [function, data] = to_kernel_ir(graph, options);
   if (rt::debug_level() >= 4) rt::debug_print(kir::ir_text(function));
   if (rt::debug_level() >= 5) rt::debug_print(kir::assembly(function));
+  std::vector<int> deciding = options.shared_buffers.empty() ? std::vector<int>() : deciding_inputs(graph);
   auto code = std::make_unique<NativeCode>(std::make_unique<NativeCode::Parts>(
-      NativeCode::Parts{kir::generate(std::move(function), graph.name), std::move(data)}));
+      NativeCode::Parts{kir::generate(std::move(function), graph.name), std::move(data), std::move(deciding)}));
   if (rt::debug_level() >= 1) {
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     rt::debug_print(fmt::format("gyre: compiled {} in {:.3f} ms: {} values, {} bytes of code, {} of scratch",
@@ -136,7 +140,8 @@ std::unique_ptr<NativeCode> compile(const rt::Graph& graph, const CompileOptions
 
 std::string assembly(const rt::Graph& graph, const CompileOptions& options) {
   std::string text;
-  rt::with_stack(compiler_stack_bytes, [&] { text = kir::assembly(to_kernel_ir(graph, options).function); });
+  rt::Graph copy = graph;
+  rt::with_stack(compiler_stack_bytes, [&] { text = kir::assembly(to_kernel_ir(copy, options).function); });
   return text;
 }
 
@@ -144,7 +149,8 @@ std::string explain(const rt::Graph& graph, CompileOptions options) {
   Remarks remarks;
   options.remarks = &remarks;
   if (rt::debug_level() >= 2) rt::debug_print("gyre: compiling again, for explain()");
-  rt::with_stack(compiler_stack_bytes, [&] { to_kernel_ir(graph, options); });
+  rt::Graph copy = graph;
+  rt::with_stack(compiler_stack_bytes, [&] { to_kernel_ir(copy, options); });
   return remarks.to_string();
 }
 

@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <mutex>
+#include <utility>
 
 #include "jit/codegen/executable_memory.h"
 #include "jit/driver/compile.h"
@@ -22,21 +23,30 @@ void warn_of_interpreter(std::string_view reason) {
 }  // namespace
 
 Executable::Executable(const rt::Graph& traced, absl::Span<const rt::Type> inputs, const CompileCount& compilations,
-                       const OpenAxes& open)
-    : graph_(rt::specialise(traced, inputs)), changes_(graph_), compilations_(compilations) {
+                       const OpenAxes& open, Demands demands)
+    : demands_(std::move(demands)),
+      graph_(rt::specialise(traced, inputs)),
+      changes_(graph_),
+      compilations_(compilations) {
   try {
     if (const std::optional<Target> host = Target::host(); !host) {
       warn_of_interpreter("this CPU has no back end (x86-64 needs AVX2 and FMA)");
     } else if (rt::has_known_shapes(graph_)) {
-      native_ = compile(graph_, {*host});
+      native_ = compile(graph_, options_for(*host));
     } else {
-      bounded_ = std::make_unique<BoundedCode>(graph_, open, CompileOptions{*host}, compilations);
+      bounded_ = std::make_unique<BoundedCode>(graph_, open, options_for(*host), compilations);
     }
   } catch (const kir::ExecutableMemoryRefused& refusal) {
     warn_of_interpreter(refusal.what());
   }
   if (!is_native()) plan_ = rt::make_plan(graph_.body);
   if (!bounded_) ++*compilations;  // bounded code counts its own
+}
+
+CompileOptions Executable::options_for(const Target& target) const {
+  CompileOptions options{.target = target, .faults = demands_.faults};
+  if (!bounded_ || bounded_->fixed_code() != nullptr) options.shared_buffers = demands_.shared_buffers;
+  return options;
 }
 
 const NativeCode& Executable::native_in_place(size_t pairs, InPlaceCode::Shares shares) const {

@@ -20,9 +20,10 @@ namespace gyre::compiler {
 // at once.
 class Executable {
  public:
-  // Specialises the graph to the inputs, and compiles it. Only their open axes have unknown sizes.
+  // Specialises the graph to the inputs, and compiles it. Only their open axes have unknown sizes. If buffers are
+  // demanded to be shared and there is native() code, nothing else may be run.
   Executable(const rt::Graph& traced, absl::Span<const rt::Type> inputs, const CompileCount& compilations,
-             const OpenAxes& open = {});
+             const OpenAxes& open = {}, Demands demands = {});
 
   // The specialised graph. A result's shape is partial if it depends on data or on an open axis.
   const rt::Graph& graph() const { return graph_; }
@@ -40,8 +41,10 @@ class Executable {
 
   // A text, such as the assembly, about the graph that was compiled.
   std::string describe(absl::FunctionRef<std::string(const rt::Graph&)> text_of) const;
+  CompileOptions options_for(const Target& target) const;
 
  private:
+  Demands demands_;
   rt::Graph graph_;
   std::unique_ptr<NativeCode> native_;    // if every shape is known
   std::unique_ptr<BoundedCode> bounded_;  // if not

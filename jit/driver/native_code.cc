@@ -26,6 +26,8 @@ void NativeCode::run(const Buffers& buffers) const {
   throw_fault(parts_->data.faults[status - 1], frame);
 }
 
+const std::vector<int>& NativeCode::deciding_inputs() const { return parts_->deciding_inputs; }
+
 size_t NativeCode::code_bytes() const { return parts_->code.size(); }
 
 size_t NativeCode::scratch_bytes() const { return static_cast<size_t>(parts_->data.scratch_bytes); }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "jit/emission/buffers.h"
 
@@ -16,6 +17,9 @@ class NativeCode {
 
   // Throws what the interpreter would. Any number of threads may call it at once.
   void run(const Buffers& buffers) const;
+
+  // Of code that works in place: the inputs on which it depends whether a call fails.
+  const std::vector<int>& deciding_inputs() const;
 
   size_t code_bytes() const;
   size_t scratch_bytes() const;

@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "jit/target/demands.h"
 #include "runtime/graph/graph.h"
 
 namespace gyre::compiler {
@@ -41,6 +42,7 @@ struct LengthPlan {
   absl::flat_hash_map<int, int64_t> reached;  // by guess, the length that outgrew it
   // Guesses are as small as they can be, and stand in for any bound that is not small.
   bool is_tight = false;
+  Faults faults = Faults::any;
 };
 
 struct BoundedGraph {

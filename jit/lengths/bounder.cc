@@ -68,7 +68,7 @@ BoundedGraph Bounder::bound() && {
     result = base_of(result);
   }
   results.insert(results.end(), result_lengths.begin(), result_lengths.end());
-  bounded.graph = eliminate_dead(std::move(builder).finish(std::move(results)), {});
+  bounded.graph = eliminate_dead(std::move(builder).finish(std::move(results)), {.faults = plan_.faults});
   bounded.has_guesses = any_node(bounded.graph.body, [](const Node& node) {
     return node.op == Op::require && node.get<rt::Requirement>().kind == rt::Requirement::Kind::guess;
   });

@@ -7,9 +7,31 @@
 namespace gyre::compiler {
 namespace {
 
+using NodeTest = bool (*)(const Node&);
+
+// Whether the node, or one inside it, may raise an error of the program's.
+bool can_fail(const Node& node) {
+  if (const auto* indexing = std::get_if<rt::Indexing>(&node.attributes)) return indexing->bounds == rt::Bounds::raise;
+  if (node.op == Op::require) return node.get<rt::Requirement>().kind != rt::Requirement::Kind::guess;
+  return is_check(node.op) || node.op == Op::check || std::ranges::any_of(node.regions, [](const Region& region) {
+           return std::ranges::any_of(region.nodes, can_fail);
+         });
+}
+
+bool acts_or_fails(const Node& node) { return rt::has_effect(node) || can_fail(node); }
+
+// Whether an index is in a list's range depends on all that was done to it.
+bool decides_failure(const Node& node) {
+  const auto uses_list = [](const Node& inner) { return std::holds_alternative<rt::Slot>(inner.attributes); };
+  return can_fail(node) || uses_list(node) ||
+         std::ranges::any_of(node.regions, [&](const Region& region) { return any_node(region, uses_list); });
+}
+
+// What the nodes that must run need, and the given values.
 class DeadValues {
  public:
-  explicit DeadValues(const rt::Graph& graph) : defined_(definitions(graph)), carry_of_(graph), live_(graph) {
+  DeadValues(const rt::Graph& graph, NodeTest must_run, rt::ValueSpan wanted)
+      : must_run_(must_run), defined_(definitions(graph)), carry_of_(graph), live_(graph) {
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::while_loop) return;
       for (const Region& region : node.regions) {
@@ -17,9 +39,9 @@ class DeadValues {
       }
     });
     for_each_node(graph.body, [&](const Node& node) {
-      if (rt::has_effect(node)) need_inputs(node);
+      if (must_run(node)) need_inputs(node);
     });
-    for (const Value result : graph.body.results) need(result);
+    for (const Value value : wanted) need(value);
     while (!pending_.empty()) {
       const Value value = pending_.back();
       pending_.pop_back();
@@ -27,9 +49,11 @@ class DeadValues {
     }
   }
 
+  bool is_live(Value value) const { return live_[value]; }
+
   void sweep(Region& region) const {
     std::erase_if(region.nodes, [&](const Node& node) {
-      return std::ranges::none_of(node.results, [&](Value result) { return live_[result]; }) && !rt::has_effect(node);
+      return std::ranges::none_of(node.results, [&](Value result) { return live_[result]; }) && !must_run_(node);
     });
     for (Node& node : region.nodes) {
       if (!node.regions.empty()) drop_dead_results(node);
@@ -87,6 +111,7 @@ class DeadValues {
     }
   }
 
+  NodeTest must_run_;
   ValueMap<const Node*> defined_;
   ValueMap<std::optional<Value>> carry_of_;
   ValueMap<bool> live_;
@@ -95,9 +120,19 @@ class DeadValues {
 
 }  // namespace
 
-rt::Graph eliminate_dead(rt::Graph graph, const CompileOptions& /*options*/) {
-  DeadValues(graph).sweep(graph.body);
+rt::Graph eliminate_dead(rt::Graph graph, const CompileOptions& options) {
+  const NodeTest must_run = options.faults == Faults::any ? rt::has_effect : acts_or_fails;
+  DeadValues(graph, must_run, graph.body.results).sweep(graph.body);
   return graph;
+}
+
+std::vector<int> deciding_inputs(const rt::Graph& graph) {
+  const DeadValues needed(graph, decides_failure, {});
+  std::vector<int> inputs;
+  for (int i = 0; i < std::ssize(graph.body.parameters); ++i) {
+    if (needed.is_live(graph.body.parameters[i])) inputs.push_back(i);
+  }
+  return inputs;
 }
 
 }  // namespace gyre::compiler

@@ -10,6 +10,7 @@ compiler_sources += files(
   'expose_faults.cc',
   'hoist_invariants.cc',
   'index_through_rows.cc',
+  'keep_faults.cc',
   'loop_phases.cc',
   'lower_maps.cc',
   'rewind_updates.cc',

@@ -1,17 +1,28 @@
 // The graph passes. Each takes a graph whose shapes are all known, and keeps its meaning.
 #pragma once
 
+#include <vector>
+
 #include "jit/target/options.h"
 #include "runtime/graph/graph.h"
 
 namespace gyre::compiler {
 
-// Drops the nodes, carries, stacks and branch results that no result and no effect needs.
+// Drops the nodes, carries, stacks and branch results that no result, no effect and no kept fault needs.
 rt::Graph eliminate_dead(rt::Graph graph, const CompileOptions& options);
+
+// The positions of the parameters on which it depends whether the graph fails.
+std::vector<int> deciding_inputs(const rt::Graph& graph);
 
 // Moves every fault out of its op into a check_index or check_divisor node. Gathers are then plain loads, which may
 // be fused, repeated or hoisted, and checks are values, which may be shared, masked or proven needless.
 rt::Graph expose_faults(rt::Graph graph, const CompileOptions& options);
+
+// Where faults are ordered, has each check made where it stands.
+rt::Graph order_faults(rt::Graph graph, const CompileOptions& options);
+
+// Where faults are kept, has each check made that nothing would evaluate in full.
+rt::Graph keep_faults(rt::Graph graph, const CompileOptions& options);
 
 // Makes the rolls of one tensor slices of a single copy with a wrapped halo.
 rt::Graph share_rolls(rt::Graph graph, const CompileOptions& options);

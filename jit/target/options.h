@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "jit/target/demands.h"
 #include "jit/target/target.h"
 
 namespace gyre::compiler {
@@ -49,13 +50,6 @@ struct Thresholds {
   bool operator==(const Thresholds&) const = default;
 };
 
-// The caller passes the same memory for this input and this output.
-struct SharedBuffer {
-  int input;
-  int output;
-  bool operator==(const SharedBuffer&) const = default;
-};
-
 class Remarks;
 
 struct CompileOptions {
@@ -63,6 +57,7 @@ struct CompileOptions {
   std::bitset<static_cast<size_t>(Optimization::count)> disabled = {};
   Thresholds thresholds = {};
   std::vector<SharedBuffer> shared_buffers = {};
+  Faults faults = Faults::any;
   Remarks* remarks = nullptr;  // collects the decisions, for explain()
 
   bool enables(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }

@@ -261,7 +261,10 @@ void bind_calls(nb::module_& module) {
   module.def("add_eager_scopes", [](int count) { eager_scopes += count; });
 
   nb::class_<Launcher>(module, "Launcher")
-      .def(nb::init<Program, nb::handle, nb::object>(), nb::arg(), nb::arg(), nb::arg().none())
+      .def(nb::init<Program, nb::handle, nb::object, nb::handle>(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none())
+      .def("is_sparse", &Launcher::is_sparse)
+      .def("is_direct", &Launcher::is_direct)
       .def("run", launch);
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {0, nullptr}};
   nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots))

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "frontend/binding.h"
+#include "python/native/backup.h"
 #include "python/native/native.h"
 
 namespace gyre::python {
@@ -24,12 +26,18 @@ struct Fault {
 class Launcher {
  public:
   // Each output has a kind (array, numpy or python), a dtype, and the input that it replaces or -1. `receive` is None,
-  // or takes the number and the arrays of each message that the program emits.
-  Launcher(Program program, nb::handle outputs, nb::object receive);
+  // or takes the number and the arrays of each message that the program emits. `variables` lists the input in which
+  // each Variable of the program lives, or is None if they keep their own memory.
+  Launcher(Program program, nb::handle outputs, nb::object receive, nb::handle variables);
 
-  // The inputs are dense arrays and numbers of the program's types. Those that it replaces are written only if it
-  // succeeds, and their outputs are None.
+  // The inputs are dense arrays and numbers of the program's types. Those that it replaces are as they were if it
+  // fails, and their outputs are None.
   Objects run(std::span<PyObject* const> inputs);
+
+  // Whether a copy of the arguments that it writes would cost far more than its work.
+  bool is_sparse() const;
+  // Whether it runs on the caller's buffers.
+  bool is_direct() const { return code_.has_value(); }
 
   // How many outputs replace no input. They come first.
   size_t results() const { return std::ranges::count(outputs_, -1, &Output::replaces); }
@@ -41,14 +49,13 @@ class Launcher {
     nb::object dtype;
     int replaces;
     Shape shape;  // NumPy's, without the axis of a complex number's parts
-    size_t bytes;
   };
   struct alignas(16) Number {
     std::byte bytes[16];
   };
 
-  template <class Work>
-  void without_gil(const Work& work) const;
+  template <class Work, class Undo>
+  void without_gil(const Work& work, const Undo& undo) const;
   Objects run_on_tensors(std::span<const void* const> inputs) const;
   static nb::object new_array(const Output& output, const Shape& shape);
   static nb::object number_from(const Output& output, const void* data);
@@ -57,11 +64,10 @@ class Launcher {
   std::vector<Spec> input_types_;
   std::vector<Output> outputs_;
   nb::object receive_;
-  bool has_known_shapes_ = true;
-  bool is_brief_ = false;           // so it keeps the GIL
-  bool may_work_in_place_ = false;  // nothing but Ctrl-C can stop it half way
-  size_t replaced_bytes_ = 0;
-  std::unique_ptr<Number[]> spare_;  // for the inputs that are replaced; a call that finds it taken makes its own
+  std::vector<int> variables_;
+  std::optional<binding::Code> code_;
+  bool is_brief_ = false;  // so it keeps the GIL
+  Backup backup_;
 };
 
 }  // namespace gyre::python

@@ -115,11 +115,26 @@ void bind_along_axes(nb::module_& module) {
   }
 }
 
+// Each takes and gives the parts of its numbers.
+void bind_complex(nb::module_& module) {
+  using Z = const Complex&;
+  using X = const Tensor&;
+  const auto parts = [](Z z) { return from_tensors({z.real, z.imag}); };
+  for (const auto& [name, op] : Table<Complex(Z)>{{"complex_exp", exp}, {"complex_log", log}}) {
+    module.def(name, [op, parts](X real, X imag) { return parts(op({real, imag})); }, Located());
+  }
+  for (const auto& [name, op] : Table<Complex(Z, Z)>{
+           {"complex_multiply", operator*}, {"complex_divide", operator/ }, {"complex_solve", linalg::solve}}) {
+    module.def(name, [op, parts](X a, X b, X c, X d) { return parts(op({a, b}, {c, d})); }, Located());
+  }
+}
+
 }  // namespace
 
 void bind_ops(nb::module_& module, nb::class_<Tensor>& tensor) {
   bind_elementwise(module, tensor);
   bind_along_axes(module);
+  bind_complex(module);
   using X = const Tensor&;
   using Any = nb::handle;
   const auto def = [&](const char* name, auto op) { module.def(name, +op, Located()); };
@@ -150,9 +165,9 @@ void bind_ops(nb::module_& module, nb::class_<Tensor>& tensor) {
   def("solve_triangular",
       [](X a, X b, bool lower, bool unit) { return linalg::solve_triangular(a, b, {lower, unit}); });
   def("einsum", [](std::string_view equation, Any operands) { return einsum(equation, to_tensors(operands)); });
-  def("solve_complex", [](X a_real, X a_imag, X b_real, X b_imag) {
-    const auto [real, imag] = linalg::solve(Complex{a_real, a_imag}, Complex{b_real, b_imag});
-    return from_tensors({real, imag});
+  def("try_solve", [](X a, X b) {
+    const auto [x, is_singular] = linalg::try_solve(a, b);
+    return from_tensors({x, is_singular});
   });
   def("fourier", [](std::string_view name, X real, X imag, int axis, int64_t size, int norm) {
     const FftOptions options{axis, size, static_cast<FftNorm>(norm)};

@@ -118,6 +118,11 @@ void bind_recorders(nb::module_& module) {
       .def("graph", [](const Program& program) { return program.graph(); })
       .def("assembly", [](const Program& program) { return program.assembly(); })
       .def("explain", [](const Program& program) { return program.explain(); });
+  module.def("demand_faults", [](bool in_order) {
+    binding::demands().faults = in_order ? compiler::Faults::ordered : compiler::Faults::kept;
+  });
+  module.def("share_buffer",
+             [](int input, int output) { binding::demands().shared_buffers.push_back({input, output}); });
   module.def("compile", [](const std::string& name, nb::handle types, nb::handle trace) -> Program {
     std::vector<Spec> specs;
     for (const nb::handle type : types) specs.push_back(spec_from(type[0], type[1]));

@@ -268,6 +268,37 @@ def test_an_error_is_raised_only_if_its_path_is_taken():
     same(maybe, (XS, False), (XS, True))
 
 
+def test_a_bad_index_raises_even_if_its_value_is_unused():
+    def probe(xs, grid, i, j, at):
+        _ = xs[i]
+        if i > 1:
+            _ = grid[j]
+        return xs[at][0] * 0
+
+    good, bad = np.array([0, 1]), np.array([0, 6])
+    same(probe, *[(XS, GRID, *rest) for rest in ((2, 2, good), (6, 0, good), (2, 3, good), (0, 3, good), (0, 0, bad))])
+
+
+def test_the_first_error_is_the_one_raised():
+    def both(out, first, second):
+        for i in range(len(first)):
+            out[i] = out[first[i]] + 1 // int(second[i])
+
+    first, second = np.zeros(64, int), np.ones(64, int)
+    first[[20, 50]], second[30] = 99, 0
+    same(both, (np.ones(64), first, second), (np.ones(64), np.roll(first, 11), second))
+
+
+def test_types_are_exact_after_a_branch():
+    def mixed(xs, small, i):
+        top, half = max(0, small[i]), xs[i] if i else 0
+        array = xs.astype(np.float32) if i else xs
+        return top - 1, half, half * 2, isinstance(half, int), array * 0.1, 2**60 + 1 if i else 0.5
+
+    same(mixed, *[(XS, np.array([0, 200], np.uint8), i) for i in (0, 1)])
+    same(lambda xs, i: 1 / (0.0 if i else xs[0] * 0), (XS, 0), (XS, 1))
+
+
 def test_errstate():
     def divide(x, setting):
         with np.errstate(divide=setting):

@@ -1,16 +1,16 @@
 """Random programs against plain Python. GYRE_FUZZ_PROGRAMS and GYRE_FUZZ_SEED choose which."""
 
+import itertools
 import linecache
 import os
 
 import numpy as np
 from programs import Program
-from support import assert_same, outcome
+from support import outcome
 
 import gyre
 
 COUNT, FIRST_SEED = int(os.environ.get("GYRE_FUZZ_PROGRAMS", 150)), int(os.environ.get("GYRE_FUZZ_SEED", 0))
-FAULTS = ("IndexError", "ZeroDivisionError", "KeyError")
 
 
 def load(source, file):
@@ -20,31 +20,32 @@ def load(source, file):
     return scope["program"]
 
 
+def described(value):
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    return type(value), list(map(described, value)) if isinstance(value, tuple | list) else value
+
+
+def observed(function, arguments):
+    """The result or the error, what is left in the arguments, and which arrays share memory."""
+    result, _ = outcome(function, arguments)
+    arrays = [value for value in (*result, *arguments) if isinstance(value, np.ndarray)]
+    return described(result), described(arguments), [np.shares_memory(*p) for p in itertools.combinations(arrays, 2)]
+
+
 def check(seed):
-    """Whether the program was compiled and not refused."""
+    """A refusal is a failure too."""
     program = Program(seed)
     plain = load(program.source, f"<seed {seed}>")
     compiled = gyre.jit(plain)
-    try:
-        for data in range(3):
-            expected, got = (outcome(function, program.arguments(data)) for function in (plain, compiled))
-            # Compiled code may drop a fault whose result is unused, and of several may report any.
-            if expected[0] in FAULTS[:2] and program.is_risky and not is_same(got, expected):
-                continue
-            assert_same(got, expected, ulps=0)
-    except gyre.TraceError as error:
-        assert ".copy()" in str(error), f"seed {seed}:\n{program.source}\n{error}"
-        return False
-    except AssertionError as error:
-        raise AssertionError(f"seed {seed}, data {data}:\n{program.source}\n{error}") from None
-    return True
-
-
-def is_same(got, expected):
-    return got[0] == expected[0] and all(map(np.array_equal, got[1], expected[1]))
+    for data in range(3):
+        try:
+            assert observed(compiled, program.arguments(data)) == observed(plain, program.arguments(data))
+        except (AssertionError, gyre.TraceError) as error:
+            error.add_note(f"seed {seed}, data {data}:\n{program.source}")
+            raise
 
 
 def test_random_programs():
-    compiled = sum(map(check, range(FIRST_SEED, FIRST_SEED + COUNT)))
-    print(f"{compiled} of {COUNT} programs agree, and the rest were refused")
-    assert compiled >= 0.85 * COUNT
+    for seed in range(FIRST_SEED, FIRST_SEED + COUNT):
+        check(seed)

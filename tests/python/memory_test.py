@@ -1,10 +1,11 @@
 """Views, aliases and writes."""
 
 import array
+import itertools
 
 import numpy as np
 import pytest
-from support import refused, same
+from support import assert_same, refused, same
 
 import gyre
 
@@ -188,3 +189,52 @@ def test_long_lists_and_bytes_arrive_whole():
 
     assert same(total, (list(range(500)),), (list(range(1, 501)),)).stats().compiles == 1
     same(total, (b"\xff\xfe\x01",), ((0.5,) * 100,))
+
+
+def test_a_view_that_the_run_chooses_comes_back_as_a_view():
+    def choose(grid, i):
+        best, fresh = grid[0], grid + 1
+        for row in grid[:, ::-1]:
+            if row[0] < 3 * i:
+                best = row
+        rows = [grid[j][1:] for j in range(i)]
+        return best, fresh[i] if i > 1 else fresh[:, 0], fresh, rows, grid.T.reshape(5, 2, 2)
+
+    def scribbled(function, grid, i):
+        best, line, fresh, rows, turned = function(grid, i)
+        best[0], line[1], rows[-1][1], turned[0, 1, 1] = -1, -2, -3, -4
+        return grid, fresh
+
+    for i, order in itertools.product((1, 3), "CF"):
+        assert_same(*(scribbled(function, GRID.copy(order), i) for function in (gyre.jit(choose), choose)))
+
+
+def test_a_view_may_be_returned_from_a_loop_that_writes():
+    def drain(xs, limit):
+        for i in range(len(xs)):
+            if xs[i] > limit:
+                return xs[i:]
+            xs[i] = 0
+        return xs[:0]
+
+    same(drain, (XS, 2), (XS, 9))
+
+
+def test_a_failure_is_noticed_after_calls_that_needed_no_copy():
+    def sweep(u, n):
+        for i in range(n):
+            u[i] += i
+
+    same(sweep, *[(np.zeros(600), n) for n in (600, 600, 601, 600)])
+
+
+def test_a_few_writes_to_a_large_array():
+    def climb(parents, at):
+        while parents[at] != at:
+            parents[at], at = parents[parents[at]], parents[at]
+        return at
+
+    parents = np.arange(200_000) // 2
+    parents[5] = 10**7
+    compiled = same(climb, (parents, 4), (parents, 41), (parents, 83), (parents, 10**6))
+    assert "copie" not in compiled.explain(parents, 4)

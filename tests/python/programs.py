@@ -1,8 +1,8 @@
 """Writes random Python programs, with arguments to run them on. A seed gives the same program everywhere.
 
 Results must match exactly, so the programs keep to what no freedom of rounding can change: floats hold small whole
-numbers and halves. A variable keeps one type, since one that widens differs from Python's on the paths that do not
-widen it. And every number that is read is added to the result, since an unused read need not raise.
+numbers. A variable of a loop keeps one type, since it would get the wider one. And variables are bound to one another's
+arrays only where the arguments are apart, since an overlap in part that the run decides is refused.
 """
 
 import random
@@ -15,11 +15,13 @@ SIZE = 6
 
 class Program:
     def __init__(self, seed):
-        self.random = random.Random(seed)
+        self.seed, self.random = seed, random.Random(seed)
         self.dtype, self.other_dtype = (np.dtype(self.random.choice(DTYPES)) for _ in range(2))
-        self.is_risky = self.chance(0.3)  # indices and divisors may be bad
+        self.is_risky = self.chance(0.25)  # indices and divisors may be bad
+        self.layout = self.random.randrange(8)
+        self.may_alias = self.layout not in (1, 2, 3)
         self.integers, self.views, self.loops, self.names = ["n", "k"], [], 0, 0
-        body = [line for _ in range(self.random.randint(2, 5)) for line in self.statement(0)]
+        body = [line for _ in range(self.random.randint(2, 4)) for line in self.statement(0)]
         self.source = "\n".join(
             [
                 "import numpy as np",
@@ -29,7 +31,7 @@ class Program:
                 "        return i + 1",
                 "    return -i",
                 "def program(a, b, m, w, n, k):",
-                f"    s, c, d, found = np.{self.dtype.name}(1), a.copy(), b, []",
+                f"    s, c, d, found = np.{self.dtype.name}(1), a.copy(), {'b' if self.may_alias else 'b.copy()'}, []",
                 *(f"    {line}" for line in body),
                 f"    {self.returning()}",
             ]
@@ -47,7 +49,8 @@ class Program:
         return f"{prefix}{self.names}"
 
     def returning(self):
-        return "return s, n, k, c.copy(), d.copy(), found"
+        extra = self.pick("n", "s", self.vector, self.vector, self.mixed)
+        return f"return s, n, k, c, d, found, {extra}"
 
     def small(self):
         return self.random.randint(-3, SIZE)
@@ -82,11 +85,10 @@ class Program:
             lambda: f"m.reshape(-1)[{self.index()} * 5]",
         )
 
-    def safe_element(self):
-        is_risky, self.is_risky = self.is_risky, False
-        element = self.element()
-        self.is_risky = is_risky
-        return element
+    def mixed(self):
+        """A number whose type the run decides."""
+        chosen = f"({self.scalar(2)} if {self.condition(2)} else {self.pick('0', '3', 'k % 4', '2.0')})"
+        return self.pick(chosen, f"{chosen} * 3", f"{chosen} + s", f"{chosen} + 1")
 
     def tame(self, value):
         """Of the program's dtype, and small enough to stay exact."""
@@ -100,7 +102,7 @@ class Program:
 
     def scalar(self, depth=0):
         if depth > 1 or self.chance(0.4):
-            return self.pick("s", self.safe_element, self.safe_element)
+            return self.pick("s", self.element, self.element)
         dtype = f"np.{self.dtype.name}"
         return self.pick(
             lambda: self.combined(self.scalar(depth + 1), self.scalar(depth + 1)),
@@ -108,6 +110,7 @@ class Program:
             lambda: f"({self.scalar(depth + 1)} if {self.condition(depth + 1)} else {self.scalar(depth + 1)})",
             lambda: self.tame(f"{self.vector()}[{self.ends()}].sum(dtype={dtype})"),
             lambda: f"{dtype}({self.integer()} % 5)",
+            lambda: f"{dtype}(({self.mixed()}).real > 3)",
             lambda: f"(w[{self.integer()} % {SIZE}].real > 2).astype({dtype})",
             lambda: self.tame(f"{self.vector()}[w.real > {self.small() % 5}].sum(dtype={dtype})"),
         )
@@ -133,7 +136,7 @@ class Program:
 
     def block(self, depth):
         views = list(self.views)
-        lines = [line for _ in range(self.random.randint(1, 3)) for line in self.statement(depth + 1)]
+        lines = [line for _ in range(self.pick(1, 1, 2, 3)) for line in self.statement(depth + 1)]
         self.views = views
         return [f"    {line}" for line in lines]
 
@@ -166,15 +169,18 @@ class Program:
         return line
 
     def statement(self, depth):
-        if depth < 3 and self.chance(0.45):
+        if depth < 3 and self.chance(0.4):
             return self.random.choice([self.loop, self.branch])(depth)
         ends, variable = self.ends(), self.random.choice("nk")
+        aliases = "abcd" if self.may_alias else "cd"
         return [
             self.pick(
                 lambda: f"{self.element()} = {self.scalar()}",
                 lambda: f"{self.element()} = {self.scalar()}",
                 lambda: f"s = {self.scalar()}",
                 lambda: f"found.append({self.element()})",
+                lambda: f"unused = {self.pick(self.element, self.element, lambda: f'm[{self.index()}]')}",
+                lambda: f"s = {self.vector()}[[1, {self.index()}]][0]",
                 lambda: f"{variable} = {self.integer()} % 11 - 3",
                 lambda: f"{variable} = (k + 7 // {self.integer() if self.is_risky else 2}) % 9",
                 lambda: f"{variable} = helper({self.vector()}, {self.integer()}, {self.scalar(1)}) % 7",
@@ -185,17 +191,18 @@ class Program:
                 lambda: f"{self.vector()}[w.real > {self.small() % 5}] = {self.scalar(1)}",
                 lambda: f"{self.vector()}[[{self.index()}, 1]] = {self.scalar(1)}",
                 lambda: f"m[{ends}, {self.index()}] = {self.scalar(1)}",
-                lambda: f"{self.pick('c', 'd')} = {self.pick(self.array, self.array, 'a', 'b', 'c', 'd')}",
-                lambda: self.pick("c, d = d, c", "a, b = b, a"),
+                lambda: f"{self.pick('c', 'd')} = {self.pick(self.array, self.array, *aliases)}",
+                lambda: self.pick("c, d = d, c", *["a, b = b, a"] * self.may_alias),
                 self.view,
             )
         ]
 
     def arguments(self, seed):
         """Fresh ones each time. They may be strided, and may overlap."""
-        rng, layout = np.random.default_rng(seed), random.Random(self.source).randrange(8)
-        m, a, b, w = (rng.integers(0, 8, shape) for shape in ((SIZE, SIZE), 2 * SIZE, SIZE, SIZE))
-        m, a, b = (x % 2 == 0 if self.dtype.kind == "b" else x.astype(self.dtype) for x in (m, a, b))
+        numbers = np.frombuffer(random.Random(f"{self.seed} {seed}").randbytes(SIZE * (SIZE + 4) + 2), np.uint8) % 8
+        grid = numbers[2:].reshape(-1, SIZE)
+        grid = grid % 2 == 0 if self.dtype.kind == "b" else grid.astype(self.dtype)
+        m, a, b = grid[:SIZE].copy(), grid[SIZE : SIZE + 2].flatten(), grid[SIZE + 2].copy()
         layouts = [(a[::2], b, m.T), (a[:SIZE], a[2 : SIZE + 2], m), (m[1], m[:, 2], m), (b, b, m)]
-        arrays = layouts[layout] if layout < len(layouts) else (a[:SIZE], b, m)
-        return *arrays, w.astype(self.other_dtype), *rng.integers(-2, 8, 2).tolist()
+        arrays = layouts[self.layout] if self.layout < len(layouts) else (a[:SIZE], b, m)
+        return *arrays, numbers[-SIZE:].astype(self.other_dtype), int(numbers[0]) - 2, int(numbers[1])

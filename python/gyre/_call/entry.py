@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _native as core
 from .._control.calls import call
-from .._errors import Line, TraceError, user_line
+from .._errors import TraceError, user_line
 from .._trace import faults
 from .._trace.faults import Unreachable
 from .._trace.raw import real_dtype, stored_type
@@ -25,31 +25,37 @@ _call = threading.local()  # `leaves` and `last`, for the messages of the progra
 
 
 class Recording:
-    """A finished trace, and its machine code."""
+    """A finished trace, and its machine code.
+
+    It fails whenever the function would, but perhaps with a later error. With `live`, the variables of the parameters
+    that it writes, it keeps its faults and those writes in order.
+    """
 
     def __init__(self, name: str, inputs: Inputs, live: dict[int, list[core.Variable]] | None = None) -> None:
-        self.traces, outer = 0, thread.trace
+        self.traces, self.live, outer = 0, live, thread.trace
         if outer is not None:
             raise user_line().refusal("this cannot be compiled in the middle of another trace; call it outside")
         while not hasattr(self, "program"):
             self.traces += 1
             self.parameters = inputs.parameters()
             types = [stored_type(parameter.dims, parameter.dtype) for parameter in self.parameters]
-            thread.trace = trace = Trace(inputs.plan, inputs)
+            thread.trace = trace = Trace(inputs.plan, inputs, is_ordered=live is not None)
             try:
-                self.program = core.compile(name, types, lambda tensors: self._run_traced(inputs, tensors, live or {}))
+                self.program = core.compile(name, types, lambda tensors: self._run_traced(inputs, tensors))
             except Restart:
                 pass
             except TraceError as error:
                 raise faults.without_own_frames(error) from error.__cause__
             except core.Unsupported as error:
-                raise _line_of(inputs.leaves[0]).refusal(f"Gyre cannot compile this function: {error}") from None
+                raise inputs.line.refusal(f"Gyre cannot compile this function: {error}") from None
             finally:
                 thread.trace = outer
         self.faults, self.messages = trace.faults, trace.messages
 
-    def _run_traced(self, inputs: Inputs, tensors: list[core.Tensor], live: Any) -> list[core.Tensor]:
-        function, args, kwargs = inputs.begin(self.parameters, tensors, live)
+    def _run_traced(self, inputs: Inputs, tensors: list[core.Tensor]) -> list[core.Tensor]:
+        if not inputs.is_saved:
+            core.demand_faults(self.live is not None)
+        function, args, kwargs = inputs.begin(self.parameters, tensors, self.live or {})
         initial = {cell: cell.value for cell in inputs.cells}
         try:
             value = call(function, *args, **kwargs)
@@ -63,20 +69,23 @@ class Recording:
                 if (final := cell.get()) is not initial[cell] and not cell.is_live:
                     self.written[at] = results.add(final).position
         except TraceError as error:
-            raise _line_of(inputs.leaves[0]).refusal(str(error).split(": ", 1)[-1].partition("\n")[0]) from None
+            raise inputs.line.refusal(str(error).split(": ", 1)[-1].partition("\n")[0]) from None
         self.touched = [at for cell, at in inputs.cells.items() if cell.is_written]
         sources = [self.parameters[at].source for at in self.touched]
         members = [[m.leaf for m in source.members] if isinstance(source, Span) else [source] for source in sources]
         if not all(any(inputs.leaves[leaf].flags.writeable for leaf in group) for group in members):
-            raise _line_of(inputs.leaves[0]).refusal("a read-only array may be written here; pass a writeable copy")
+            raise inputs.line.refusal("a read-only array may be written here; pass a writeable copy")
         self.written_leaves = frozenset(leaf for group in members for leaf in group)
-        if not live and (spans := spans_of(inputs.leaves, self.written_leaves)) != inputs.spans:
+        if self.live is None and (spans := spans_of(inputs.leaves, self.written_leaves)) != inputs.spans:
             inputs.spans = spans
             raise Restart
+        for at, position in self.written.items():
+            if not inputs.is_saved and 0 not in self.parameters[at].dims:
+                core.share_buffer(at, position)
         self.outputs, self.build, self.shape = results.outputs, results.build, results.shape
         return results.tensors
 
-    def launcher(self, prints: bool) -> core.Launcher:
+    def launcher(self, prints: bool, copies_variables: bool = False) -> core.Launcher:
         def receive(index: int, arrays: list[Any]) -> None:
             outputs, build, is_print = self.messages[index]
             if prints or not is_print:
@@ -84,17 +93,13 @@ class Recording:
 
         targets = {position: at for at, position in self.written.items()}
         kinds = [(output.kind, output.dtype, targets.get(output.position, -1)) for output in self.outputs]
-        return core.Launcher(self.program, kinds, receive if self.messages else None)
+        variables = None if copies_variables else list(self.live or ())
+        return core.Launcher(self.program, kinds, receive if self.messages else None, variables)
 
 
 def _as_output(output: Output, array: Any) -> Any:
     array = array.view(output.dtype)[..., 0] if output.dtype.kind == "c" else array
     return array if output.kind == "array" else array[()] if output.kind == "numpy" else array.item()
-
-
-def _line_of(function: Any) -> Line:
-    code = getattr(function, "__code__", None)
-    return Line(code.co_filename, code.co_firstlineno) if code else user_line()
 
 
 class Entry:
@@ -106,9 +111,19 @@ class Entry:
         self.reads = inputs.reads
         self.pins = {leaf: repr(inputs.leaves[leaf]) for leaf in plan.pinned}
         self.spans, self.compares_identities = inputs.spans, inputs.compares_identities
+        if self.launcher.is_sparse() and all(_is_plain(self.recording.parameters[at]) for at in self.recording.touched):
+            ordered = self._in_order(outline)
+            if (launcher := ordered.launcher(prints=True)).is_direct():
+                self.recording, self.launcher = ordered, launcher
         self.compile_time = time.perf_counter() - start
-        self._replay: tuple[Recording, core.Launcher, dict[int, list[core.Variable]]] | None = None
+        self._replay: tuple[Recording, core.Launcher] | None = None
         self._replaying = threading.RLock()
+
+    def _in_order(self, outline: Outline) -> Recording:
+        inputs = Inputs(self.key, outline.copy(), self.plan, self.reads)
+        inputs.spans = self.spans
+        live = {at: _variables_for(self.recording.parameters[at]) for at in self.recording.touched}
+        return Recording(self.name, inputs, live)
 
     def mismatch(self, outline: Outline, guards: Guards) -> str:
         """Why it does not serve a call with the same arguments' key, if it does not. Adds the captured leaves."""
@@ -140,36 +155,43 @@ class Entry:
         return recording.build(Run(outputs, leaves, {}))
 
     def explain(self, error: Exception, outline: Outline) -> BaseException:
-        """The exception for a fault. A program that fails leaves its arguments alone, so a second version of it, whose
-        writes are in order with its faults, runs to that fault again."""
+        """The exception for a fault. A program that fails leaves its arguments as they were, so a second version of it,
+        whose writes and faults are in order, runs to the first fault."""
         recording = self.recording
-        if recording.touched:
+        is_first = faults.number_of(error) is not None and not recording.touched  # it keeps its order with all others
+        if recording.live is None and not is_first and not isinstance(error, MemoryError):
             with self._replaying:
                 recording, error = self._run_again(outline) or (recording, error)
         return faults.explain(error, recording.faults, vars(_call).pop("last", None))
 
     def _run_again(self, outline: Outline) -> tuple[Recording, Exception] | None:
-        parameters, leaves = self.recording.parameters, outline.leaves
         if self._replay is None:
-            live = {at: _variables_for(parameters[at]) for at in self.recording.touched}
-            inputs = Inputs(self.key, outline.copy(), self.plan, self.reads)
-            inputs.spans = self.spans
-            recording = Recording(self.name, inputs, live)
-            self._replay = recording, recording.launcher(prints=False), live
-        recording, launcher, live = self._replay
-        memories = [parameter.memory(leaves) for parameter in parameters]
-        halves = {at: (memories[at].real, memories[at].imag)[: len(live[at])] for at in live}
-        for at, variables in live.items():
-            for variable, half in zip(variables, halves[at], strict=True):
-                variable.assign(core.constant(half))
+            recording = self._in_order(outline)
+            self._replay = recording, recording.launcher(prints=False, copies_variables=True)
+        recording, launcher = self._replay
+        memories = [parameter.memory(outline.leaves) for parameter in recording.parameters]
+        halves = [
+            (variable, half)
+            for at, variables in (recording.live or {}).items()
+            for variable, half in zip(variables, (memories[at].real, memories[at].imag), strict=False)
+        ]
+        for variable, half in halves:
+            variable.assign(core.constant(half))
+        _call.leaves = outline.leaves
         try:
             launcher.run([m.copy() if type(m) is np.ndarray else m for m in memories])
         except core.Fault as fault:
-            for at, variables in live.items():
-                for variable, half in zip(variables, halves[at], strict=True):
-                    half[...] = variable.value().numpy()
+            for variable, half in halves:
+                half[...] = variable.value().numpy()
             return recording, fault.args[0]
+        finally:
+            _call.leaves = []
         return None
+
+
+def _is_plain(parameter: Parameter) -> bool:
+    """Whether a variable can live in its memory."""
+    return parameter.order is not None and parameter.dtype.kind != "c"
 
 
 def _variables_for(parameter: Parameter) -> list[core.Variable]:

@@ -14,10 +14,11 @@ import numpy as np
 from .. import _native as core
 from .._control.lists import Frozen
 from .._convert.functions import convert
-from .._errors import TraceError
+from .._errors import Line, TraceError, user_line
 from .._trace.cells import Cell, LiveCell
 from .._trace.containers import FOREIGN, Dict, List
 from .._trace.indexing import transposed
+from .._trace.layouts import of_strides
 from .._trace.objects import Object
 from .._trace.operands import from_host
 from .._trace.raw import Dims, DType, from_stored
@@ -62,6 +63,12 @@ class Inputs:
     @property
     def is_saved(self) -> bool:
         return self.first_frozen != sys.maxsize
+
+    @property
+    def line(self) -> Line:
+        """Where the function starts."""
+        code = getattr(self.leaves[0], "__code__", None)
+        return Line(code.co_filename, code.co_firstlineno) if code else user_line()
 
     def _foresee(self, leaf: int) -> None:
         """Reads what the trace will surely need, since a new input would make it start again."""
@@ -143,7 +150,7 @@ class Inputs:
                 continue
             array.writeable = leaf.flags.writeable
             if order is None:
-                array.ordered, array.dense = list(leaf.strides) == sorted(leaf.strides, key=abs, reverse=True), False
+                array.layout, array.dense = of_strides(leaf), False
             self.arrays[source] = transposed(array, np.argsort(order).tolist()) if order else array
         self._stand_ins |= self.arrays
         return self._build(self.key, itertools.count())

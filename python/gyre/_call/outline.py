@@ -11,6 +11,7 @@ import numpy as np
 
 from .._control import purity
 from .._errors import refuse
+from .._trace.layouts import of_strides
 from .._trace.objects import MISSING
 from .._trace.raw import DTYPES
 from .._trace.state import SHORT
@@ -101,7 +102,8 @@ class Outline:
     def _array(self, value: Any, array: Any) -> Key:
         self.seen[id(value)] = len(self.leaves)
         self.leaves.append(array)
-        return ("array", array.dtype, array.shape, order_of(array), array.flags.writeable)
+        order = order_of(array)
+        return ("array", array.dtype, array.shape, order, array.flags.writeable, order or of_strides(array))
 
     def _sequence(self, value: Any, freezes: bool, is_argument: bool) -> Key:
         kind = type(value)

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 from .. import _native as core
 from .._errors import refuse
 from .._native import Tensor
+from .._trace.layouts import of_strides
 from .._trace.raw import INT, Dims
 from .._trace.values import Array
 from .._trace.views import Moved, Reshape, Run, Step, Window
@@ -92,7 +93,7 @@ def view_of(span: Array, member: Member, example: Any) -> Array:
         steps = (Window((Run(offset, example.size, step),), (0,)), *([] if example.ndim == 1 else [Reshape(dims)]))
     else:
         steps = (Moved(functools.partial(_gather, offset, dims, strides), (_restride, offset, dims, strides)),)
-    view = span.view(steps, dims, example.flags.c_contiguous, example.flags.c_contiguous)
+    view = span.view(steps, dims, of_strides(example), example.flags.c_contiguous)
     view.writeable = example.flags.writeable
     return view
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,19 +10,21 @@ import numpy as np
 
 from .. import _native as core
 from .._control.choice import UNBOUND, Choice
-from .._control.forms import Number, children_of, put_together
-from .._control.lists import RunTimeList
+from .._control.forms import children_of, put_together
+from .._control.lists import Grown, RunTimeList
 from .._control.rows import Rows
+from .._control.widening import Number
 from .._errors import refuse
+from .._trace.addresses import address_of
 from .._trace.cells import Cell
 from .._trace.containers import Container
 from .._trace.deferred import Deferred
 from .._trace.dispatch import Traced, _Bound, rule
 from .._trace.objects import Object
-from .._trace.operands import is_traced
-from .._trace.raw import DType, Raw, to_stored
+from .._trace.raw import DType, Raw, each, to_stored
 from .._trace.state import current
 from .._trace.values import Array, Scalar
+from .sharing import Sharing, place
 
 
 class Run(NamedTuple):
@@ -31,7 +32,7 @@ class Run(NamedTuple):
 
     outputs: Sequence[Any]
     leaves: list[Any]
-    built: dict[int, Any]  # so that what is one object in the trace is one in the result
+    built: dict[Any, Any]  # so that what is one object in the trace is one in the result
 
 
 Builder = Any  # an Output, or any other function of a Run
@@ -54,14 +55,14 @@ class Results:
         self.outputs: list[Output] = []
         self._inputs, self._keeps_identities = current().inputs, keeps_identities
         self._builders: dict[int, tuple[Any, Builder]] = {}
-        self._cells: dict[Cell, Output] = {}
-        self._views = collections.Counter(array.cell for array in {id(a): a for a in _arrays_in(value)}.values())
+        self._cells: dict[Cell, Builder] = {}
+        self._sharing = Sharing(value if keeps_identities and not self._inputs.is_saved else None)
         self.build = self._builder(value)
         # Where the outputs are the result itself, or a plain tuple of it, native code needs no builder.
         self.shape = "none" if value is None else "one" if type(self.build) is Output else ""
         if type(value) is tuple and [self._builder(item) for item in value] == self.outputs:
             self.shape = "tuple"
-        del self._inputs, self._builders, self._cells, self._views
+        del self._inputs, self._builders, self._cells, self._sharing
 
     def add(self, raw: Raw, kind: str = "array") -> Output:
         self.tensors.append(to_stored(raw))
@@ -69,7 +70,7 @@ class Results:
         return self.outputs[-1]
 
     def _builder(self, value: Any) -> Builder:
-        if type(value) is Scalar:
+        if type(value) is Scalar and (value.exact is None or self._inputs.is_saved):
             if id(value) not in self._builders:
                 self._builders[id(value)] = (value, self.add(value.raw, "python" if value.weak else "numpy"))
         elif id(value) not in self._builders:
@@ -87,6 +88,8 @@ class Results:
         kind = type(value)
         if kind is Array:
             return self._array(value)
+        if kind is Scalar:
+            return self._builder(value.exact)
         if kind is Choice:
             tag, options = self.add(value.tag, "python"), [self._builder(option) for option in value.options]
             return lambda run: options[tag(run)](run)
@@ -95,7 +98,10 @@ class Results:
             return lambda run: function(*args(run), **kwargs(run))
         if isinstance(value, RunTimeList):
             form, slots, sequence = value.form, value.slots, value.python_type
-            columns = [self.add(column.read()) for column in value.columns()]
+            columns: list[Builder] = [self.add(column.read()) for column in value.columns()]
+            if isinstance(value, Grown) and self._sharing.needs_address(value.sharing):
+                pairs = zip(columns, value.addresses(), strict=True)
+                columns = [self._placed(column, address) if address else column for column, address in pairs]
             return lambda run: sequence(_rows(form, slots, [column(run) for column in columns]))
         if kind is Object and not value._gyre_is_own:
             leaf = value._gyre_leaf
@@ -131,19 +137,18 @@ class Results:
         return build
 
     def _array(self, array: Array) -> Builder:
-        cell, inputs = array.cell, self._inputs
+        cell, inputs, sharing = array.cell, self._inputs, self._sharing
         if not self._keeps_identities:
             return self.add(array.read())
         for leaf, argument in inputs.arrays.items():
             if argument is array:
                 return functools.partial(_leaf, leaf)
-        if cell in inputs.cells:
-            parameter = inputs.parameters()[inputs.cells[cell]]
-            base: Builder = lambda run: parameter.memory(run.leaves)  # noqa: E731
-        elif self._views[cell] > 1 or any(same is not None and c in inputs.cells for c, same in cell.links.items()):
-            base = self._whole(cell)
-        else:
-            return self.add(array.read())
+        if cell not in inputs.cells:
+            if sharing.needs_address(cell):
+                return self._placed(self.add(array.read()), address_of(array))
+            if not sharing.is_shared(cell):
+                return self._laid_out(array.read(), array)
+        base = self._whole(cell)
         if array.is_whole:
             return base
         steps, part = [(step.host[0], self._builder(step.host[1:])) for step in array.steps], array.part
@@ -154,18 +159,46 @@ class Results:
 
         return view
 
+    def _laid_out(self, raw: Raw, like: Array | None) -> Builder:
+        if like is None or like.ordered or like.layout is None or self._inputs.is_saved:
+            return self.add(raw)
+        output, axes = self.add(each(core.transpose, raw, like.layout)), np.argsort(like.layout).tolist()
+        return lambda run: output(run).transpose(axes)
+
     def _whole(self, cell: Cell) -> Builder:
         """The cell's value, or the very argument that the run finds it to be."""
+        inputs = self._inputs
+        if cell in inputs.cells:
+            parameter = inputs.parameters()[inputs.cells[cell]]
+            return lambda run: parameter.memory(run.leaves)
         if cell not in self._cells:
-            self._cells[cell] = self.add(cell.get())
-        output, inputs = self._cells[cell], self._inputs
-        links = [(same, inputs.cells[other]) for other, same in cell.links.items() if other in inputs.cells]
-        cases = [
-            (self.add(same, "python"), inputs.parameters()[at]) for same, at in links if isinstance(same, core.Tensor)
-        ]
-        if not cases:
-            return output
-        return lambda run: next((parameter.memory(run.leaves) for same, parameter in cases if same(run)), output(run))
+            if self._sharing.is_remade(cell):
+                cell.check_usable()
+                self._cells[cell] = self._builder(Deferred(cell.made_by[0], cell.made_by[1:]))
+                return self._cells[cell]
+            own = self._cells[cell] = self._laid_out(cell.get(), self._sharing.whole_of(cell))
+            links = [(same, other) for other, same in cell.links.items() if other in inputs.cells]
+            if cases := [(self.add(s, "python"), self._whole(o)) for s, o in links if isinstance(s, core.Tensor)]:
+                self._cells[cell] = lambda run: next((other for same, other in cases if same(run)), own)(run)
+        return self._cells[cell]
+
+    def _placed(self, values: Builder, address: core.Tensor) -> Builder:
+        """An array, or the rows of one, moved to where the addresses say."""
+        roots = {cell.serial: self._whole(cell) for cell in self._sharing.roots()}
+        addresses, line = self.add(address), self._inputs.line
+
+        def build(run: Run) -> Any:
+            def placed(array: Any, its_address: Any) -> Any:
+                root = int(its_address[0])
+                return place(array, its_address.tolist(), roots[root](run) if root in roots else None, run.built, line)
+
+            return (
+                placed(values(run), addresses(run))
+                if addresses(run).ndim == 1
+                else list(map(placed, values(run), addresses(run)))
+            )
+
+        return build
 
 
 def _leaf(leaf: int, run: Run) -> Any:
@@ -174,12 +207,6 @@ def _leaf(leaf: int, run: Run) -> Any:
 
 def _unbound(run: Run) -> Any:
     raise UnboundLocalError("a local variable is returned with no value")
-
-
-def _arrays_in(value: Any) -> list[Array]:
-    if isinstance(value, tuple | dict | Container) and is_traced(value):
-        return [array for child in children_of(value) for array in _arrays_in(child)]
-    return [value] if type(value) is Array else []
 
 
 def _rows(form: Any, slots: list[Any], columns: list[Any]) -> list[Any]:

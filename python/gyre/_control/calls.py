@@ -24,6 +24,7 @@ from .._trace.state import current
 from .._trace.values import Array, Scalar
 from . import purity
 from .choice import Choice
+from .widening import exactly
 
 
 def adopted(value: Any) -> Any:
@@ -113,6 +114,12 @@ def apply(function: Any, args: Any, kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
         if type(arg) is Choice:
             return arg.apply(functools.partial(_apply_to, function, args, kwargs, arg))
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is Scalar and arg.exact is not None:
+            on = functools.partial(_apply_to, function, args, kwargs, arg)
+            return exactly(
+                function, args, arg, functools.partial(on, arg.wide()), functools.partial(arg.exact.apply, on)
+            )
     implementation = RULES.get(function) or _from_scipy(function)
     if implementation is None or not (function in ALWAYS or is_traced(args) or is_traced(kwargs)):
         return _on_host(function, args, kwargs)
@@ -124,7 +131,7 @@ def apply(function: Any, args: Any, kwargs: Any) -> Any:
     return value
 
 
-def _apply_to(function: Any, args: Any, kwargs: Any, choice: Choice, option: Any) -> Any:
+def _apply_to(function: Any, args: Any, kwargs: Any, choice: Any, option: Any) -> Any:
     keywords = {name: option if arg is choice else arg for name, arg in kwargs.items()}
     return call(function, *(option if arg is choice else arg for arg in args), **keywords)
 

@@ -1,12 +1,13 @@
 """The type of a variable where paths join.
 
 A form says how to take a value apart into numbers and arrays, which the graph can carry, and how to put one together
-again. Numbers and arrays widen. Values that have nothing in common, such as None and a number, make a `Choice`.
+again. Numbers widen, as arrays do in a loop. Values that have nothing in common, such as None and a number, make a
+`Choice`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
 from .._trace.containers import Container, Dict, List, contents, new_list
+from .._trace.faults import Unreachable
 from .._trace.objects import Object
 from .._trace.raw import INT, UNKNOWN, Dims, DType
-from .._trace.state import Origins, either
-from .._trace.values import PYTHON_TYPES, Array, Scalar, dtype_of, is_number, is_weak, limits, origins_of
+from .._trace.state import Origins
+from .._trace.values import Array, Scalar, is_number
 from .choice import Choice
+from .widening import Number
 
 DEAD: Any = type("Dead", (), {})()  # the value on a path where it will never be looked at
 
@@ -40,24 +43,9 @@ class Same:
         return type(other) is Same and identical(self.value, other.value)
 
 
-class Number:
-    def __init__(self, dtype: DType, weak: bool, bounds: tuple[int, int], origins: Origins) -> None:
-        self.dtype, self.weak, self.origins = dtype, weak, origins
-        self.bounds = bounds if weak and dtype.kind in "bi" else limits(dtype)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is Number and (self.dtype, self.weak, self.bounds) == (other.dtype, other.weak, other.bounds)
-
-    def join(self, other: Number) -> Number:
-        dtype = np.promote_types(self.dtype, other.dtype)
-        if self.weak != other.weak:
-            weak, strong = (self, other) if self.weak else (other, self)
-            # An integer that is surely too large for NumPy's type widens it. Any other is checked as it is converted.
-            low, high = limits(strong.dtype)
-            if strong.dtype.kind not in "iu" or weak.dtype != INT or (weak.bounds[0] <= high and weak.bounds[1] >= low):
-                dtype = np.result_type(PYTHON_TYPES[weak.dtype](), strong.dtype)
-        bounds = min(self.bounds[0], other.bounds[0]), max(self.bounds[1], other.bounds[1])
-        return Number(dtype, self.weak and other.weak, bounds, either(self.origins, other.origins))
+class Returned(tuple[Any]):
+    """What a function returns, on its way out of the loops and branches around the statement. Their later writes are on
+    other paths, so they do not spoil it, and no later trip waits for its exact type."""
 
 
 class Arrays(NamedTuple):
@@ -98,8 +86,7 @@ def opened(form: Form, depth: int) -> Form:
         return form
     value = form.value
     if is_number(value) and not (type(value) is int and not integers.MIN <= value <= integers.MAX):
-        bounds = integers.bounds(value) if dtype_of(value).kind in "biu" else (0, 1)
-        return Number(dtype_of(value), is_weak(value), bounds, origins_of(value))
+        return Number.of(value)
     if type(value) is Array:
         return Arrays(value.dtype, value.dims)
     if type(value) is Choice:
@@ -117,17 +104,18 @@ def detached(form: Form, depth: int) -> Form:
     return form._replace(children=tuple(detached(c, depth) for c in form.children)) if type(form) is Tree else form
 
 
-def _fits(a: Form, b: Form) -> bool:
+def _fits(a: Form, b: Form, widens: bool = False) -> bool:
     if type(a) is Tree and type(b) is Tree:
         return (a.kind, a.keys, len(a.children)) == (b.kind, b.keys, len(b.children))
     if type(a) is Arrays and type(b) is Arrays:
-        return len(a.dims) == len(b.dims)
+        return len(a.dims) == len(b.dims) and (widens or a.dtype == b.dtype)
     return type(a) is type(b) and (type(a) is Number or a == b)
 
 
-def _merge(a: Any, b: Any, depth: int) -> Form:
+def _merge(a: Any, b: Any, depth: int, widens: bool) -> Form:
     if type(a) is Tree:
-        return a._replace(children=tuple(join(x, y, depth) for x, y in zip(a.children, b.children, strict=True)))
+        pairs = zip(a.children, b.children, strict=True)
+        return a._replace(children=tuple(join(x, y, depth, widens) for x, y in pairs))
     if type(a) is Arrays:
         dims = tuple(x if x == y else UNKNOWN for x, y in zip(a.dims, b.dims, strict=True))
         return Arrays(np.promote_types(a.dtype, b.dtype), dims)
@@ -138,30 +126,37 @@ def _is_dead(form: Form) -> bool:
     return type(form) is Same and form.value is DEAD
 
 
-def join(a: Form, b: Form, depth: int) -> Form:
+def join(a: Form, b: Form, depth: int, widens: bool = False) -> Form:
+    """With `widens`, arrays of two dtypes get the wider."""
     if type(a) is Same and a == b:
         return a
     if _is_dead(a) or _is_dead(b):
         return detached(b if _is_dead(a) else a, depth)
+    forms = opened(a, depth), opened(b, depth)
+    widens = widens and Union not in map(type, forms)
     options: list[Form] = []
-    for form in (opened(a, depth), opened(b, depth)):
+    for form in forms:
         for new in form.options if type(form) is Union else [form]:
-            at = next((i for i, old in enumerate(options) if _fits(old, new)), None)
+            at = next((i for i, old in enumerate(options) if _fits(old, new, widens)), None)
             if at is None:
                 options.append(new)
             else:
-                options[at] = _merge(options[at], new, depth)
+                options[at] = _merge(options[at], new, depth, widens)
     return options[0] if len(options) == 1 else Union(tuple(detached(option, depth) for option in options))
 
 
-def loosened(form: Form, origins: Origins) -> Form:
+def loosened(form: Form, origins: Origins, is_exact: bool = False) -> Form:
     """The form for any trip of a loop."""
     if type(form) is Number:
-        bounds = integers.loosened(*form.bounds) if form.dtype == INT else form.bounds
-        return Number(form.dtype, form.weak, bounds, either(form.origins, origins))
+        return form.loosened(origins, is_exact)
     if type(form) is Tree:
-        return form._replace(children=tuple(loosened(child, origins) for child in form.children))
-    return Union(tuple(loosened(option, origins) for option in form.options)) if type(form) is Union else form
+        is_exact |= form.kind is Returned
+        return form._replace(children=tuple(loosened(child, origins, is_exact) for child in form.children))
+    return Union(tuple(loosened(option, origins, is_exact) for option in form.options)) if type(form) is Union else form
+
+
+def _true_types(number: Number) -> Union:
+    return Union(tuple(option if option.constant is None else Same(option.constant) for option in number.options))
 
 
 def slots_of(form: Form) -> list[Slot]:
@@ -169,6 +164,8 @@ def slots_of(form: Form) -> list[Slot]:
         return [slot for child in form.children for slot in slots_of(child)]
     if type(form) is Union:
         return [TAG, *(slot for option in form.options for slot in slots_of(option))]
+    if type(form) is Number and form.options:
+        return [form, *slots_of(_true_types(form))]
     return [] if type(form) is Same else [form]  # type: ignore[list-item]
 
 
@@ -181,20 +178,51 @@ def take_apart(form: Form, value: Any, depth: int) -> list[Any]:
     if type(form) is Tree:
         pairs = zip(form.children, children_of(value), strict=True)
         return [leaf for child, item in pairs for leaf in take_apart(child, item, depth)]
-    if type(form) is not Union:
-        return [value]
+    if type(form) is Union:
+        return _take_options(form, value, depth, lambda at, v: _fits(form.options[at], opened(Same(v), depth)))
+    if type(form) is Number and form.options:
+        exact = value.exact if type(value) is Scalar and value.exact is not None else value
+        return [
+            value,
+            *_take_options(_true_types(form), exact, depth, lambda at, v: form.options[at].is_like(Number.of(v))),
+        ]
+    return [value]
+
+
+def _take_options(form: Union, value: Any, depth: int, belongs: Callable[[int, Any], bool]) -> list[Any]:
     values = value.options if type(value) is Choice else [value]
-    places = [next(i for i, o in enumerate(form.options) if _fits(o, opened(Same(v), depth))) for v in values]
+    places = [next(at for at in range(len(form.options)) if belongs(at, v)) for v in values]
     tag: Any = places[0]
     if type(value) is Choice:
+        is_same = places == list(range(len(places)))
         tag = (
             value.tag
-            if places == list(range(len(places)))
-            else core.take(core.constant(np.array(places)), value.tag, 0)
+            if is_same
+            else sum(core.astype(core.equal(value.tag, at), INT) * to for at, to in enumerate(places))
         )
         tag = Scalar(tag, True, None, TAG.bounds)
     chosen = dict(zip(places, values, strict=True))
     return [tag, *(leaf for i, o in enumerate(form.options) for leaf in take_apart(o, chosen.get(i, DEAD), depth))]
+
+
+def _leaving(leaf: Any) -> Any:
+    if type(leaf) is Array:
+        leaf.cell.is_leaving = True
+    return leaf
+
+
+def arrived(returned: Any) -> Any:
+    """The value of a Returned, once its function has ended."""
+    if returned is DEAD:
+        raise Unreachable
+    waiting, seen = [returned], set()
+    for value in waiting:
+        if type(value) is Array:
+            value.cell.is_leaving = False
+        elif (type(value) is Choice or is_tree(value, -1)) and id(value) not in seen:
+            seen.add(id(value))
+            waiting += value.options if type(value) is Choice else children_of(value)
+    return returned[0]
 
 
 def put_together(form: Form, leaves: Iterator[Any], fixed: str = "") -> Any:
@@ -203,7 +231,12 @@ def put_together(form: Form, leaves: Iterator[Any], fixed: str = "") -> Any:
     if type(form) is Union:
         return Choice(next(leaves).raw, [put_together(option, leaves, fixed) for option in form.options])
     if type(form) is not Tree:
-        return next(leaves)
+        leaf = next(leaves)
+        if type(form) is Number and form.options:
+            leaf.exact = put_together(_true_types(form), leaves)
+        return leaf
+    if form.kind is Returned:
+        leaves = map(_leaving, leaves)
     items = [put_together(child, leaves, fixed) for child in form.children]
     if form.keys is None:
         return (

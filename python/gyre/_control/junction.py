@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 from .. import _native as core
 from .._errors import refuse
 from .._native import Tensor
+from .._trace.addresses import address_of, type_of_address
 from .._trace.cells import Cell, Link
 from .._trace.containers import Container, contents, refill, will_change
 from .._trace.faults import require_compilable
+from .._trace.layouts import Layout, row_major
 from .._trace.operands import elements
 from .._trace.raw import BOOL, INT, UNKNOWN, Dims, DType, Raw, assemble, cast, constant, made, parts, real_dtype
 from .._trace.state import Origins, Site, current, either
 from .._trace.values import Array, Scalar, limits
 from .choice import UNBOUND, Choice
-from .forms import DEAD, Arrays, Form, Number, children_of, is_tree, put_together, slots_of, take_apart
+from .forms import DEAD, Arrays, Form, children_of, is_tree, put_together, slots_of, take_apart
+from .widening import WHOLE_FLOATS, Number
 
 _TWICE = "two variables may hold this container, after a branch or a loop; change it through one only, or copy it"
 # A slot, and an outer cell or an earlier slot that may be the same memory. True if a flag says whether it is.
@@ -51,6 +54,7 @@ class _Held(NamedTuple):
     array: Array
     value: Raw
     same: dict[Cell, Link]
+    address: Tensor | None
 
 
 class Outcome:
@@ -67,7 +71,10 @@ class Outcome:
     def hold(self, value: Any) -> None:
         if type(value) is Array and id(value) not in self.arrays:
             same: dict[Cell, Link] = {value.cell: True, **value.cell.links}
-            self.arrays[id(value)] = _Held(value, value.read(), same if value.is_whole else dict.fromkeys(same))
+            address = address_of(value) if current().plan.locates else None
+            self.arrays[id(value)] = _Held(
+                value, value.read(), same if value.is_whole else dict.fromkeys(same), address
+            )
         elif type(value) is Choice or is_tree(value, self.depth):
             if isinstance(value, Container):
                 self.repeats_a_container |= id(value) in self._containers
@@ -84,14 +91,22 @@ class Outcome:
 
 
 def _number(value: Any, slot: Number) -> Raw:
-    if type(value) is Scalar and value.weak and value.dtype == INT and slot.dtype.kind in "iu":
-        low, high = limits(slot.dtype)
-        if value.low < low or value.high > high:
-            problem = f"a variable is {slot.dtype} on one path, and on another an integer too large for that"
+    """Widening must not change an integer."""
+    is_python = type(value) is Scalar and (value.weak or value.exact is not None)
+    if type(value) is Scalar and value.dtype == INT != slot.dtype and (is_python or slot.dtype.kind == "f"):
+        low, high = limits(slot.dtype) if slot.dtype.kind in "iu" else (-WHOLE_FLOATS, WHOLE_FLOATS)
+        if (value.low < low or value.high > high) and not slot.options:
+            problem = f"a variable of a loop is {slot.dtype} on one path, and on another an integer too large for that"
             fits = (value.raw >= low) & (value.raw <= min(high, limits(INT)[1]))
-            require_compilable(fits, f"{problem}; convert it with int()")
+            require_compilable(fits, f"{problem}; give it one type")
         return cast(value.raw, slot.dtype)
-    return elements(value, slot.dtype)
+    return cast(elements(value), slot.dtype) if slot.options else elements(value, slot.dtype)
+
+
+def _common_layout(arrays: list[Array]) -> Layout:
+    if all(array.ordered for array in arrays):
+        return row_major(len(arrays[0].dims)) if arrays else None
+    return arrays[0].layout if all(array.layout == arrays[0].layout for array in arrays) else None
 
 
 class Junction:
@@ -117,34 +132,40 @@ class Junction:
     def _links_on(self, outcome: Outcome) -> dict[tuple[int, Cell | int], Link]:
         held = {at: outcome.arrays[id(leaf)] for at, leaf in enumerate(self._leaves(outcome)) if type(leaf) is Array}
         found: dict[tuple[int, Cell | int], Link] = {}
-        for at, (_, _, same) in held.items():
+        for at, (_, _, same, _) in held.items():
             slot = self.slots[at]
             is_fixed = UNKNOWN not in slot.dims  # type: ignore[union-attr]
             for cell, link in same.items():
                 if cell.depth <= self.depth:
                     found[at, cell] = link if is_fixed and slot == (cell.dtype, cell.dims) else None
-            for before, (other, _, _) in held.items():
+            for before, (other, *_) in held.items():
                 if before < at and other.cell in same:
                     is_exact = is_fixed and other.is_whole and slot == self.slots[before]
                     found[at, before] = same[other.cell] if is_exact else None
         return found
 
-    def layouts(self) -> list[tuple[bool, bool, bool]]:
-        """For each slot, whether it is surely ordered, surely dense, and perhaps writeable."""
+    def layouts(self) -> list[tuple[Layout, bool, bool]]:
+        """For each slot, its layout, and whether it is surely dense, and perhaps writeable."""
         return [
-            (all(s.ordered for s in sources), all(s.dense for s in sources), any(s.writeable for s in sources))
+            (_common_layout(sources), all(s.dense for s in sources), any(s.writeable for s in sources))
             for sources in self.sources
         ]
+
+    def _located(self) -> list[int]:
+        """The slots whose addresses are carried."""
+        return [at for at, slot in enumerate(self.slots) if type(slot) is Arrays] if current().plan.locates else []
 
     def types(self) -> list[tuple[Dims, DType]]:
         types: list[tuple[Dims, DType]] = []
         for slot in self.slots:
             types += [(getattr(slot, "dims", ()), real_dtype(slot.dtype))] * (2 if slot.dtype.kind == "c" else 1)
-        return types + [((), BOOL)] * sum(self.links.values())
+        types += [((), BOOL)] * sum(self.links.values())
+        return types + [type_of_address(self.slots[at].dims) for at in self._located()]  # type: ignore[union-attr]
 
     def tensors(self, outcome: Outcome) -> list[Tensor]:
         raws: list[Raw] = []
-        for slot, leaf in zip(self.slots, self._leaves(outcome), strict=True):
+        leaves = self._leaves(outcome)
+        for slot, leaf in zip(self.slots, leaves, strict=True):
             if leaf is DEAD:
                 raws.append(made(core.unspecified, tuple(max(n, 0) for n in getattr(slot, "dims", ())), slot.dtype))
             else:
@@ -155,12 +176,16 @@ class Junction:
             links = self._links_on(outcome)
             flags = [links.get(key, False) for key, has_flag in self.links.items() if has_flag]
             raws += [constant(flag, BOOL) if isinstance(flag, bool) else flag for flag in flags]  # type: ignore[misc]
+        for at in self._located():
+            address = None if leaves[at] is DEAD else outcome.arrays[id(leaves[at])].address
+            raws.append(address or core.unspecified(*type_of_address(self.slots[at].dims)))  # type: ignore[union-attr]
         return [tensor for raw in raws for tensor in parts(raw)]
 
     def values(self, tensors: Iterator[Tensor], site: Site, origins: Origins) -> list[Any]:
         """The variables after the junction. Leaves their new cells in `cells`, by slot."""
         leaves: list[Any] = []
         self.cells: dict[int, Cell] = {}
+        layouts = self.layouts() if self.has_arrays else []
         for at, slot in enumerate(self.slots):
             raw = assemble(slot.dtype, tensors)
             if type(slot) is Number:
@@ -170,11 +195,13 @@ class Junction:
             cell.site = (*site, at)
             cell.leads = cell.site in current().plan.leaders
             leaves.append(array := Array(cell))
-            array.ordered, array.dense, array.writeable = self.layouts()[at]
+            array.layout, array.dense, array.writeable = layouts[at]
         for (at, other), has_flag in self.links.items():
             self.cells[at].link(
                 self.cells[other] if isinstance(other, int) else other, next(tensors) if has_flag else None
             )
+        for at in self._located():
+            self.cells[at].address = next(tensors)
         self.inherit_leads(self.sources)
         remaining = iter(leaves)
         return [put_together(form, remaining, self.fixed) for form in self.forms]

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
+from .._trace.addresses import address_of, type_of_address
 from .._trace.cells import Cell
 from .._trace.containers import List, new_list
 from .._trace.dispatch import Traced, rule
@@ -21,9 +22,10 @@ from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, assemble, constant, parts, r
 from .._trace.state import SHORT, Restart, Site, current
 from .._trace.values import Array, Int, Scalar, limits, new_array
 from .branches import branch
-from .forms import DEAD, Arrays, Form, Number, Same, Tree, join, loosened, put_together, slots_of, take_apart
+from .forms import DEAD, Arrays, Form, Same, Tree, join, loosened, put_together, slots_of, take_apart
 from .loops import each
 from .rows import are_alike
+from .widening import Number
 
 
 class RunTimeList(Traced):
@@ -106,7 +108,7 @@ def _can_store(form: Form) -> bool:
 
 def _widened(form: Form, items: Iterable[Any]) -> Form:
     for item in items:
-        form = loosened(join(form, Same(item), current().depth), None)
+        form = loosened(join(form, Same(item), current().depth, widens=True), None)
     return form
 
 
@@ -133,10 +135,14 @@ class Grown(RunTimeList):
             ]
             for slot in self.slots
         ]
+        for slot, stores in zip(self.slots, self.stores, strict=True):
+            if type(slot) is Arrays and current().plan.locates:
+                stores.append(core.TensorArray(*type_of_address(slot.dims)))
         # Only a list that shrinks needs a size apart from that of its stores.
         self.size = Cell(constant(0, INT)) if site in current().plan.shrunk else None
         # The stores hold copies, so this is spoilt by a write to an array that the list should share.
         self.sharing = Cell(constant(False, BOOL))
+        self.sharing.site = site
         self.extend(items if isinstance(items, Traced) else list(items))
 
     def length(self) -> Int:
@@ -159,7 +165,8 @@ class Grown(RunTimeList):
                     refuse(
                         "this array is written in the loop, so all that the list holds of it change; append a .copy()"
                     )
-            yield from zip(stores, parts(elements(leaf, slot.dtype)), strict=True)
+            address = [address_of(leaf)] if type(leaf) is Array and trace.plan.locates else []
+            yield from zip(stores, [*parts(elements(leaf, slot.dtype)), *address], strict=True)
 
     def append(self, item: Any) -> None:
         self.resizes += 1
@@ -230,6 +237,8 @@ class Grown(RunTimeList):
             if type(slot) is Arrays:
                 self.sharing.check_usable()
                 leaves[-1].cell.may_overlap(self.sharing)
+                leaves[-1].cell.site = self.site
+                leaves[-1].cell.address = stores[-1].read(at) if current().plan.locates else None
         return put_together(self.form, iter(leaves))
 
     def __setitem__(self, index: Any, item: Any) -> None:
@@ -244,3 +253,8 @@ class Grown(RunTimeList):
             new_array(assemble(s.dtype, (t.stack() for t in ts))) for s, ts in zip(self.slots, self.stores, strict=True)
         ]
         return [column[: self.length()] for column in whole] if self.size else whole
+
+    def addresses(self) -> list[core.Tensor | None]:
+        """For each slot of arrays."""
+        pairs = zip(self.slots, self.stores, strict=True)
+        return [stores[-1].stack() if type(slot) is Arrays else None for slot, stores in pairs]

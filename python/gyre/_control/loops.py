@@ -16,9 +16,10 @@ from .._trace.state import MAX_UNROLLED_TRIPS, SHORT, Origins, Restart, Scope, S
 from .._trace.values import Int, Scalar, is_number, origins_of
 from .branches import NORMAL, Body, Exit, not_, shared_variables, undo, unless, variables_of
 from .choice import Choice
-from .forms import DEAD, Form, Number, Same, join, loosened, opened
+from .forms import DEAD, Form, Same, join, loosened, opened
 from .junction import Junction, Outcome, load, store
 from .rows import Grid, Rows, rows_of
+from .widening import Number
 
 MAX_PASSES = 10
 
@@ -47,7 +48,7 @@ class _GraphLoop:
             if type(hints.get(name)) is Number and (is_number(value) or value is DEAD):
                 forms[at] = join(forms[at], hints[name], depth)
         entry = Outcome(before, depth)
-        junction = Junction([loosened(form, self.origins) for form in forms], [entry])
+        junction = Junction(self._loosened(forms), [entry])
 
         for _ in range(MAX_PASSES):
             wider = self._pass(junction, entry, count, test, trip)
@@ -57,6 +58,9 @@ class _GraphLoop:
             hints.update((n, f) for n, f in zip(self.names, junction.forms, strict=False) if type(f) is not Same)
         trace.specialise(self.origins)
         refuse("a variable of this loop has a new type or length on every trip; keep it in a list or an array")
+
+    def _loosened(self, forms: list[Form]) -> list[Form]:
+        return [loosened(form, self.origins) for form in forms]
 
     def _pass(
         self, junction: Junction, entry: Outcome, count: Int | None, test: Body | None, trip: Callable[[Int], Any]
@@ -85,8 +89,8 @@ class _GraphLoop:
                 outcome.hold(tuple(outcome.values[len(self.places) :]))
                 forms = [*junction.forms, *(Same(scope.changed[id(held)][1]) for held in found)]
                 tight = [*map(Same, entry.values), *forms[len(self.places) :]]
-                forms = [join(old, Same(new), depth) for old, new in zip(forms, outcome.values, strict=True)]
-                forms = [loosened(join(f, t, depth), self.origins) for f, t in zip(forms, tight, strict=True)]
+                forms = [join(old, Same(new), depth, True) for old, new in zip(forms, outcome.values, strict=True)]
+                forms = self._loosened([join(f, t, depth, True) for f, t in zip(forms, tight, strict=True)])
                 if found or forms != junction.forms:
                     links = None
                 else:

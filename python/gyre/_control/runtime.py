@@ -24,13 +24,13 @@ from . import purity
 from .branches import BREAK, CONTINUE, RETURN, Body, Exit, if_, not_, otherwise, select, then, truth
 from .calls import adopted, call
 from .choice import Choice
-from .forms import DEAD
+from .forms import DEAD, Returned, arrived
 from .lists import RunTimeList
 from .loops import each, for_, while_
 from .rows import are_alike, pick
 
 __all__ = ["BREAK", "CONTINUE", "DEAD", "RETURN", "Dict", "call", "each", "for_", "if_", "new_list", "not_"]
-__all__ += ["otherwise", "refuse", "select", "then", "truth", "while_"]
+__all__ += ["arrived", "otherwise", "refuse", "select", "then", "truth", "while_"]
 
 AssertionError = functools.partial(later, builtins.AssertionError)
 
@@ -38,6 +38,10 @@ AssertionError = functools.partial(later, builtins.AssertionError)
 def returned(status: Exit) -> Exit:
     """For a loop that nothing but a return can end."""
     return RETURN
+
+
+def returning(value: Any) -> Returned:
+    return Returned((value,))
 
 
 def share(variables: Any) -> None:

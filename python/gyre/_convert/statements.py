@@ -78,7 +78,10 @@ class Converter:
         else:
             body = [assign(node, RESULT, nodes.runtime(node, "DEAD"))]
             run = self._define(node, body, self._emit(block, Live(flow.NOTHING)), flow.assigned(block))
-            body += [statement(at(node, ast.Call(run, [], []))), at(node, ast.Return(name(node, RESULT)))]
+            body += [
+                statement(at(node, ast.Call(run, [], []))),
+                at(node, ast.Return(call(node, "arrived", name(node, RESULT)))),
+            ]
         node.body = prologue + body
         return node
 
@@ -202,7 +205,7 @@ class Converter:
                 out.append(place)
                 continue
             if step.kind == "return":
-                out.append(assign(place, RESULT, place.value or nodes.literal(place, None)))
+                out.append(assign(place, RESULT, call(place, "returning", place.value)))
             emit = {"if": self._branch, "loop": self._loop}.get(step.kind)
             status = emit(step, its_live, out) if emit else nodes.runtime(place, step.kind.upper())
             if step.exits and (rest := block[position + 1 :]):

@@ -35,12 +35,13 @@ from . import complexes
 from .numbers import weak
 
 
-def _builtin(*functions: Any, special: str = "") -> Callable[[Rule], Rule]:
+def _builtin(*functions: Any, special: str = "", sees_types: bool = False) -> Callable[[Rule], Rule]:
     """Registers a rule for any arguments. An object of the user's answers with its special method, if one is named."""
 
     def register(implementation: Rule) -> Rule:
         def run(*args: Any, **kwargs: Any) -> Any:
             for at, arg in enumerate(args):
+                arg = arg.exact if sees_types and type(arg) is Scalar and arg.exact is not None else arg
                 if type(arg) is Choice:
                     return arg.apply(lambda option, at=at: run(*args[:at], option, *args[at + 1 :], **kwargs))  # type: ignore[misc]
             if special and not is_traced(args):
@@ -73,7 +74,7 @@ def _len(value: Any) -> Any:
     return value.length() if isinstance(value, RunTimeList) else on_host(len, value)
 
 
-@_builtin(int, special="__int__")
+@_builtin(int, special="__int__", sees_types=True)
 def to_int(value: Any, rounding: Callable[[core.Tensor], core.Tensor] = core.trunc) -> Any:
     x = scalar(value)
     if x.dtype.kind == "c":
@@ -104,7 +105,7 @@ def to_complex(real: Any, imag: Any = None) -> Scalar:
     return weak(Pair(a.real, b.real) if is_plain else complexes.add(a, Pair(-b.imag, b.real)), real, imag)
 
 
-@_builtin(round, special="__round__")
+@_builtin(round, special="__round__", sees_types=True)
 def _round(value: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return to_int(value, core.round)
@@ -146,8 +147,8 @@ def _type_of(value: Any) -> Any:
     return {List: list, Dict: dict, Deferred: str}.get(type(value), type(value))
 
 
-_builtin(isinstance)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
-_builtin(type)(lambda value: current().inputs.root(_type_of(value)))
+_builtin(isinstance, sees_types=True)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
+_builtin(type, sees_types=True)(lambda value: current().inputs.root(_type_of(value)))
 
 
 @_builtin(print)
@@ -173,18 +174,28 @@ _builtin(all)(lambda items: consume(all, lambda take: each(items, take)))
 
 def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
     """The first stays unless the second beats it, which a NaN never does."""
-    if is_number(best) and is_number(other) and is_traced((best, other)):
-        dtypes = dtype_of(best), dtype_of(other)
-        if is_weak(best) and is_weak(other) and dtypes == (INT, INT):
-            return (integers.minimum if is_better is operator.lt else integers.maximum)(best, other)
-        if dtypes[0] == dtypes[1] and is_weak(best) == is_weak(other):
-            a, b, wins = elements(best), elements(other), truth(is_better(other, best))
-            if dtypes[0].kind in "iu":
-                value = (core.minimum if is_better is operator.lt else core.maximum)(a, b)
-            else:
-                value = each_part(lambda x, y: core.where(elements(wins), y, x), a, b)  # type: ignore[assignment]
-            return Scalar(value, is_weak(best), origins_of(best, other))
-    return select(truth(on_host(is_better, other, best)), lambda: other, lambda: best)
+
+    def chosen() -> Any:
+        return select(truth(on_host(is_better, other, best)), lambda: other, lambda: best)
+
+    if not (is_number(best) and is_number(other) and is_traced((best, other))):
+        return chosen()
+    if dtype_of(best) != dtype_of(other) or is_weak(best) != is_weak(other):
+        return chosen()
+    is_mixed = [type(x) is Scalar and x.exact is not None for x in (best, other)]
+    first, second = (x.wide() if its else x for x, its in zip((best, other), is_mixed, strict=True))
+    if is_weak(best) and dtype_of(best) == INT and not any(is_mixed):
+        return (integers.minimum if is_better is operator.lt else integers.maximum)(best, other)
+    a, b = elements(first), elements(second)
+    if dtype_of(best).kind in "iu":
+        raw = (core.minimum if is_better is operator.lt else core.maximum)(a, b)
+    else:
+        wins = elements(truth(is_better(second, first)))
+        raw = each_part(lambda x, y: core.where(wins, y, x), a, b)  # type: ignore[assignment]
+    value = Scalar(raw, is_weak(best), origins_of(best, other))
+    if any(is_mixed):
+        value.exact = getattr(chosen(), "exact", None)
+    return value
 
 
 def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Complex arithmetic on pairs of tensors."""
+"""Complex arithmetic on pairs of tensors. What the core has is taken from there."""
 
 import math
 from collections.abc import Callable
@@ -32,18 +32,12 @@ def bilinear(product: Callable[[Tensor, Tensor], Tensor], a: Pair, b: Pair) -> P
     return Pair(real, product(a.real, b.imag) + product(a.imag, b.real))
 
 
-def multiply(a: Pair, b: Pair) -> Pair:
-    return bilinear(Tensor.__mul__, a, b)
+def _of_core(function: Callable[..., list[Tensor]]) -> Callable[..., Pair]:
+    return lambda *numbers: Pair(*function(*(part for z in numbers for part in (z.real, z.imag))))
 
 
-def divide(a: Pair, b: Pair) -> Pair:
-    """Smith's method, which scales by the larger part of the divisor so that nothing overflows."""
-    is_flat = core.abs(b.real) >= core.abs(b.imag)
-    large, small = core.where(is_flat, b.real, b.imag), core.where(is_flat, b.imag, b.real)
-    ratio = core.where(core.equal(large, 0), 0, small / large)
-    scale = core.where(core.equal(large, 0), 0, large + small * ratio)
-    real = core.where(is_flat, a.real + a.imag * ratio, a.real * ratio + a.imag)
-    return Pair(real / scale, core.where(is_flat, a.imag - a.real * ratio, a.imag * ratio - a.real) / scale)
+multiply, divide, solve = map(_of_core, (core.complex_multiply, core.complex_divide, core.complex_solve))
+exp, log = map(_of_core, (core.complex_exp, core.complex_log))
 
 
 def absolute(z: Pair) -> Tensor:
@@ -56,15 +50,6 @@ def is_zero(z: Pair) -> Tensor:
 
 def isnan(z: Pair) -> Tensor:
     return core.isnan(z.real) | core.isnan(z.imag)
-
-
-def exp(z: Pair) -> Pair:
-    size = core.exp(z.real)
-    return Pair(size * core.cos(z.imag), core.where(core.equal(z.imag, 0), z.imag, size * core.sin(z.imag)))
-
-
-def log(z: Pair) -> Pair:
-    return Pair(core.log(absolute(z)), core.atan2(z.imag, z.real))
 
 
 def sqrt(z: Pair) -> Pair:

@@ -13,6 +13,7 @@ from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import RULES, Traced, on_host, rule
 from .._trace.indexing import transposed
+from .._trace.layouts import row_major
 from .._trace.operands import (
     as_array,
     assigned,
@@ -34,9 +35,13 @@ from .builtins import to_int
 
 def _in_order(raw: Any, order: Any, *like: Any) -> Array:
     known(order)
-    array = new_array(raw, *(like if order in ("K", "A") else ()))
-    array.ordered = array.dense = array.ordered and (order != "F" or len(array.dims) < 2)
-    return array
+    array = new_array(raw)
+    backwards = row_major(len(array.dims))[::-1]
+    source = like[0] if like and type(like[0]) is Array and not like[0].ordered else None
+    if source is not None and order in ("K", None) and len(source.dims) == len(array.dims):
+        return array.laid_out(source.layout)
+    is_fortran = order == "F" or (order == "A" and source is not None and source.layout == backwards)
+    return array.laid_out(backwards) if is_fortran else array
 
 
 def _type(dtype: Any, default: Any = FLOAT) -> DType:
@@ -95,7 +100,7 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K",
         value = _in_order(assigned(value, wanted) if is_weak(value) else elements(value, wanted), order, value)
     elif order not in ("K", "A", None) and not (value.dense and (order == "C" or len(value.dims) < 2)):
         source, value = value, _in_order(value.read(), order)
-        value.cell.may_overlap(source.cell)  # NumPy copies only if the strides need it
+        value.cell.may_view(np.asarray, source, None, order)
     return value[(None,) * (ndmin - len(value.dims))] if ndmin > len(value.dims) else value
 
 

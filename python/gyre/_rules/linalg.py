@@ -125,7 +125,7 @@ def solve(a: Any, b: Any) -> Any:
     raw = _square(matrix)
     if not isinstance(raw, Pair):
         return new_array(core.solve(raw, right.read()))
-    return new_array(Pair(*core.solve_complex(raw.real, raw.imag, right.read().real, right.read().imag)))
+    return new_array(complexes.solve(raw, right.read()))
 
 
 @rule(np.linalg.inv)
@@ -243,9 +243,10 @@ def einsum(subscripts: Any, *operands: Any, out: Any = None, dtype: Any = None, 
         sums[turns & 1] = sums[turns & 1] + term if turns & 1 in sums else term
     value = result(cast(Pair(sums[0], sums[1]) if 1 in sums else sums[0], wanted))
     if type(value) is Array:
-        value.ordered = value.dense = len(value.dims) < 2
-        if len(arrays) == 1:
-            value.cell.may_overlap(arrays[0].cell)  # NumPy gives a view where nothing is summed
+        value.laid_out(None)
+        labels, _, kept = subscripts.replace(" ", "").partition("->")
+        if len(arrays) == 1 and ("->" not in subscripts or set(labels) == set(kept)):  # nothing may be summed
+            value.cell.may_view(lambda source: np.einsum(subscripts, source), arrays[0])
     return delivered(value, out)
 
 

@@ -26,7 +26,7 @@ def _part(value: Any, which: int) -> Any:
             return Scalar(x.raw.imag if which else x.raw.real, x.weak, x.origins)
         return x.python_type(0) if which else x
     if x.dtype.kind == "c":
-        view = x.view(x.steps, x.dims, x.ordered, False)
+        view = x.view(x.steps, x.dims, x.layout, False)
         view.part, view.dtype = which, real_dtype(x.dtype)
         return view
     if which:
@@ -96,4 +96,4 @@ def set_attribute(array: Array, name: str, value: Any) -> None:
         refuse(f"assigning .{name} cannot be compiled here; make a new array, as with .reshape()")
     else:
         reshaped = reshape(array, value)
-        array.steps, array.dims = reshaped.steps, reshaped.dims
+        array.steps, array.dims, array.layout = reshaped.steps, reshaped.dims, reshaped.layout

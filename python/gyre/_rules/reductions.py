@@ -15,6 +15,7 @@ from .._trace import integers
 from .._trace.dispatch import RULES, on_host, rule
 from .._trace.faults import require
 from .._trace.indexing import ALL, Subscript
+from .._trace.layouts import of_axes
 from .._trace.operands import as_array, axes_of, axis_of, elements, known, operand, shape_of
 from .._trace.raw import BOOL, FLOAT, UNKNOWN, DType, cast, each, real_dtype, supported
 from .._trace.values import Array, new_array, result
@@ -87,6 +88,8 @@ def reduce(
         first = rows[0] if start is None else RULES[np.full](shape_of(rows)[1:], operand(start), rows.dtype)[()]
         total = _fold(ufunc, rows[1:] if start is None else rows, first)
     total = result(cast(total.read(), total_type), source)
+    if type(total) is Array:
+        total.laid_out(of_axes(source.layout, [at for at in range(len(source.dims)) if at not in axes]))
     return delivered(expand_dims(total, axes) if keepdims and keepdims is not NOTHING and source.dims else total, out)
 
 

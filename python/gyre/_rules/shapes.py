@@ -17,6 +17,7 @@ from .._trace import integers
 from .._trace.containers import new_list
 from .._trace.dispatch import RULES, Traced, on_host, rule
 from .._trace.indexing import ALL, transposed
+from .._trace.layouts import row_major
 from .._trace.operands import as_array, axes_of, axis_of, broadcast, elements, known, operand, shape_of, sizes
 from .._trace.raw import INT, UNKNOWN, Pair, each, parts, supported
 from .._trace.values import Array, Scalar, new_array
@@ -53,9 +54,10 @@ def reshape(a: Any, /, shape: Any, order: str = "C") -> Any:
         return squeezed[(*(None if size == 1 else ALL for size in dims), ...)]
     step = Reshape(tuple(wanted))
     if array.dense or len(array.dims) == 1:
-        return array.view((*array.steps, step), dims, True, array.dense)
-    copy = new_array(each(step.read, array.read()), array)
-    copy.cell.may_overlap(array.cell)  # NumPy makes a view if the strides allow
+        return array.view((*array.steps, step), dims, row_major(len(dims)), array.dense)
+    copy = new_array(each(step.read, array.read()))
+    copy.cell.may_view(np.reshape, array, step.shape)
+    copy.dense = False
     return copy
 
 
@@ -68,7 +70,7 @@ def ravel(a: Any, order: str = "C") -> Any:
     if array.dense or order == "F":
         return reshape(array, -1, order) if order != "F" else ravel(array.T)
     copy = flatten(array, order)
-    copy.cell.may_overlap(array.cell)  # NumPy makes a view if it is contiguous after all
+    copy.cell.may_view(np.ravel, array)
     return copy
 
 
@@ -160,7 +162,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
 
 
 def _read_only(array: Array, read: Any, host: tuple[Any, ...]) -> Array:
-    view = array.view((*array.steps, Moved(read, host)), read(parts(array.read())[0]).shape, False, False)
+    view = array.view((*array.steps, Moved(read, host)), read(parts(array.read())[0]).shape, None, False)
     view.writeable = False
     return view
 

@@ -29,11 +29,15 @@ Link = Tensor | bool | None
 class Cell:
     is_live = False
     is_written = False  # on any path, even one that goes on to raise
+    is_leaving = False  # see Returned
     leads = False
     overlooked = False  # an older linked cell has been read without consulting this one
     spoilt = ""  # why it must not be used
-    site: Site = ()
+    site: Site = ()  # of the junction or the list that it comes from
     recipe: Callable[[], Any] | None = None  # computes the value on the host, if it depends on no input
+    address: Tensor | None = None  # see addresses.py
+    # The call of NumPy's that made it of another array, if that may have given a view: a function and its arguments.
+    made_by: tuple[Any, ...] = ()
 
     def __init__(self, value: Raw) -> None:
         trace = current()
@@ -88,6 +92,11 @@ class Cell:
             if cell is not self:
                 self.link(cell, None)
 
+    def may_view(self, function: Callable[..., Any], source: Any, *args: Any) -> None:
+        """Notes that NumPy's function copies the source array only if its strides need that."""
+        self.made_by = (function, source, *args)
+        self.may_overlap(source.cell)
+
     def lead(self) -> None:
         if self.overlooked and not self.leads:
             current().plan.leaders.add(self.site)
@@ -106,6 +115,8 @@ class Cell:
         self.links = {}
 
     def spoil(self) -> None:
+        if self.is_leaving:
+            return
         line = user_line()
         self.recipe = None
         self.spoilt = (
@@ -140,6 +151,7 @@ class LiveCell(Cell):
     def __init__(self, value: Raw, variables: list[Variable]) -> None:
         super().__init__(value)
         self.variables = variables
+        self._own()  # which numbers the variables in the order of the parameters
 
     def store(self, value: Raw) -> None:
         current().live_writes = object()

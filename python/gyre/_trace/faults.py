@@ -117,11 +117,17 @@ def without_own_frames(error: BaseException) -> BaseException:
     return _with_lines(error, _user_lines([(entry.tb_frame, entry.tb_lineno) for entry in _frames(error)]))
 
 
+def number_of(error: Exception) -> int | None:
+    """Which of the trace's faults an error of the compiled program is. The core has others of its own."""
+    numbered = re.match(r"check failed: \[(\d+)\]", str(error)) if isinstance(error, core.CheckError) else None
+    return int(numbered[1]) if numbered else None
+
+
 def explain(error: Exception, faults: list[Fault], last_message: Any) -> BaseException:
     """The Python exception for an error of the compiled program, with the user's line in its traceback."""
     text = str(error)
-    if isinstance(error, core.CheckError) and (numbered := re.match(r"check failed: \[(\d+)\]", text)):
-        original, lines = faults[int(numbered[1])]
+    if (number := number_of(error)) is not None:
+        original, lines = faults[number]
         if original is None:
             return _with_lines(last_message, lines)
         fresh = type(original).__new__(type(original), *original.args)

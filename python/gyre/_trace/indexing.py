@@ -10,10 +10,11 @@ import numpy as np
 
 from .. import _native as core
 from .._errors import refuse
-from . import integers
+from . import integers, layouts
 from .dispatch import rule
 from .faults import require
 from .integers import as_int, bounds, is_integer
+from .layouts import Layout
 from .operands import as_array, assigned, fitted, known, operand
 from .raw import BOOL, INT, UNKNOWN, Raw, cast, each
 from .state import current, only_inputs
@@ -69,9 +70,9 @@ def _split(array: Array, composes: bool = True) -> tuple[tuple[Any, ...], Window
     return array.steps, Window((None,) * len(array.dims), tuple(range(len(array.dims))))
 
 
-def _with_window(array: Array, steps: tuple[Any, ...], window: Window, dims: Any, ordered: bool, dense: bool) -> Array:
+def _with_window(array: Array, steps: tuple[Any, ...], window: Window, dims: Any, layout: Layout, dense: bool) -> Array:
     changes = any(pick is not None for pick in window.picks) or window.axes != tuple(range(len(window.picks)))
-    return array.view((*steps, window) if changes else steps, tuple(dims), ordered, dense)
+    return array.view((*steps, window) if changes else steps, tuple(dims), layout, dense)
 
 
 def transposed(array: Array, axes: Sequence[int]) -> Array:
@@ -79,7 +80,7 @@ def transposed(array: Array, axes: Sequence[int]) -> Array:
     long_axes = [axis for axis in axes if array.dims[axis] != 1]
     keeps_order = long_axes == sorted(long_axes)
     window, dims = Window(picks, tuple(old[axis] for axis in axes)), [array.dims[axis] for axis in axes]
-    return _with_window(array, steps, window, dims, array.ordered and keeps_order, array.dense and keeps_order)
+    return _with_window(array, steps, window, dims, layouts.of_axes(array.layout, axes), array.dense and keeps_order)
 
 
 def basic_view(array: Array, key: Sequence[Any]) -> Array:
@@ -89,10 +90,13 @@ def basic_view(array: Array, key: Sequence[Any]) -> Array:
         indices = [index for index in key if index is not None]
         steps, window = _split(array, all(_is_all(i) for i, a in zip(indices, window.axes, strict=True) if a is None))
     picks, axes, dims = list(window.picks), [], []
+    sources: list[int | None] = []  # the array's axis for each of the view's
     dense, axis = array.dense, -1
     for index in key:
         axis += index is not None
         source = None if index is None else window.axes[axis]
+        if index is None or type(index) is slice:
+            sources.append(None if index is None else axis)
         if index is None or _is_all(index):
             axes.append(source)
             dims.append(1 if index is None else array.dims[axis])
@@ -115,10 +119,12 @@ def basic_view(array: Array, key: Sequence[Any]) -> Array:
             size = array.size_of(axis) if outer is not None or not isinstance(index, Scalar) else 0
             position = _position(index, size, axis, checks=outer is not None)
             picks[source] = integers.add(outer.start, integers.multiply(position, outer.step)) if outer else position
-    return _with_window(array, steps, Window(tuple(picks), tuple(axes)), dims, array.ordered, dense)
+    layout = layouts.row_major(len(dims)) if array.ordered else layouts.of_axes(array.layout, sources)
+    return _with_window(array, steps, Window(tuple(picks), tuple(axes)), dims, layout, dense)
 
 
 def _advanced(index: Any) -> Any:
+    integers.refuse_if_mixed(index)
     if isinstance(index, float | np.floating | str) or type(index) is Scalar and index.dtype != BOOL:
         raise IndexError("only integers, slices, ellipsis, newaxis and integer or boolean arrays are valid indices")
     array = operand(np.zeros(0, INT) if isinstance(index, list | tuple) and not index else index)
@@ -159,8 +165,11 @@ class Subscript:
             self.key.append(index if picks or index is ... else ALL)
         self.view = basic_view(array, basic)
         self.is_advanced = is_advanced
+        self._spare = spare
         if is_advanced:
             self._check_shapes(spare)
+        if (current().is_ordered or not self.is_element) and any(type(index) in (Scalar, Array) for index in basic):
+            self.view.read()  # which checks the positions, even of a view that is never used
 
     def _check_shapes(self, spare: int) -> None:
         axis, shapes = 0, []
@@ -177,6 +186,19 @@ class Subscript:
             np.broadcast_shapes(*shapes)
         except ValueError:
             raise IndexError(f"shape mismatch: indexing arrays of shapes {shapes} could not be broadcast") from None
+
+    def layout(self, rank: int) -> Layout:
+        """Of what advanced indices pick. Their axes are the slowest, wherever they stand."""
+        picks: list[bool] = []  # for each axis of the view
+        for index in self.key:
+            width = len(index.dims) if type(index) is Array and index.dtype == BOOL else 1
+            picks += [False] * self._spare if index is ... else [index is not ALL] * width
+        others = layouts.of_axes(self.view.layout, [axis for axis, is_picked in enumerate(picks) if not is_picked])
+        if others is None:
+            return None
+        count, first = rank - len(others), picks.index(True)
+        first = first if all(picks[first : first + sum(picks)]) else 0
+        return (*range(first, first + count), *(axis + count * (axis >= first) for axis in others))
 
     def graph_key(self) -> tuple[Any, ...]:
         def convert(index: Any) -> Any:
@@ -204,10 +226,7 @@ def get_item(array: Any, key: Any) -> Any:
     if not subscript.is_advanced:
         return subscript.view
     picked = new_array(each(core.index, subscript.view.read(), subscript.graph_key()))
-    # Where slices come before the advanced indices, NumPy lays the result out the other way round.
-    if len(picked.dims) > 1 and not (subscript.view.ordered and type(subscript.key[0]) is Array):
-        picked.ordered = picked.dense = False
-    return picked
+    return picked.laid_out(subscript.layout(len(picked.dims)))
 
 
 @rule(operator.setitem)

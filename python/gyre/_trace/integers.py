@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native as core
+from .._errors import refuse
 from .._native import Tensor
 from .faults import require
 from .raw import FLOAT, INT, cast, constant
@@ -43,11 +44,17 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
+def refuse_if_mixed(value: Any) -> None:
+    if type(value) is Scalar and value.exact is not None:
+        refuse("this number is an integer on only some of the paths that lead here; convert it with int()")
+
+
 def as_int(value: Any) -> Int:
     """What `operator.index` gives."""
     if type(value) is Array and is_integer(value):
         value = Scalar(value.read())
     if type(value) is not Scalar or not (value.dtype.kind in "iu" or (value.weak and value.dtype.kind == "b")):
+        refuse_if_mixed(value)
         if not hasattr(value, "__index__") or (type(value) is Scalar and value.dtype.kind == "b"):
             raise TypeError(f"'{type(value).__name__}' object cannot be interpreted as an integer")
         return int(value.__index__())

@@ -14,6 +14,7 @@ from .cells import Cell
 from .dispatch import Traced, on_host
 from .faults import require
 from .integers import as_int, is_integer
+from .layouts import of_strides
 from .raw import INT, UNKNOWN, Dims, DType, Pair, Raw, cast, constant, each, parts, supported
 from .state import current, only_inputs
 from .values import Array, Int, Numeric, Scalar, is_weak, limits, new_array, origins_of
@@ -31,7 +32,7 @@ def is_traced(value: Any) -> bool:
 
 def from_host(array: Any) -> Array:
     frozen = np.array(array)
-    result = Array(Cell(constant(frozen, supported(frozen.dtype))), frozen.flags.c_contiguous)
+    result = Array(Cell(constant(frozen, supported(frozen.dtype)))).laid_out(of_strides(frozen))
     result.cell.recipe = lambda: frozen
     return result
 

@@ -44,6 +44,7 @@ class Plan:
         self.leaders: set[Site] = set()  # see Cell
         self.grown: dict[Site, Any] = {}  # the form of the elements of each list that lives at run time
         self.shrunk: set[Site] = set()
+        self.locates = False  # whether arrays carry their addresses
 
 
 class Scope:
@@ -59,8 +60,8 @@ class Scope:
 
 
 class Trace:
-    def __init__(self, plan: Plan, inputs: Any) -> None:
-        self.plan, self.inputs = plan, inputs
+    def __init__(self, plan: Plan, inputs: Any, is_ordered: bool) -> None:
+        self.plan, self.inputs, self.is_ordered = plan, inputs, is_ordered
         self.scopes = [Scope()]
         self.loops: list[Scope] = []
         self.trips: tuple[int, ...] = ()

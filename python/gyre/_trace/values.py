@@ -12,8 +12,10 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from .._native import Tensor
+from . import layouts
 from .cells import Cell
 from .dispatch import ATTRIBUTES, METHODS, RULES, Traced, add_operators, bound, on_host
+from .layouts import Layout
 from .raw import BOOL, COMPLEX, FLOAT, INT, UNKNOWN, Dims, DType, Pair, Raw, each, parts
 from .state import Origins, current
 from .views import Run, Step, Window, read_through, write_through
@@ -82,9 +84,13 @@ add_operators(Numeric, in_place=False)
 
 
 class Scalar(Numeric):
-    """One of NumPy's scalars, or if `weak` one of Python's own numbers. An integer lies in [low, high]."""
+    """One of NumPy's scalars, or if `weak` one of Python's own numbers. An integer lies in [low, high].
 
-    __slots__ = ("raw", "dtype", "weak", "origins", "low", "high", "terms")
+    Where paths that give it different types have joined, it has one that holds them all, and `exact` is the Choice
+    between them. That is dead code unless the type comes to matter.
+    """
+
+    __slots__ = ("raw", "dtype", "weak", "origins", "low", "high", "terms", "exact")
     dims = ()
 
     def __init__(
@@ -94,6 +100,7 @@ class Scalar(Numeric):
         self.dtype, self.weak, self.origins = raw.dtype, weak, origins
         self.low, self.high = bounds or limits(self.dtype)
         self.terms: dict[Tensor | None, int] | None = None  # as a sum of multiples of others, with None for 1
+        self.exact: Any = None
 
     def read(self) -> Raw:
         return self.raw
@@ -101,6 +108,9 @@ class Scalar(Numeric):
     @property
     def python_type(self) -> type:
         return PYTHON_TYPES[self.dtype] if self.weak else self.dtype.type
+
+    def wide(self) -> Scalar:
+        return Scalar(self.raw, self.weak, self.origins, (self.low, self.high))
 
     def __iter__(self) -> Iterator[Any]:
         raise TypeError(f"'{self.python_type.__name__}' object is not iterable")
@@ -118,24 +128,34 @@ Int = int | Scalar
 class Array(Numeric):
     """A view of a cell.
 
-    `ordered` says that NumPy would surely have its axes in row-major order, and `dense` that it would surely be
-    contiguous too, which decides whether a reshape of it is a view.
+    `dense` says that NumPy would surely have it contiguous in row-major order, which decides whether a reshape of it is
+    a view.
     """
 
-    __slots__ = ("cell", "steps", "dims", "dtype", "part", "ordered", "dense", "writeable")
+    __slots__ = ("cell", "steps", "dims", "dtype", "part", "layout", "dense", "writeable")
 
-    def __init__(self, cell: Cell, ordered: bool = True) -> None:
+    def __init__(self, cell: Cell) -> None:
         self.cell, self.dims, self.dtype = cell, cell.dims, cell.dtype
         self.steps: tuple[Step, ...] = ()
         self.part: int | None = None  # of complex numbers: 0 for the real one
-        self.ordered = self.dense = ordered or len(cell.dims) < 2
-        self.writeable = True
+        self.layout: Layout = layouts.row_major(len(cell.dims))
+        self.dense = self.writeable = True
 
-    def view(self, steps: tuple[Step, ...], dims: Dims, ordered: bool, dense: bool) -> Array:
+    def view(self, steps: tuple[Step, ...], dims: Dims, layout: Layout, dense: bool) -> Array:
         view = Array(self.cell)
-        view.steps, view.dims, view.ordered, view.dense = steps, dims, ordered or len(dims) < 2, dense
+        view.steps, view.dims, view.layout, view.dense = steps, dims, layout, dense
         view.dtype, view.part, view.writeable = self.dtype, self.part, self.writeable
         return view
+
+    def laid_out(self, layout: Layout) -> Array:
+        """Of a fresh array."""
+        self.layout = layout
+        self.dense = self.ordered
+        return self
+
+    @property
+    def ordered(self) -> bool:
+        return layouts.is_row_major(self.layout, self.dims)
 
     @property
     def python_type(self) -> type:
@@ -221,7 +241,8 @@ def origins_of(*values: Any) -> Origins:
 
 def new_array(raw: Raw, *sources: Any) -> Array:
     """A fresh array, laid out as NumPy would lay out one that it computes from the sources."""
-    return Array(Cell(raw), all(source.ordered for source in sources if type(source) is Array))
+    array, others = Array(Cell(raw)), [s for s in sources if type(s) is Array]
+    return array.laid_out(layouts.of_result(len(array.dims), others)) if others and len(array.dims) > 1 else array
 
 
 def result(raw: Raw, *sources: Any) -> Any:
