@@ -14,9 +14,8 @@ compiler::Target target_to_describe(const frontend::Program& program, std::optio
     return ValueError(rt::error_message(program.graph().name, problem, {}));
   };
   if (program.executable() == nullptr) throw refusal("there is no code until every input's shape is known");
-  if (architecture) {
-    return compiler::Target::of(*architecture == Architecture::x86_64 ? compiler::Isa::x86_64 : compiler::Isa::aarch64);
-  }
+  if (architecture == Architecture::aarch64) return compiler::Target::of(rt::Isa::neon);
+  if (architecture && rt::chosen_isa() != rt::Isa::avx512) return compiler::Target::of(rt::Isa::avx2);
   const std::optional<compiler::Target> host = compiler::Target::host();
   if (!host) throw refusal("no back end supports this CPU; name an Architecture");
   return *host;

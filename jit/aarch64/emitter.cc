@@ -218,7 +218,7 @@ void NeonEmitter::load_constant(Register reg, const Instruction& constant) {
   } else if (!is_far()) {
     transfer(true, reg, isa::ptr(pooled(image_of(constant))), bytes);
   } else {
-    const auto words = std::bit_cast<std::array<uint64_t, 4>>(image_of(constant));
+    const auto words = std::bit_cast<std::array<uint64_t, sizeof(Image) / 8>>(image_of(constant));
     a_.mov(isa::x17, words[0]);
     a_.emit(Inst::kIdDup_v, arranged(reg, {Elem::i64, 2}), isa::x17);
     if (words[1] == words[0]) return;

@@ -23,7 +23,7 @@ Constraints constraints_of(const Instruction& instruction, const Instruction* co
 
 class NeonEmitter final : public Emitter {
  public:
-  explicit NeonEmitter(asmjit::CodeHolder& code) : Emitter(16), a_(&code) {}
+  NeonEmitter(asmjit::CodeHolder& code, int vector_bytes) : Emitter(vector_bytes), a_(&code) {}
 
  private:
   // emitter.cc: the frame, control, and moves of data

@@ -54,8 +54,6 @@ constexpr BackEnd neon_back_end = {asmjit::Arch::kAArch64, constraints_of, make_
 
 }  // namespace
 
-bool host_has_neon() { return asmjit::CpuInfo::host().arch() == asmjit::Arch::kAArch64; }
-
 // The emitter keeps v31, x16 and x17 as scratch, and leaves the platform, frame and link registers alone.
 compiler::Target neon_target() {
   return {.vector_bytes = 16,

@@ -5,7 +5,6 @@
 
 namespace gyre::kir::aarch64 {
 
-bool host_has_neon();
 compiler::Target neon_target();
 
 }  // namespace gyre::kir::aarch64

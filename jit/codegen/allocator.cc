@@ -43,7 +43,7 @@ Register Allocator::RegisterFile::find(Value value) const {
 Allocator::Allocator(const Routine& routine, const compiler::Target& target, ConstraintsOf constraints_of)
     : routine_(routine),
       vector_bytes_(target.vector_bytes),
-      banks_{set_of(target.general_registers) - 1, (set_of(target.vector_registers) - 1) << first_vector_register},
+      banks_(banks_of(target)),
       constraints_(constraints_of_all(routine, constraints_of)),
       liveness_(routine, constraints_),
       values_(routine.code.size()) {}
@@ -91,6 +91,7 @@ void Allocator::allocate_instruction() {
   const Constraints& allowed = constraints_[position_];
   MachineStep step{.instruction = value, .type = instruction.type};
   vacate(allowed.clobbered);
+  if ((allowed.barred & file_.occupied) != 0) leave_barred(instruction, allowed.barred);
   const RegisterSet reloaded = place_operands(allowed, step);
 
   RegisterSet read = 0, tied = 0;
@@ -104,7 +105,7 @@ void Allocator::allocate_instruction() {
       unbind(state(operand).reg);
   }
   if (has_result(instruction)) {
-    const RegisterSet forbidden = allowed.tied != 0 ? read & ~tied : 0;
+    const RegisterSet forbidden = allowed.barred | (allowed.tied != 0 ? read & ~tied : 0);
     // With no operand tied, sharing the first one's register lets a mere copy vanish.
     if (allowed.tied == 0 && step.operands[0].is_register()) tied = set_of(step.operands[0].index);
     const Register reg = choose_result(bank_for(value) & ~forbidden, tied, allowed.tied != 0 ? tied & reloaded : 0);
@@ -117,7 +118,7 @@ void Allocator::allocate_instruction() {
 // Returns the registers that it had to load.
 RegisterSet Allocator::place_operands(const Constraints& allowed, MachineStep& step) {
   const Instruction& instruction = routine_[step.instruction];
-  RegisterSet locked = allowed.clobbered, reloaded = 0;
+  RegisterSet locked = allowed.clobbered | allowed.barred, reloaded = 0;
   OperandSet absent = 0;
   int from_memory = -1;
   for (int i = 0; i < operand_count; ++i) {
@@ -182,21 +183,37 @@ void Allocator::define(Value value, Register reg) {
 
 void Allocator::vacate(RegisterSet registers) {
   for_each_register(registers & file_.occupied, [&](Register reg) {
-    const Value value = file_.holds[reg];
-    const RegisterSet free = bank_for(value) & ~file_.occupied & ~registers;
-    if (free == 0) return evict(reg);
-    const Register other = least_wanted(free);
-    const bool is_dirty = (file_.dirty & set_of(reg)) != 0;
-    append(block_, MachineStep::move(Location::in_register(other), Location::in_register(reg), routine_[value].type));
-    unbind(reg);
-    bind(value, other, is_dirty);
+    const RegisterSet free = bank_for(file_.holds[reg]) & ~file_.occupied & ~registers;
+    free == 0 ? evict(reg) : relocate(reg, least_wanted(free));
   });
+}
+
+void Allocator::leave_barred(const Instruction& instruction, RegisterSet barred) {
+  const auto register_of = [&](Value operand) { return operand == Value::none ? no_register : state(operand).reg; };
+  RegisterSet locked = barred;
+  for (const Value operand : instruction.operands) locked |= set_of(register_of(operand));
+  for (const Value operand : instruction.operands) {
+    if ((set_of(register_of(operand)) & barred) == 0) continue;
+    const Register reg = take(bank_for(operand) & ~locked);
+    relocate(register_of(operand), reg);
+    locked |= set_of(reg);
+  }
+}
+
+void Allocator::relocate(Register from, Register to) {
+  const Value value = file_.holds[from];
+  const bool is_dirty = (file_.dirty & set_of(from)) != 0;
+  append(block_, MachineStep::move(Location::in_register(to), Location::in_register(from), routine_[value].type));
+  unbind(from);
+  bind(value, to, is_dirty);
 }
 
 Register Allocator::take(RegisterSet allowed) {
   if (const RegisterSet free = allowed & ~file_.occupied; free != 0) return least_wanted(free);
   const Register reg = choose_victim(allowed);
-  evict(reg);
+  // The instruction in hand reads no barred register, so a free one can take the victim.
+  const RegisterSet refuge = constraints_[position_].barred & bank_for(file_.holds[reg]) & ~file_.occupied;
+  refuge == 0 ? evict(reg) : relocate(reg, least_wanted(refuge));
   return reg;
 }
 

@@ -65,6 +65,8 @@ class Allocator {
   Register choose_result(RegisterSet allowed, RegisterSet tied, RegisterSet expendable);
   void define(Value value, Register reg);
   void vacate(RegisterSet registers);
+  void leave_barred(const Instruction& instruction, RegisterSet barred);
+  void relocate(Register from, Register to);
   Register take(RegisterSet allowed);
   Register least_wanted(RegisterSet free) const;
   Register choose_victim(RegisterSet allowed);
@@ -104,7 +106,7 @@ class Allocator {
 
   const Routine& routine_;
   int vector_bytes_;
-  std::array<RegisterSet, bank_count> banks_;
+  Banks banks_;
   std::vector<Constraints> constraints_;
   Liveness liveness_;
 

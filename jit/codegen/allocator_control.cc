@@ -19,7 +19,7 @@ void Allocator::begin_loop() {
   const Edge entry = {block_, file_};
   drop_dead_values(loop.parent);
   RegisterFile head;
-  for (int bank = 0; bank < bank_count; ++bank) plan_head(loop, bank, entry.file, head);
+  for (int bank = 0; bank < bank_count && banks_[bank] != 0; ++bank) plan_head(loop, bank, entry.file, head);
   connect(entry, head, merges_behind(position_, Op::carry), 0, loop.parent);
   adopt(head);
 
@@ -194,8 +194,7 @@ void Allocator::connect(const Edge& edge, const RegisterFile& to, absl::Span<con
     }
     return Location{Location::Kind::slot, spare_slots_[which]};
   };
-  append_parallel_move(absl::MakeSpan(moves), banks_[0] | banks_[1], vector_bytes_, spare_slot,
-                       allocation_.blocks[edge.block].steps);
+  append_parallel_move(absl::MakeSpan(moves), banks_, vector_bytes_, spare_slot, allocation_.blocks[edge.block].steps);
 }
 
 absl::Span<const Instruction> Allocator::merges_behind(int position, Op op) const {

@@ -47,7 +47,7 @@ Assembled assemble(Function& function, asmjit::CodeHolder& code, asmjit::Logger*
   if (code.init(asmjit::Environment(back_end.arch)) != asmjit::kErrorOk) throw std::bad_alloc();
   code.setErrorHandler(&error);
   code.setLogger(logger);
-  const std::unique_ptr<Emitter> emitter = back_end.make_emitter(code);
+  const std::unique_ptr<Emitter> emitter = back_end.make_emitter(code, function.target.vector_bytes);
   Assembled assembled;
   for (const Routine& routine : routines_of(function)) {
     assembled.entry =

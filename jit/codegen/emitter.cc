@@ -21,6 +21,12 @@ Image uniform_image(Elem elem, uint64_t bits) {
 }
 
 Image Emitter::image_of(const Instruction& constant) const {
+  if (in_mask_register(constant.type)) {
+    uint64_t bits = is_uniform_constant(constant) ? constant.number : 0;
+    for (int lane = 0; lane < constant.type.lanes && !is_uniform_constant(constant); ++lane)
+      bits |= (routine().lane_bits[constant.number][lane] & 1) << lane;
+    return uniform_image(Elem::i64, bits);
+  }
   if (is_uniform_constant(constant)) return uniform_image(constant.type.elem, constant.number);
   return image_of_lanes(constant.type.elem, routine().lane_bits[constant.number]);
 }

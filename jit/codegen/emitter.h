@@ -16,7 +16,7 @@
 namespace gyre::kir {
 
 // The bytes of a register.
-using Image = std::array<uint8_t, 32>;
+using Image = std::array<uint8_t, 64>;
 
 // `bits` in every lane.
 Image uniform_image(Elem elem, uint64_t bits);
@@ -87,12 +87,12 @@ class Emitter {
 struct BackEnd {
   asmjit::Arch arch;
   ConstraintsOf constraints_of;
-  std::unique_ptr<Emitter> (*make_emitter)(asmjit::CodeHolder& code);
+  std::unique_ptr<Emitter> (*make_emitter)(asmjit::CodeHolder& code, int vector_bytes);
 };
 
 template <class IsaEmitter>
-std::unique_ptr<Emitter> make_emitter_of(asmjit::CodeHolder& code) {
-  return std::make_unique<IsaEmitter>(code);
+std::unique_ptr<Emitter> make_emitter_of(asmjit::CodeHolder& code, int vector_bytes) {
+  return std::make_unique<IsaEmitter>(code, vector_bytes);
 }
 
 }  // namespace gyre::kir

@@ -40,7 +40,7 @@ StackFrame lay_out_frame(const Routine& routine, int vector_bytes, std::vector<S
   std::iota(by_begin.begin(), by_begin.end(), 0);
   std::ranges::sort(by_begin, {}, [&](int slot) { return slots[slot].begin; });
   using Tenancy = std::pair<int, int>;  // end, offset
-  std::array<std::priority_queue<Tenancy, std::vector<Tenancy>, std::greater<>>, 6> by_log_size;
+  std::array<std::priority_queue<Tenancy, std::vector<Tenancy>, std::greater<>>, 7> by_log_size;
   for (int index : by_begin) {
     Slot& slot = slots[index];
     auto& tenancies = by_log_size[std::countr_zero(static_cast<unsigned>(slot.bytes))];

@@ -13,10 +13,6 @@
 
 namespace gyre::kir {
 
-// General registers are bank 0, and vector registers bank 1.
-inline constexpr int bank_count = 2;
-constexpr int bank_of(Type type) { return in_vector_register(type) ? 1 : 0; }
-
 constexpr int position_of(Value value) { return static_cast<int>(value); }
 
 // The routine, a loop, or one arm of a branch. It holds the positions in (begin, end].

@@ -12,7 +12,7 @@ namespace {
 
 class MoveSequencer {
  public:
-  MoveSequencer(absl::Span<Move> moves, RegisterSet usable, int vector_bytes,
+  MoveSequencer(absl::Span<Move> moves, const Banks& usable, int vector_bytes,
                 absl::FunctionRef<Location(int)> spare_slot, std::vector<MachineStep>& steps)
       : moves_(moves), usable_(usable), vector_bytes_(vector_bytes), spare_slot_(spare_slot), steps_(steps) {}
 
@@ -79,9 +79,12 @@ class MoveSequencer {
     }
   }
 
-  RegisterSet bank(Type type) const {
-    const RegisterSet vectors = all_registers << first_vector_register;
-    return usable_ & (in_vector_register(type) ? vectors : ~vectors);
+  RegisterSet bank(Type type) const { return usable_[bank_of(type)]; }
+
+  // The type that fills the kind of register that this one takes.
+  Type whole_register(Type type) const {
+    if (in_mask_register(type)) return {Elem::mask32, max_lanes};
+    return {Elem::i64, static_cast<uint8_t>(in_vector_register(type) ? vector_bytes_ / 8 : 1)};
   }
 
   Register free_register(Type type) const {
@@ -94,7 +97,7 @@ class MoveSequencer {
     if (to.is_register() || from.is_register()) return steps_.push_back(MachineStep::move(to, from, type));
     const Register free = free_register(type);
     const Location through = Location::in_register(free != no_register ? free : first_of(bank(type)));
-    const Type whole = {Elem::i64, static_cast<uint8_t>(in_vector_register(type) ? vector_bytes_ / 8 : 1)};
+    const Type whole = whole_register(type);
     if (free == no_register) copy(spare_slot_(1), through, whole);
     copy(through, from, type);
     copy(to, through, type);
@@ -102,7 +105,8 @@ class MoveSequencer {
   }
 
   absl::Span<Move> moves_;
-  RegisterSet usable_, settled_ = 0;
+  Banks usable_;
+  RegisterSet settled_ = 0;
   int vector_bytes_;
   absl::FunctionRef<Location(int)> spare_slot_;
   std::vector<MachineStep>& steps_;
@@ -114,7 +118,7 @@ class MoveSequencer {
 
 }  // namespace
 
-void append_parallel_move(absl::Span<Move> moves, RegisterSet usable, int vector_bytes,
+void append_parallel_move(absl::Span<Move> moves, const Banks& usable, int vector_bytes,
                           absl::FunctionRef<Location(int)> spare_slot, std::vector<MachineStep>& steps) {
   MoveSequencer(moves, usable, vector_bytes, spare_slot, steps).run();
 }

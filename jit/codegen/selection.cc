@@ -90,7 +90,7 @@ class Selector {
   bool tests_a_scalar_mask(const Instruction& instruction) const {
     const Op op = instruction.op;
     return op == Op::exit_if || op == Op::begin_if || op == Op::fail_if ||
-           (op == Op::select && !in_vector_register(function_[instruction.operands[0]].type));
+           (op == Op::select && in_general_register(function_[instruction.operands[0]].type));
   }
 
   // Replaces the user's mask with flags, which a copy of the mask's compare sets just ahead of it.
@@ -121,16 +121,37 @@ class Selector {
 
   void absorb_operands(Value value) {
     Instruction& instruction = function_[value];
+    if (instruction.op == Op::select && takes_mask_registers(instruction.type)) absorb_masked_op(value);
     const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
     if (multiplies && can().multiply_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
-    if (instruction.op == Op::add && !in_vector_register(instruction.type)) absorb_shift(value);
-    if (instruction.op == Op::add && !in_vector_register(instruction.type) && can().multiply_add_integers)
+    if (instruction.op == Op::add && in_general_register(instruction.type)) absorb_shift(value);
+    if (instruction.op == Op::add && in_general_register(instruction.type) && can().multiply_add_integers)
       absorb_product(value);
     if (instruction.op == Op::convert && instruction.type == Type{Elem::i64} && can().extend_lane)
       absorb_extract(value);
     absorb_load(value);
     Value& base = instruction.operands[base_operand];
     if (base != Value::none && function_[base].op == Op::frame) replace(base, Value::none);
+  }
+
+  static bool takes_mask_registers(Type type) { return in_mask_register({mask_like(type.elem), type.lanes}); }
+
+  // select(mask, op(a, b), a), and the same with zero for the last.
+  void absorb_masked_op(Value value) {
+    const auto [mask, made, rest, base, index] = function_[value].operands;
+    Instruction masked = function_[made];
+    if (!is_maskable(masked.op) || masked.type != function_[value].type || !is_only_for(made, value, masked.op)) return;
+    const bool commutes = masked.op != Op::sub && masked.op != Op::div && masked.op != Op::min && masked.op != Op::max;
+    if (commutes && masked.operands[1] == rest) std::swap(masked.operands[0], masked.operands[1]);
+    if (is_uniform_constant(function_[rest]) && function_[rest].number == 0) {
+      masked.variant = zero_the_rest;
+    } else if (masked.operands[0] != rest) {
+      return;
+    }
+    masked.operands = operands_of(acquire(masked.operands[0]), acquire(masked.operands[1]), mask);
+    function_[value] = masked;
+    release(made);
+    release(rest);
   }
 
   void absorb_splat(Instruction& product) {
@@ -186,14 +207,19 @@ class Selector {
   void absorb_load(Value value) {
     Instruction& user = function_[value];
     for (int i = base_operand - 1; i >= 0; --i) {
-      const Value loaded = user.operands[i];
-      if (loaded == Value::none || function_[loaded].op != Op::load) continue;
+      Value loaded = user.operands[i];
+      if (loaded == Value::none) continue;
+      const bool is_splat = takes_mask_registers(user.type) && (is_maskable(user.op) || user.op == Op::fma) &&
+                            function_[loaded].type == user.type && is_only_for(loaded, value, Op::splat);
+      if (is_splat) loaded = function_[loaded].operands[0];
+      if (function_[loaded].op != Op::load) continue;
       const Instruction& load = function_[loaded];
       const bool may_move = facts(loaded).uses == 1 && facts(loaded).stretch == facts(value).stretch &&
                             facts(value).position - facts(loaded).position <= furthest_fold;
       if (!may_move || static_cast<Packing>(load.variant) != Packing::whole) continue;
       if (!contains(constraints_of_(user, function_.instructions.data()).memory, i)) continue;
       user.folded = static_cast<int8_t>(i);
+      user.by_lane |= is_splat;
       user.number = load.number;
       user.shift = load.shift;
       replace(user.operands[base_operand], load.operands[base_operand]);

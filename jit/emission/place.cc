@@ -77,6 +77,19 @@ kir::Value load_dense(kir::Builder& builder, DType dtype, const kir::Address& fr
   return collect(builder, std::move(sources));
 }
 
+// Halves are filled apart where each lane of the whole would take a mask register.
+kir::Value load_each(kir::Builder& builder, DType dtype, absl::Span<const kir::Address> from) {
+  const kir::Type type{memory_elem(dtype), static_cast<uint8_t>(from.size())};
+  if (kir::in_mask_register({mask_like(type.elem), type.lanes})) {
+    const kir::Value low = load_each(builder, dtype, from.first(from.size() / 2));
+    return builder.join(low, load_each(builder, dtype, from.last(from.size() / 2)));
+  }
+  const kir::Packing packing = memory_packing(dtype);
+  kir::Value vector = builder.load_splat(type, from[0], packing);
+  for (int lane = 1; lane < type.lanes; ++lane) vector = builder.load_lane(vector, lane, from[lane], packing);
+  return vector;
+}
+
 // The piece that was used last is asked first, so that as few as possible take part.
 LaneSource find_element(const Place& place, int64_t element, kir::Value preferred) {
   LaneSource found{kir::Value::none, 0};
@@ -164,12 +177,7 @@ kir::Value load_lanes(kir::Builder& builder, DType dtype, const kir::Address& fr
 }
 
 kir::Value load_scattered(kir::Builder& builder, DType dtype, absl::Span<const kir::Address> from) {
-  const kir::Packing packing = memory_packing(dtype);
-  kir::Value vector = builder.load_splat({memory_elem(dtype), static_cast<uint8_t>(from.size())}, from[0], packing);
-  for (size_t lane = 1; lane < from.size(); ++lane) {
-    vector = builder.load_lane(vector, static_cast<int>(lane), from[lane], packing);
-  }
-  return from_memory(builder, dtype, vector);
+  return from_memory(builder, dtype, load_each(builder, dtype, from));
 }
 
 kir::Value load_gathered(kir::Builder& builder, DType dtype, const kir::Address& from, kir::Value indices) {

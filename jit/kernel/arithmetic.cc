@@ -231,6 +231,8 @@ Value Builder::select(Value mask, Value if_true, Value if_false) {
   if (const Value opposite = complement_of(mask); opposite != Value::none) return select(opposite, if_false, if_true);
   if (type.lanes > 1) mask = conform(mask, {mask_like(type.elem), type.lanes});
 
+  if (in_mask_register(this->type(mask)) && !is_mask(type.elem))
+    return legaliser().select(*this, mask, if_true, if_false);
   if (type.lanes > 1 || is_mask(type.elem)) {
     const Value zero = bits(type, 0);
     if (if_false == zero) return binary(Binary::bit_and, if_true, bitcast(mask, type.elem));
@@ -255,7 +257,9 @@ Value Builder::convert(Value a, Elem to) {
   if (is_mask(to) && from.lanes == 1) return a;
   if (is_mask(from.elem) && is_float(to)) return select(a, real(result, 1), real(result, 0));
   if (is_mask(from.elem) && !is_mask(to) && from.lanes > 1) {
-    return unary(Unary::neg, bitcast(convert(a, mask_like(to)), to));
+    a = convert(a, mask_like(to));
+    return in_mask_register(type(a)) ? select(a, integer(result, 1), integer(result, 0))
+                                     : unary(Unary::neg, bitcast(a, to));
   }
   if (is_constant(a)) {
     LaneBits x = bits_of(a);

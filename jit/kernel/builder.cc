@@ -57,6 +57,12 @@ Value Builder::lanes(Type type, absl::Span<const uint64_t> bits) {
   return placement_->constant({.op = Op::constant, .type = type, .variant = 1, .number = entry - table.begin()});
 }
 
+Value Builder::mask_where(Type type, absl::FunctionRef<bool(int)> is_true) {
+  LaneBits truths = {};
+  for (int lane = 0; lane < type.lanes; ++lane) truths[lane] = is_true(lane) ? 1 : 0;
+  return lanes({mask_like(type.elem), type.lanes}, truths);
+}
+
 std::optional<int64_t> Builder::integer_of(Value value) const {
   const Instruction& instruction = (*placement_)[value];
   if (!is_uniform_constant(instruction) || is_float(instruction.type.elem)) return std::nullopt;

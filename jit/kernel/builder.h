@@ -22,7 +22,7 @@ namespace gyre::kir {
 class Placement;
 
 // A failure leaves its payload, of at most this size, at the very start of the function's argument.
-inline constexpr int fault_payload_bytes = 32;
+inline constexpr int fault_payload_bytes = 64;
 
 using HostFunction = int64_t (*)(int64_t, int64_t, int64_t) noexcept;
 
@@ -43,6 +43,8 @@ class Builder {
   Value bits(Type type, uint64_t bits);
   // One bit pattern for each lane.
   Value lanes(Type type, absl::Span<const uint64_t> bits);
+  // The mask that lines up with `type`, and is true in the lanes that `is_true` picks.
+  Value mask_where(Type type, absl::FunctionRef<bool(int lane)> is_true);
   // The number in every lane of an integer or mask constant (0 or 1).
   std::optional<int64_t> integer_of(Value value) const;
   std::optional<double> real_of(Value value) const;
@@ -67,6 +69,8 @@ class Builder {
   Value splat_lane(Value vector, int lane, int lanes);
   Value extract(Value vector, int lane);
   Value insert(Value vector, int lane, Value scalar);
+  // The lanes of two vectors of one type and at least 16 bytes, end to end. Not for masks.
+  Value join(Value low, Value high);
   // Lane i takes lane i ^ distance, for a power of two.
   Value swap_lanes(Value vector, int distance);
   // Lane i of the result takes lane sources[i], or holds anything if that is negative. Not for masks.
@@ -161,6 +165,7 @@ class Builder {
 
   // lanes.cc
   Value splat_mask(Value scalar, Type to);
+  Value join_parts(Type type, int first, absl::FunctionRef<Value(int first_lane)> make_part);
   Value lane_op(Op op, Type type, int lane, Value a, Value b = Value::none);
 
   // memory.cc

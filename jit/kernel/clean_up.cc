@@ -22,7 +22,8 @@ class StandIns {
  private:
   // The result is the operand's register, read as another type.
   static bool is_renaming(const Instruction& instruction) {
-    if (instruction.op == Op::bitcast) return instruction.type.lanes > 1;
+    if (instruction.op == Op::bitcast)
+      return in_vector_register(instruction.type) && in_vector_register(instruction.from);
     return instruction.op == Op::extract && instruction.lane == 0 && is_float(instruction.type.elem);
   }
 
@@ -77,7 +78,7 @@ bool is_increment(const Function& function, Value value) {
   auto carries_it = [&](Value operand) {
     return function[operand].op == Op::carry && function[operand].operands[1] == value;
   };
-  return instruction.op == Op::add && !in_vector_register(instruction.type) &&
+  return instruction.op == Op::add && in_general_register(instruction.type) &&
          (carries_it(instruction.operands[0]) || carries_it(instruction.operands[1]));
 }
 

@@ -48,7 +48,7 @@ enum class Op : uint8_t {
   compare,     // `variant` is a Compare. A float result is a scalar's mask, kept in a vector register
   any,         // if `variant` is set: whether any lane is false
   select,
-  blend,  // the lanes in the bit set `variant` from b, the others from a
+  blend,  // up to 8 lanes: those in the bit set `variant` from b, the others from a
   convert,
   bitcast,
 
@@ -57,8 +57,8 @@ enum class Op : uint8_t {
   extract,     // on AArch64 it may sign-extend the lane
   insert,      // without a vector, the other lanes are undefined
   swap_lanes,  // `lane` is the distance
-  permute,     // (vector, control in the form that the target reads); `lane` is set if x86 must cross halves
-  upper_half,
+  permute,     // (vector, control in the form that the target reads); `lane` is set if any crosses between parts
+  part,        // the 16 bytes of number `lane`
   join_halves,
   pack,  // truncates the lanes to Packing `variant`, and moves them to the low bytes
   load,  // `variant` is a Packing
@@ -81,6 +81,11 @@ enum class Op : uint8_t {
 };
 
 inline constexpr uint8_t negate_product = 1, negate_addend = 2;
+
+// Selection may give an op of two operands a mask register for a third. Its other lanes then keep the first operand,
+// or with this `variant` are zero.
+inline constexpr int mask_operand = 2;
+inline constexpr uint8_t zero_the_rest = 1;
 
 // An address is operands[base_operand] + (operands[index_operand] << shift) + number. Without a base it lies in the
 // frame.
@@ -105,7 +110,7 @@ struct Instruction {
   int8_t folded = -1;     // this operand is read from the instruction's address
   bool to_flags = false;  // a compare or any with no result, which decides the next instruction in place of a mask
   bool inverted = false;  // ... in the opposite sense
-  bool by_lane = false;   // the second factor is lane `lane` of its register
+  bool by_lane = false;   // one lane stands for all: the folded operand, or else lane `lane` of the second factor
 
   int64_t number = 0;
 
@@ -121,23 +126,39 @@ constexpr bool has_effect(Op op) {
   return op == Op::store || op == Op::prefetch || op == Op::fail_if || op == Op::wrap_index || op == Op::call ||
          is_control(op);
 }
+constexpr bool is_maskable(Op op) {
+  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::div || op == Op::min || op == Op::max ||
+         op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor;
+}
 // Whether it stands for a value that depends on the way that control came.
 constexpr bool is_join(Op op) { return op == Op::carry || op == Op::phi; }
 constexpr bool has_result(const Instruction& instruction) {
   const Op op = instruction.op;
   return has_effect(op) ? op == Op::wrap_index || op == Op::call : !instruction.to_flags;
 }
+constexpr bool is_masked(const Instruction& instruction) {
+  return is_maskable(instruction.op) && instruction.operands[mask_operand] != Value::none;
+}
 constexpr bool is_uniform_constant(const Instruction& instruction) {
   return instruction.op == Op::constant && instruction.variant == 0;
 }
 
-// Scalar integers and scalar masks (0 or 1) live in general registers, with the bits beyond their type clear. The
-// lanes of a vector register that lie beyond its value's type hold anything.
-constexpr bool in_vector_register(Type type) { return type.lanes > 1 || is_float(type.elem); }
+// Scalar integers and scalar masks (0 or 1) live in general registers, with the bits beyond their type clear. The masks
+// of 64-byte vectors live in mask registers, a bit for each lane. All else is in vector registers, narrower masks too,
+// since those are faster there. The lanes of either kind that lie beyond a value's type hold anything.
+constexpr bool in_general_register(Type type) { return type.lanes == 1 && !is_float(type.elem); }
+constexpr bool in_mask_register(Type type) { return is_mask(type.elem) && bytes_of(type) == 64; }
+constexpr bool in_vector_register(Type type) { return !in_general_register(type) && !in_mask_register(type); }
+
+// Single lanes can be reached only in the lowest part of a register, and most shuffles stay within each part.
+inline constexpr int part_bytes = 16;
+constexpr Type part_of(Type type) {
+  return bytes_of(type) <= part_bytes ? type : Type{type.elem, static_cast<uint8_t>(part_bytes / bytes_of(type.elem))};
+}
 
 constexpr size_t index_of(Value value) { return static_cast<size_t>(value); }
 
-inline constexpr int max_lanes = 8;
+inline constexpr int max_lanes = 16;
 using LaneBits = std::array<uint64_t, max_lanes>;
 
 // Integer constants are kept sign-extended, so that they read as numbers.

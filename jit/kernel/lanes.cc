@@ -9,12 +9,6 @@
 #include "runtime/log.h"
 
 namespace gyre::kir {
-namespace {
-
-// Single lanes can be reached only in the low 16 bytes of a register.
-constexpr int reachable_bytes = 16;
-
-}  // namespace
 
 Value Builder::lane_op(Op op, Type type, int lane, Value a, Value b) {
   rt::ensure(bytes_of(type) <= target().vector_bytes, "kernel IR: a result is wider than a register");
@@ -52,6 +46,9 @@ Value Builder::splat_lane(Value vector, int lane, int lanes) {
   if (lanes == 1) return extract(vector, lane);
   if (from.lanes == 1) return splat(vector, lanes);
   if (is_constant(vector)) return bits(result, bits_of(vector)[lane]);
+  if (in_mask_register(from) || in_mask_register(result)) {
+    return bitcast(splat_lane(bitcast(vector, integer_like(from.elem)), lane, lanes), from.elem);
+  }
 
   const Instruction made = definition(vector);
   if (made.op == Op::splat) return splat(made.operands[0], lanes);
@@ -74,9 +71,11 @@ Value Builder::extract(Value vector, int lane) {
   if (made.op == Op::splat_lane) return extract(made.operands[0], made.lane);
   if (made.op == Op::insert) return made.lane == lane ? made.operands[1] : extract(made.operands[0], lane);
   if (made.op == Op::blend) return extract(made.operands[(made.variant >> lane) & 1], lane);
+  if (made.op == Op::select && is_constant(made.operands[0]))
+    return extract(made.operands[bits_of(made.operands[0])[lane] != 0 ? 1 : 2], lane);
   if (made.op == Op::join_halves) return extract(made.operands[lane / half], lane % half);
-  if (lane * bytes_of(from.elem) >= reachable_bytes) {
-    return extract(pure(Op::upper_half, {from.elem, static_cast<uint8_t>(half)}, vector), lane - half);
+  if (const Type part = part_of(from); lane >= part.lanes) {
+    return extract(lane_op(Op::part, part, lane / part.lanes, vector), lane % part.lanes);
   }
   return lane_op(Op::extract, {from.elem}, lane, vector);
 }
@@ -95,10 +94,21 @@ Value Builder::insert(Value vector, int lane, Value scalar) {
     changed[lane] = bits_of(scalar)[0];
     return lanes(type, changed);
   }
-  if (bytes_of(type) <= reachable_bytes) return lane_op(Op::insert, type, lane, vector, scalar);
-  LaneBits chosen = {};
-  chosen[lane] = 1;
-  return select(lanes({mask_like(type.elem), type.lanes}, chosen), splat(scalar, type.lanes), vector);
+  if (bytes_of(type) <= part_bytes) return lane_op(Op::insert, type, lane, vector, scalar);
+  return select(mask_where(type, [&](int each) { return each == lane; }), splat(scalar, type.lanes), vector);
+}
+
+Value Builder::join(Value low, Value high) {
+  const Type half = type(low);
+  rt::ensure(half == type(high) && bytes_of(half) >= part_bytes && !is_mask(half.elem), "kernel IR: no such halves");
+  return pure(Op::join_halves, {half.elem, static_cast<uint8_t>(2 * half.lanes)}, low, high);
+}
+
+Value Builder::join_parts(Type type, int first, absl::FunctionRef<Value(int)> make_part) {
+  if (bytes_of(type) <= part_bytes) return make_part(first);
+  const Type half = {type.elem, static_cast<uint8_t>(type.lanes / 2)};
+  const Value low = join_parts(half, first, make_part);
+  return join(low, join_parts(half, first + half.lanes, make_part));
 }
 
 Value Builder::swap_lanes(Value vector, int distance) {
@@ -110,6 +120,7 @@ Value Builder::swap_lanes(Value vector, int distance) {
     for (int lane = 0; lane < type.lanes; ++lane) after[lane] = before[lane ^ distance];
     return lanes(type, after);
   }
+  if (in_mask_register(type)) return bitcast(swap_lanes(bitcast(vector, integer_like(type.elem)), distance), type.elem);
   const Op made = definition(vector).op;
   return made == Op::splat || made == Op::splat_lane ? vector : lane_op(Op::swap_lanes, type, distance, vector);
 }
@@ -125,11 +136,11 @@ Value Builder::permute(Value vector, absl::Span<const int> sources) {
   // Free lanes continue a rotation, so that parts of one are the same instruction.
   const int turn = *wanted - static_cast<int>(wanted - sources.begin()), width = bytes_of(from.elem);
   LaneBits control = {}, moved = {};
-  bool is_identity = from == result, crosses_halves = false;
+  bool is_identity = from == result, crosses_parts = false;
   for (int lane = 0; lane < result.lanes; ++lane) {
     const int source = sources[lane] >= 0 ? sources[lane] : (lane + turn) & (from.lanes - 1);
     is_identity &= source == lane;
-    crosses_halves |= source * width / reachable_bytes != lane * width / reachable_bytes;
+    crosses_parts |= source * width / part_bytes != lane * width / part_bytes;
     if (is_constant(vector)) moved[lane] = bits_of(vector)[source];
     for (int part = 0; part < width / 4; ++part) {
       const uint64_t word = source * width / 4 + part;
@@ -139,8 +150,8 @@ Value Builder::permute(Value vector, absl::Span<const int> sources) {
   if (is_identity) return vector;
   if (is_constant(vector)) return lanes(result, moved);
   const auto words =
-      static_cast<uint8_t>((crosses_halves ? target().vector_bytes : std::max(16, bytes_of(result))) / 4);
-  return lane_op(Op::permute, result, crosses_halves ? 1 : 0, vector, lanes({Elem::i32, words}, control));
+      static_cast<uint8_t>(std::max({part_bytes, bytes_of(result), crosses_parts ? bytes_of(from) : 0}) / 4);
+  return lane_op(Op::permute, result, crosses_parts ? 1 : 0, vector, lanes({Elem::i32, words}, control));
 }
 
 Value Builder::any(Value mask) {

@@ -104,22 +104,17 @@ Value Builder::load_lane(Value vector, int lane, const Address& from, Packing pa
   return insert(vector, lane, load({type(vector).elem}, from, packing));
 }
 
-// Each half of a register is a square of its own, which a round of exchanges for each bit of the lane transposes.
+// Each part of a register is a square of its own, which a round of exchanges for each bit of the lane transposes.
 Values Builder::load_columns(Type type, const Address& from, int64_t row_bytes) {
-  const Type square = {type.elem, static_cast<uint8_t>(16 / bytes_of(type.elem))};
+  const Type square = part_of(type);
   const auto load_row = [&](int row) {
     return load(square,
                 {from.base, wrapping_sum(from.offset, wrapping_product(row, row_bytes)), from.index, from.scale});
   };
   Values rows;
-  for (int row = 0; row < square.lanes; ++row) {
-    const Value low = load_row(row);
-    rows.push_back(type == square ? low : pure(Op::join_halves, type, low, load_row(row + square.lanes)));
-  }
+  for (int row = 0; row < square.lanes; ++row) rows.push_back(join_parts(type, row, load_row));
   for (int bit = 1; bit < square.lanes; bit *= 2) {
-    LaneBits has_bit = {};
-    for (int lane = 0; lane < type.lanes; ++lane) has_bit[lane] = (lane & bit) != 0 ? 1 : 0;
-    const Value mask = lanes({mask_like(type.elem), type.lanes}, has_bit);
+    const Value mask = mask_where(type, [&](int lane) { return (lane & bit) != 0; });
     for (int row = 0; row < square.lanes; ++row) {
       if ((row & bit) != 0) continue;
       const Value upper = rows[row], lower = rows[row + bit];
@@ -143,15 +138,14 @@ Value Builder::gather_lanes(Type type, Address from, Value indices, int first, i
     return load({type.elem}, from, packing);
   };
   if (type.lanes == 1) return element(0);
-  const Type part = {type.elem, std::min<uint8_t>(type.lanes, 16 / bytes_of(type.elem))};
+  const Type part = part_of(type);
   const auto assemble = [&](int start) {
     Value vector = Value::none;
     for (int lane = 0; lane < part.lanes; ++lane)
       vector = lane_op(Op::insert, part, lane, vector, element(start + lane));
     return vector;
   };
-  const Value low = assemble(0);
-  return part == type ? low : pure(Op::join_halves, type, low, assemble(part.lanes));
+  return join_parts(type, 0, assemble);
 }
 
 Value Builder::gather(Elem elem, const Address& from, Value indices, Packing packing) {
@@ -169,7 +163,7 @@ std::pair<Value, Value> Builder::gather_pairs(Elem elem, const Address& from, Va
       pure(Op::bitcast, result, gather_lanes(pairs, table, indices, 0, 2, Packing::whole));  // a0 b0 a2 b2
   const Value odd =
       pure(Op::bitcast, result, gather_lanes(pairs, table, indices, 1, 2, Packing::whole));  // a1 b1 a3 b3
-  const Value is_odd = lanes({Elem::mask32, result.lanes}, {0, 1, 0, 1, 0, 1, 0, 1});
+  const Value is_odd = mask_where(result, [](int lane) { return lane % 2 == 1; });
   return {select(is_odd, swap_lanes(odd, 1), even), select(is_odd, odd, swap_lanes(even, 1))};
 }
 

@@ -22,7 +22,7 @@ constexpr auto op_names = std::to_array<std::string_view>({"constant",    "argum
                                                            "any",         "select",       "blend",
                                                            "convert",     "bitcast",      "splat",
                                                            "splat_lane",  "extract",      "insert",
-                                                           "swap_lanes",  "permute",      "upper_half",
+                                                           "swap_lanes",  "permute",      "part",
                                                            "join_halves", "pack",         "load",
                                                            "store",       "prefetch",     "fail_if",
                                                            "wrap_index",  "call",         "loop",
@@ -88,13 +88,14 @@ std::string modifier_text(const Instruction& instruction) {
     case Op::extract:
     case Op::insert:
     case Op::swap_lanes:
+    case Op::part:
       return fmt::format(".{}", instruction.lane);
     case Op::routine:
     case Op::fail_if:
     case Op::wrap_index:
       return fmt::format(".{}", instruction.number);
     default:
-      return "";
+      return is_maskable(instruction.op) && instruction.variant == zero_the_rest ? ".else_zero" : "";
   }
 }
 
@@ -115,7 +116,8 @@ std::string instruction_text(const Routine& routine, Value value) {
   for (int i = 0; i < base_operand; ++i) {
     if (instruction.folded == i) add(address_text(routine, instruction));
     if (instruction.operands[i] != Value::none) add(value_text(routine, instruction.operands[i]));
-    if (i == 1 && instruction.by_lane) text += fmt::format("[{}]", instruction.lane);
+    if (instruction.folded == i && instruction.by_lane) text += ".splat";
+    if (i == 1 && instruction.by_lane && instruction.folded < 0) text += fmt::format("[{}]", instruction.lane);
   }
   if (instruction.op == Op::load || instruction.op == Op::store || instruction.op == Op::prefetch) {
     add(address_text(routine, instruction));

@@ -5,12 +5,14 @@
 
 namespace gyre::compiler {
 
-Target Target::of(Isa isa) { return isa == Isa::x86_64 ? kir::x86::avx2_target() : kir::aarch64::neon_target(); }
+Target Target::of(Isa isa) {
+  if (isa == Isa::neon) return kir::aarch64::neon_target();
+  return isa == Isa::avx512 ? kir::x86::avx512_target() : kir::x86::avx2_target();
+}
 
 std::optional<Target> Target::host() {
-  if (kir::x86::host_has_avx2()) return kir::x86::avx2_target();
-  if (kir::aarch64::host_has_neon()) return kir::aarch64::neon_target();
-  return std::nullopt;
+  const std::optional<Isa> isa = rt::chosen_isa();
+  return isa ? std::optional(of(*isa)) : std::nullopt;
 }
 
 }  // namespace gyre::compiler

@@ -81,9 +81,8 @@ Batch truncating_quotient(const Batch& a, const Batch& b) {
       std::iota(up.begin() + first, up.begin() + first + half, 0);
       return builder.permute(in_f64(builder.permute(a[i], down), builder.permute(b[i], down)), up);
     };
-    absl::InlinedVector<uint64_t, 8> is_high(lanes, 1);
-    std::fill_n(is_high.begin(), half, 0);
-    return builder.select(builder.lanes({kir::Elem::mask32, a.type(i).lanes}, is_high), half_from(half), half_from(0));
+    const kir::Value is_high = builder.mask_where(a.type(i), [&](int lane) { return lane >= half; });
+    return builder.select(is_high, half_from(half), half_from(0));
   });
 }
 

@@ -1,10 +1,10 @@
 // All that the shared parts of the compiler know about a machine: what it can do and what that costs, never its name.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "jit/target/costs.h"
+#include "runtime/cpu.h"
 
 namespace gyre::kir {
 class Legaliser;
@@ -13,9 +13,9 @@ struct BackEnd;
 
 namespace gyre::compiler {
 
-enum class Isa : uint8_t { x86_64, aarch64 };
+using rt::Isa;
 
-// The fewest registers of either kind that the allocator can work with.
+// The fewest registers of any kind that the allocator can work with.
 inline constexpr int min_registers = 5;
 
 // What one instruction can do.
@@ -32,8 +32,9 @@ struct Capabilities {
 
 struct Target {
   int vector_bytes;
-  int vector_registers;  // that the allocator hands out; tests lower this and the next to starve it
+  int vector_registers;  // that the allocator hands out; tests lower this and the next two to starve it
   int general_registers;
+  int mask_registers = 0;  // a target with 64-byte vectors has them
   Capabilities can;
   Costs costs;
   const kir::Legaliser* legaliser;
@@ -41,7 +42,7 @@ struct Target {
 
   // Both are in jit/machine/choice.cc.
   static Target of(Isa isa);
-  // Empty on a CPU that no back end supports.
+  // That of rt::chosen_isa(). Empty on a CPU that no back end supports.
   static std::optional<Target> host();
 };
 

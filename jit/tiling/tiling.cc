@@ -93,7 +93,7 @@ class Tiler {
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
       if (nest_.axes[*axis].ordered) continue;
       const int64_t extent = nest_.axes[*axis].extent;
-      const int most = power_of_two_at_most(model_.lanes_along(*axis), extent);
+      const auto most = static_cast<int>(std::bit_floor(std::clamp<uint64_t>(extent, 1, model_.lanes_along(*axis))));
       // Narrower vectors may match the registers that a small operand is in.
       for (int lanes = most; lanes > 1 && lanes >= (extent <= max_register_elements ? most / 2 : most); lanes /= 2) {
         Tiling candidate = base;

@@ -55,8 +55,24 @@ Constraints general_constraints(const Instruction& instruction, const Instructio
   }
 }
 
+Constraints mask_constraints(const Instruction& instruction, const Instruction* code) {
+  if (instruction.op == Op::compare) return reading(either);
+  const bool is_complement = instruction.op == Op::bit_xor && fits_immediate(instruction.operands[1], code) &&
+                             code[index_of(instruction.operands[1])].number == -1;
+  return {.immediate = is_complement ? second : OperandSet{0}};
+}
+
+// AVX-512 did not extend the instructions for masks in vector registers to its upper ones.
+bool needs_lower_registers(const Instruction& instruction) {
+  const Op op = instruction.op;
+  if (op == Op::any) return in_vector_register(instruction.from);
+  return (op == Op::compare || op == Op::select || op == Op::blend) && in_vector_register(instruction.type) &&
+         bytes_of(instruction.type) < 64;
+}
+
 Constraints vector_constraints(const Instruction& instruction, const Instruction* code) {
   const Type type = instruction.type;
+  if (is_masked(instruction)) return reading(second, instruction.variant == zero_the_rest ? 0 : first);
   // An instruction that reads more bytes than the value has can take only a constant, as those are padded.
   auto reading_all = [&](OperandSet operands) {
     return bytes_of(type) >= 16 ? reading(operands) : Constraints{.pooled = operands};
@@ -93,15 +109,22 @@ Constraints vector_constraints(const Instruction& instruction, const Instruction
       return reading_lanes(
           is_float(instruction.from.elem) || static_cast<Compare>(instruction.variant) == Compare::equal ? either
                                                                                                          : first);
-    case Op::select:
+    case Op::select: {
+      Constraints constraints = reading_all(second);
+      const Instruction& rest = code[index_of(instruction.operands[2])];
+      if (bytes_of(type) == 64 && is_uniform_constant(rest) && rest.number == 0) constraints.immediate = third;
+      return constraints;
+    }
     case Op::blend:
       return reading_all(second);
     case Op::convert:
+      if (in_mask_register(instruction.from)) return {};
       return type.lanes > 1 && bytes_of(type) >= std::max(16, bytes_of(instruction.from)) ? reading(first)
                                                                                           : Constraints{};
     case Op::splat:
       return reading(first);
     case Op::insert:
+    case Op::join_halves:
       return reading(second);
     default:
       return {};
@@ -113,7 +136,7 @@ Constraints vector_constraints(const Instruction& instruction, const Instruction
 Constraints constraints_of(const Instruction& instruction, const Instruction* code) {
   switch (instruction.op) {
     case Op::store:
-      return {.immediate = !in_vector_register(instruction.type) && fits_immediate(instruction.operands[0], code)
+      return {.immediate = in_general_register(instruction.type) && fits_immediate(instruction.operands[0], code)
                                ? first
                                : OperandSet{0}};
     case Op::fail_if:
@@ -121,9 +144,13 @@ Constraints constraints_of(const Instruction& instruction, const Instruction* co
     case Op::call:
       return {.anywhere = either | third, .clobbered = all_registers};
     default:
-      return in_vector_register(instruction.type) ? vector_constraints(instruction, code)
-                                                  : general_constraints(instruction, code);
+      break;
   }
+  if (in_mask_register(instruction.type)) return mask_constraints(instruction, code);
+  Constraints constraints = in_vector_register(instruction.type) ? vector_constraints(instruction, code)
+                                                                 : general_constraints(instruction, code);
+  if (needs_lower_registers(instruction)) constraints.barred = all_registers << first_upper_register;
+  return constraints;
 }
 
 }  // namespace gyre::kir::x86

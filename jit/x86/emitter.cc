@@ -18,8 +18,12 @@ bool host_has_jump_erratum() {
 
 }  // namespace
 
-X86Emitter::X86Emitter(asmjit::CodeHolder& code) : Emitter(32), a_(&code) {
+X86Emitter::X86Emitter(asmjit::CodeHolder& code, int vector_bytes) : Emitter(vector_bytes), a_(&code) {
   a_.addEncodingOptions(asmjit::EncodingOptions::kOptimizedAlign | asmjit::EncodingOptions::kOptimizeForSize);
+#ifndef NDEBUG
+  // Otherwise asmjit encodes whatever it is given, such as an upper register in an instruction that AVX-512 dropped.
+  a_.addDiagnosticOptions(asmjit::DiagnosticOptions::kValidateAssembler);
+#endif
 }
 
 isa::Gp X86Emitter::general(Register reg, int bytes) {
@@ -31,6 +35,7 @@ isa::Gp X86Emitter::general(Register reg, int bytes) {
 }
 
 isa::Vec X86Emitter::vector(Register reg, int bytes) {
+  if (bytes == 64) return isa::zmm(reg - first_vector_register);
   if (bytes == 32) return isa::ymm(reg - first_vector_register);
   return isa::xmm(reg - first_vector_register);
 }
@@ -51,16 +56,22 @@ isa::Mem X86Emitter::memory(Location location) {
 Operand X86Emitter::operand(Location location, int bytes) {
   if (location.is_register()) {
     if (location.index >= first_vector_register) return vector(location.index, bytes);
+    if (location.index >= first_mask_register) return isa::k(location.index - first_mask_register + 1);
     return general(location.index, bytes);
   }
   if (location.kind == Location::Kind::immediate) return Imm(constant(location).number);
   isa::Mem result = memory(location);
-  result.setSize(bytes);
+  if (location.kind == Location::Kind::address && instruction_->by_lane) {
+    result.setSize(bytes_of(instruction_->type.elem));
+    return instruction_->type.lanes == 8 ? result._1to8() : result._1to16();
+  }
+  // A constant is padded, so a vector instruction may read more of it than its type has.
+  if (location.kind != Location::Kind::constant || in_general_register(instruction_->type)) result.setSize(bytes);
   return result;
 }
 
 RegisterSet X86Emitter::saved_registers() const {
-  return written_registers() & (set_of(first_vector_register) - set_of(first_callee_saved));
+  return written_registers() & (set_of(first_mask_register) - set_of(first_callee_saved));
 }
 
 // By how much the prologue lowers the stack pointer, before it aligns it further.
@@ -103,7 +114,7 @@ void X86Emitter::emit_epilogue() {
   } else if (stack_adjustment() > 0) {
     a_.add(isa::rsp, stack_adjustment());
   }
-  for (Register reg = first_vector_register - 1; reg >= first_callee_saved; --reg) {
+  for (Register reg = first_mask_register - 1; reg >= first_callee_saved; --reg) {
     if ((saved_registers() & set_of(reg)) != 0) a_.pop(general(reg, 8));
   }
   if (dirties_upper_halves()) a_.vzeroupper();
@@ -162,19 +173,22 @@ void X86Emitter::emit_move(Location to, Location from, Type type) {
   if (!to.is_register()) return store_bytes(memory(to), from.index, bytes);
   if (from.kind == Location::Kind::constant) return load_constant(to, constant(from));
   if (!from.is_register()) return load_bytes(to.index, memory(from), bytes);
-  a_.emit(in_vector_register(type) ? Inst::kIdVmovaps : Inst::kIdMov, operand(to, bytes), operand(from, bytes));
+  const InstId id = in_general_register(type) ? Inst::kIdMov
+                    : in_mask_register(type)  ? Inst::kIdKmovw
+                                              : Inst::kIdVmovaps;
+  a_.emit(id, operand(to, bytes), operand(from, bytes));
 }
 
 void X86Emitter::load_constant(Location to, const Instruction& constant) {
   const int bytes = bytes_of(constant.type);
   const bool is_zero = is_uniform_constant(constant) && constant.number == 0;
-  if (!in_vector_register(constant.type)) {
+  if (in_general_register(constant.type)) {
     if (is_zero && !has_condition_) {
       a_.xor_(general(to.index, 4), general(to.index, 4));
     } else {
       a_.mov(general(to.index, bytes), constant.number);
     }
-  } else if (is_zero) {
+  } else if (is_zero && in_vector_register(constant.type)) {
     a_.vxorps(vector(to.index, 16), vector(to.index, 16), vector(to.index, 16));
   } else {
     load_bytes(to.index, memory(image_of(constant)), bytes);
@@ -182,18 +196,19 @@ void X86Emitter::load_constant(Location to, const Instruction& constant) {
 }
 
 void X86Emitter::load_bytes(Register reg, isa::Mem from, int bytes) {
-  const InstId id = reg < first_vector_register ? Inst::kIdMov
-                    : bytes == 2                ? Inst::kIdVpbroadcastw
-                    : bytes == 4                ? Inst::kIdVmovss
-                    : bytes == 8                ? Inst::kIdVmovsd
-                                                : Inst::kIdVmovups;
+  const InstId id = reg < first_mask_register     ? Inst::kIdMov
+                    : reg < first_vector_register ? Inst::kIdKmovw
+                    : bytes == 2                  ? Inst::kIdVpbroadcastw
+                    : bytes == 4                  ? Inst::kIdVmovss
+                    : bytes == 8                  ? Inst::kIdVmovsd
+                                                  : Inst::kIdVmovups;
   a_.emit(id, operand(Location::in_register(reg), bytes), from);
 }
 
 void X86Emitter::store_bytes(isa::Mem to, Register reg, int bytes) {
   const Operand from = operand(Location::in_register(reg), bytes);
   if (reg < first_vector_register) {
-    a_.emit(Inst::kIdMov, to, from);
+    a_.emit(reg < first_mask_register ? Inst::kIdMov : Inst::kIdKmovw, to, from);
   } else if (bytes == 2) {
     a_.emit(Inst::kIdVpextrw, to, from, Imm(0));
   } else {
@@ -217,6 +232,7 @@ void X86Emitter::emit_instruction(const Instruction& instruction, const MachineS
       a_.prefetcht0(address());
       return;
     default:
+      if (in_mask_register(instruction.type)) return emit_mask();
       return in_vector_register(instruction.type) ? emit_vector() : emit_general();
   }
 }
@@ -245,7 +261,9 @@ void X86Emitter::store() {
   const Type type = instruction_->type;
   const int bytes = bytes_in_memory(type.elem, static_cast<Packing>(instruction_->variant)) * type.lanes;
   if (!is_immediate(0)) return store_bytes(address(), step_->operands[0].index, bytes);
-  a_.emit(Inst::kIdMov, operand({Location::Kind::address}, bytes), in(0));
+  const int64_t number = constant(step_->operands[0]).number;
+  a_.emit(Inst::kIdMov, operand({Location::Kind::address}, bytes),
+          Imm(bytes < 4 ? number & ((1 << 8 * bytes) - 1) : number));
 }
 
 // The allocator has emptied every register.

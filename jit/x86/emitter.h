@@ -30,12 +30,14 @@ inline constexpr std::array<uint8_t, 15> general_ids = {isa::Gp::kIdDi,
                                                         14,
                                                         15};
 inline constexpr Register rax_register = 3, rdx_register = 4, first_callee_saved = 9;
+// The vector registers that AVX-512 adds.
+inline constexpr Register first_upper_register = first_vector_register + 16;
 
 Constraints constraints_of(const Instruction& instruction, const Instruction* code);
 
 class X86Emitter final : public Emitter {
  public:
-  explicit X86Emitter(asmjit::CodeHolder& code);
+  X86Emitter(asmjit::CodeHolder& code, int vector_bytes);
 
  private:
   // emitter.cc: the frame, control, and moves of data
@@ -85,7 +87,17 @@ class X86Emitter final : public Emitter {
   void splat();
   void splat_lane();
   void insert();
+  void swap_lanes();
   void pack();
+  bool is_evex() const;
+
+  // masks.cc: what writes or reads a mask register
+  void emit_mask();
+  void compare_to_mask();
+  void select_by_mask();
+  void expand_mask();
+  void mask_next(int operand, bool zeroes);
+  Imm float_predicate() const;
 
   static isa::Gp general(Register reg, int bytes);
   static isa::Vec vector(Register reg, int bytes);

@@ -102,10 +102,13 @@ void X86Emitter::test() {
   const auto op = static_cast<Compare>(instruction_->variant);
   if (instruction_->op == Op::any) {
     const bool wants_false = instruction_->variant != 0;
-    Image lanes = {};
-    std::fill_n(lanes.begin(), bytes, 0xff);
-    const Operand chosen = wants_false || bytes < 16 ? Operand(memory(lanes)) : in(0, bytes);
-    a_.emit(Inst::kIdVtestps, in(0, bytes), chosen);
+    if (in_mask_register(from)) {
+      a_.emit(from.lanes == 8 ? Inst::kIdKortestb : Inst::kIdKortestw, in(0), in(0));
+    } else {
+      Image lanes = {};
+      std::fill_n(lanes.begin(), bytes, 0xff);
+      a_.emit(Inst::kIdVtestps, in(0, bytes), wants_false || bytes < 16 ? Operand(memory(lanes)) : in(0, bytes));
+    }
     condition_ = wants_false ? CondCode::kNC : CondCode::kNZ;
   } else if (is_float(from.elem)) {
     // The operands are swapped, because only "above" is false of a NaN. Equality would take two flags, and is expanded.

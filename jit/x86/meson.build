@@ -2,6 +2,7 @@ backend_sources += files(
   'constraints.cc',
   'emitter.cc',
   'general.cc',
+  'masks.cc',
   'target.cc',
   'vector.cc',
 )

@@ -1,4 +1,4 @@
-// What AVX2 can do, and how it does the rest.
+// What AVX2 and AVX-512 can do, and how they do the rest.
 #include "jit/x86/target.h"
 
 #include <algorithm>
@@ -14,7 +14,11 @@
 namespace gyre::kir::x86 {
 namespace {
 
-class Avx2Legaliser final : public Legaliser {
+// Whether a vector is of the width that only AVX-512 has, whose masks have registers of their own.
+bool is_full(Type type) { return bytes_of(type) == 64; }
+
+class Avx2Legaliser : public Legaliser {
+ protected:
   Value unary(Builder& b, Unary op, Value x) const override {
     const Type type = b.type(x);
     if (op == Unary::neg && !is_float(type.elem) && type.lanes > 1) return b.pure(Op::sub, type, b.integer(type, 0), x);
@@ -33,6 +37,7 @@ class Avx2Legaliser final : public Legaliser {
       // The operand on a loop's critical path passes through one instruction fewer if it is the second.
       if (b.placement().lateness(x) > b.placement().lateness(y)) std::swap(x, y);
       const Value extreme = b.pure(op_of(op), type, x, y);
+      if (is_full(type)) return b.select(b.compare(Compare::equal, x, x), extreme, x);
       return b.pure(Op::bit_or, type, extreme, raw_compare(b, Compare::unordered, type, x, x));
     }
     if (op == Binary::mul && is_vector_of(Elem::i64, type)) {
@@ -42,7 +47,7 @@ class Avx2Legaliser final : public Legaliser {
     if (op == Binary::mul_high && is_vector_of(Elem::i32, type)) {
       // Even and odd lanes are multiplied apart, each as the low half of a pair.
       const Value even = mul_halves(x, y), odd = mul_halves(b.swap_lanes(x, 1), b.swap_lanes(y, 1));
-      return b.select(b.lanes({Elem::mask32, type.lanes}, {0, 1, 0, 1, 0, 1, 0, 1}), odd, b.swap_lanes(even, 1));
+      return b.select(b.mask_where(type, [](int lane) { return lane % 2 == 1; }), odd, b.swap_lanes(even, 1));
     }
     if (op == Binary::shift_right && is_vector_of(Elem::i64, type)) {
       const Value sign = b.bitcast(b.compare(Compare::less, x, b.integer(type, 0)), Elem::i64);
@@ -115,7 +120,7 @@ class Avx2Legaliser final : public Legaliser {
     const Type from = b.type(x), result = {to, from.lanes};
     const Value too_high = b.compare(Compare::less_equal, b.real(from, to == Elem::i32 ? 0x1p31 : 0x1p63), x);
     const Value raw = b.convert(x, to);
-    const Value clamped = from.lanes == 1
+    const Value clamped = from.lanes == 1 || is_full(result)
                               ? b.select(too_high, b.integer(result, to == Elem::i32 ? INT32_MAX : INT64_MAX), raw)
                               : b.binary(Binary::bit_xor, raw, b.bitcast(b.convert(too_high, mask_like(to)), to));
     return b.select(b.compare(Compare::unordered, x, x), b.integer(result, 0), clamped);
@@ -143,16 +148,41 @@ class Avx2Legaliser final : public Legaliser {
   }
 };
 
+// Narrower vectors go on as in AVX2, except that those of i64 have every instruction.
+class Avx512Legaliser final : public Avx2Legaliser {
+  Value unary(Builder& b, Unary op, Value x) const override {
+    if (op == Unary::abs && is_vector_of(Elem::i64, b.type(x))) return b.pure(Op::abs, b.type(x), x);
+    return Avx2Legaliser::unary(b, op, x);
+  }
+
+  Value binary(Builder& b, Binary op, Value x, Value y) const override {
+    if (is_vector_of(Elem::i64, b.type(x)) && op != Binary::div && op != Binary::mul_high)
+      return b.pure(op_of(op), b.type(x), x, y);
+    return Avx2Legaliser::binary(b, op, x, y);
+  }
+
+  Value compare(Builder& b, Compare op, Value x, Value y) const override {
+    const Type type = b.type(x);
+    if (is_full(type)) return raw_compare(b, op, {mask_like(type.elem), type.lanes}, x, y);
+    return Avx2Legaliser::compare(b, op, x, y);
+  }
+
+  Value select(Builder& b, Value mask, Value if_true, Value if_false) const override {
+    const Type type = b.type(if_true);
+    if (!is_full(type)) return Avx2Legaliser::select(b, mask, if_true, if_false);
+    if (!is_mask(type.elem)) return b.pure(Op::select, type, mask, if_true, if_false);
+    const Value chosen = b.binary(Binary::bit_and, if_true, mask);
+    return b.binary(Binary::bit_or, chosen, b.binary(Binary::and_not, if_false, mask));
+  }
+
+  Value convert(Builder& b, Value x, Elem to) const override { return b.pure(Op::convert, {to, b.type(x).lanes}, x); }
+};
+
 constexpr Avx2Legaliser avx2_legaliser;
-constexpr BackEnd avx2_back_end = {asmjit::Arch::kX64, constraints_of, make_emitter_of<X86Emitter>};
+constexpr Avx512Legaliser avx512_legaliser;
+constexpr BackEnd x86_back_end = {asmjit::Arch::kX64, constraints_of, make_emitter_of<X86Emitter>};
 
 }  // namespace
-
-bool host_has_avx2() {
-  const asmjit::CpuInfo& cpu = asmjit::CpuInfo::host();
-  const auto& has = cpu.features().x86();
-  return cpu.arch() == asmjit::Arch::kX64 && has.hasAVX2() && has.hasFMA() && has.hasBMI() && has.hasBMI2();
-}
 
 compiler::Target avx2_target() {
   return {.vector_bytes = 32,
@@ -161,7 +191,16 @@ compiler::Target avx2_target() {
           .can = {.keep_addend = true, .index_and_offset = true, .pair_gathers = true, .longest_scaled_add = 3},
           .costs = {},
           .legaliser = &avx2_legaliser,
-          .back_end = &avx2_back_end};
+          .back_end = &x86_back_end};
+}
+
+compiler::Target avx512_target() {
+  compiler::Target target = avx2_target();
+  target.vector_bytes = 64;
+  target.vector_registers = 32;
+  target.mask_registers = 7;  // k0 cannot mask
+  target.legaliser = &avx512_legaliser;
+  return target;
 }
 
 }  // namespace gyre::kir::x86

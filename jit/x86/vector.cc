@@ -1,4 +1,5 @@
 // The x86 instructions whose result is in a vector register: vectors of every type, and scalar floats.
+#include <algorithm>
 #include <array>
 
 #include "jit/x86/emitter.h"
@@ -27,23 +28,38 @@ struct Forms {
   }
 constexpr Forms add_forms = {GYRE_FLOAT_FORMS(Vadd), Inst::kIdVpaddd, Inst::kIdVpaddq};
 constexpr Forms sub_forms = {GYRE_FLOAT_FORMS(Vsub), Inst::kIdVpsubd, Inst::kIdVpsubq};
-constexpr Forms mul_forms = {GYRE_FLOAT_FORMS(Vmul), Inst::kIdVpmulld};
+constexpr Forms mul_forms = {GYRE_FLOAT_FORMS(Vmul), Inst::kIdVpmulld, Inst::kIdVpmullq};
 constexpr Forms div_forms = {GYRE_FLOAT_FORMS(Vdiv)};
-constexpr Forms min_forms = {GYRE_FLOAT_FORMS(Vmin), Inst::kIdVpminsd};
-constexpr Forms max_forms = {GYRE_FLOAT_FORMS(Vmax), Inst::kIdVpmaxsd};
+constexpr Forms min_forms = {GYRE_FLOAT_FORMS(Vmin), Inst::kIdVpminsd, Inst::kIdVpminsq};
+constexpr Forms max_forms = {GYRE_FLOAT_FORMS(Vmax), Inst::kIdVpmaxsd, Inst::kIdVpmaxsq};
 constexpr Forms sqrt_forms = {GYRE_FLOAT_FORMS(Vsqrt)};
 constexpr Forms round_forms = {GYRE_FLOAT_FORMS(Vround)};
+constexpr Forms evex_round_forms = {GYRE_FLOAT_FORMS(Vrndscale)};
 constexpr Forms compare_forms = {GYRE_FLOAT_FORMS(Vcmp)};
 // By Instruction::variant, and then by operand order.
 constexpr std::array<std::array<Forms, 3>, 4> fma_forms = {
     {GYRE_FMA_FORMS(Vfmadd), GYRE_FMA_FORMS(Vfnmadd), GYRE_FMA_FORMS(Vfmsub), GYRE_FMA_FORMS(Vfnmsub)}};
+// AVX-512 has one for each width of lane, since it can mask them.
+struct BitwiseForms {
+  InstId ps, pd, any_integers, d, q;
+
+  InstId operator()(Elem elem, bool is_evex) const {
+    if (is_float(elem)) return is_evex && elem == Elem::f64 ? pd : ps;
+    return !is_evex ? any_integers : bytes_of(elem) == 4 ? d : q;
+  }
+};
+#define GYRE_BITWISE_FORMS(name) \
+  Inst::kIdV##name##ps, Inst::kIdV##name##pd, Inst::kIdVp##name, Inst::kIdVp##name##d, Inst::kIdVp##name##q
+constexpr BitwiseForms and_forms = {GYRE_BITWISE_FORMS(and)}, or_forms = {GYRE_BITWISE_FORMS(or)},
+                       xor_forms = {GYRE_BITWISE_FORMS(xor)}, and_not_forms = {GYRE_BITWISE_FORMS(andn)};
+#undef GYRE_BITWISE_FORMS
 #undef GYRE_FMA_FORMS
 #undef GYRE_FLOAT_FORMS
 
 // The mode of vround, with the inexact exception suppressed.
 Imm rounding_mode(Op op) { return 8 | (op == Op::round ? 0 : op == Op::floor ? 1 : op == Op::ceil ? 2 : 3); }
 
-// The vpshufd pattern that repeats one lane of a 16-byte half.
+// The vpshufd pattern that repeats one lane of each part.
 Imm repeating(int lane, int width) { return width == 4 ? lane * 0x55 : lane == 0 ? 0x44 : 0xee; }
 
 }  // namespace
@@ -69,19 +85,19 @@ void X86Emitter::emit_vector() {
     case Op::max:
       return three_address(max_forms(type));
     case Op::min_unsigned:
-      return three_address(Inst::kIdVpminud);
+      return three_address(is_wide ? Inst::kIdVpminuq : Inst::kIdVpminud);
     case Op::mul_halves:
       return three_address(is_wide ? Inst::kIdVpmuludq : Inst::kIdVpmuldq);
     case Op::bit_and:
-      return three_address(is_real ? Inst::kIdVandps : Inst::kIdVpand);
+      return three_address(and_forms(type.elem, is_evex()));
     case Op::bit_or:
-      return three_address(is_real ? Inst::kIdVorps : Inst::kIdVpor);
+      return three_address(or_forms(type.elem, is_evex()));
     case Op::bit_xor:
-      return three_address(is_real ? Inst::kIdVxorps : Inst::kIdVpxor);
+      return three_address(xor_forms(type.elem, is_evex()));
     case Op::shift_left:
       return shift(Inst::kIdVpslld, Inst::kIdVpsllq, Inst::kIdVpsllvd, Inst::kIdVpsllvq);
     case Op::shift_right:
-      return shift(Inst::kIdVpsrad, Inst::kIdNone, Inst::kIdVpsravd, Inst::kIdNone);
+      return shift(Inst::kIdVpsrad, Inst::kIdVpsraq, Inst::kIdVpsravd, Inst::kIdVpsravq);
     case Op::shift_right_unsigned:
       return shift(Inst::kIdVpsrld, Inst::kIdVpsrlq, Inst::kIdVpsrlvd, Inst::kIdVpsrlvq);
     case Op::neg:
@@ -92,13 +108,13 @@ void X86Emitter::emit_vector() {
     case Op::ceil:
     case Op::round:
     case Op::trunc:
-      return unary_float(round_forms(type), rounding_mode(instruction.op));
+      return unary_float((is_evex() ? evex_round_forms : round_forms)(type), rounding_mode(instruction.op));
     case Op::fma:
       return fma();
     case Op::compare:
       return compare_lanes();
     case Op::convert:
-      return convert_to_vector();
+      return in_mask_register(instruction.from) ? expand_mask() : convert_to_vector();
     case Op::splat:
       return splat();
     case Op::splat_lane:
@@ -110,47 +126,61 @@ void X86Emitter::emit_vector() {
       return pack();
     case Op::abs:
       if (is_real) return sign_op(Inst::kIdVandps, false);
-      a_.emit(Inst::kIdVpabsd, out(), in(0));
+      a_.emit(is_wide ? Inst::kIdVpabsq : Inst::kIdVpabsd, out(), in(0));
       return;
     case Op::and_not:
-      a_.emit(is_real ? Inst::kIdVandnps : Inst::kIdVpandn, out(), in(1), in(0));
+      a_.emit(and_not_forms(type.elem, is_evex()), out(), in(1), in(0));
       return;
     case Op::select:
+      if (bytes_of(type) == 64) return select_by_mask();
       a_.emit(Inst::kIdVblendvps, out(), in(2), in(1), in(0));
       return;
     case Op::blend:
       a_.emit(is_wide ? Inst::kIdVblendpd : Inst::kIdVblendps, out(), in(0), in(1), Imm(instruction.variant));
       return;
     case Op::bitcast:
+      if (in_mask_register(instruction.from)) return expand_mask();
       a_.emit(is_wide ? Inst::kIdVmovq : Inst::kIdVmovd, out(), in(0));
       return;
-    case Op::upper_half:
-      a_.emit(Inst::kIdVextractf128, out(), in(0, 32), Imm(1));
+    case Op::part:
+      a_.emit(is_evex() ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128, out(), in(0, bytes_of(instruction.from)),
+              Imm(instruction.lane));
       return;
-    case Op::join_halves:
-      a_.emit(Inst::kIdVinsertf128, out(), in(0), in(1, 16), Imm(1));
+    case Op::join_halves: {
+      const InstId id = bytes_of(type) == 64 ? Inst::kIdVinsertf64x4
+                        : is_evex()          ? Inst::kIdVinsertf32x4
+                                             : Inst::kIdVinsertf128;
+      a_.emit(id, out(), in(0), in(1, bytes_of(type) / 2), Imm(1));
       return;
+    }
     case Op::permute:
-      if (instruction.lane != 0) {
-        a_.emit(Inst::kIdVpermps, out(32), in(1, 32), in(0, 32));
+      if (const int bytes = std::max(bytes_of(type), bytes_of(instruction.from)); instruction.lane != 0) {
+        a_.emit(Inst::kIdVpermps, out(bytes), in(1, bytes), in(0, bytes));
       } else {
         a_.emit(Inst::kIdVpermilps, out(), in(0), in(1));
       }
       return;
     case Op::swap_lanes:
-      if (const int distance = instruction.lane * bytes_of(type.elem); distance == 16) {
-        a_.emit(Inst::kIdVperm2f128, out(), in(0), in(0), Imm(1));
-      } else {
-        a_.emit(Inst::kIdVpshufd, out(), in(0), Imm(distance == 4 ? 0xb1 : 0x4e));
-      }
-      return;
+      return swap_lanes();
     default:
       rt::internal_error("x86 has no such instruction for vector registers");
   }
 }
 
+// Whether the instruction in hand needs AVX-512's encoding, in which some have other names.
+bool X86Emitter::is_evex() const {
+  const auto is_upper = [](Location place) { return place.is_register() && place.index >= first_upper_register; };
+  return bytes_of(instruction_->type) == 64 || bytes_of(instruction_->from) == 64 || is_upper(step_->result) ||
+         std::ranges::any_of(step_->operands, is_upper);
+}
+
 // Only an instruction that commutes finds its first operand in memory.
 void X86Emitter::three_address(InstId id) {
+  if (is_masked(*instruction_)) {
+    const bool zeroes = instruction_->variant == zero_the_rest;
+    if (!zeroes) copy_to_result(0);
+    mask_next(mask_operand, zeroes);
+  }
   const int left = in_register(0) ? 0 : 1;
   a_.emit(id, out(), in(left), in(1 - left));
 }
@@ -175,7 +205,11 @@ void X86Emitter::fma() {
   int overwritten = is_result(2) ? 2 : is_result(0) ? 0 : is_result(1) ? 1 : -1;
   if (overwritten < 0) {
     overwritten = !in_register(0) ? 0 : !in_register(1) ? 1 : 2;
-    copy_to_result(overwritten);
+    if (instruction_->by_lane) {
+      a_.emit(instruction_->type.elem == Elem::f64 ? Inst::kIdVbroadcastsd : Inst::kIdVbroadcastss, out(), address());
+    } else {
+      copy_to_result(overwritten);
+    }
   }
   const auto& [form_132, form_213, form_231] = fma_forms[instruction_->variant];
   const Type type = instruction_->type;
@@ -188,14 +222,18 @@ void X86Emitter::fma() {
   }
 }
 
+Imm X86Emitter::float_predicate() const {
+  // The quiet predicates for each Compare: as it stands, and with its operands swapped.
+  constexpr std::array<std::array<int, 2>, 6> predicates = {{{0, 0}, {4, 4}, {17, 30}, {18, 29}, {}, {3, 3}}};
+  return predicates[instruction_->variant][in_register(0) ? 0 : 1];
+}
+
 void X86Emitter::compare_lanes() {
   const Type from = instruction_->from;
   const bool is_wide = bytes_of(from.elem) == 8;
   if (is_float(from.elem)) {
-    // The quiet predicates for each Compare: as it stands, and with its operands swapped.
-    constexpr std::array<std::array<int, 2>, 6> predicates = {{{0, 0}, {4, 4}, {17, 30}, {18, 29}, {}, {3, 3}}};
     const int left = in_register(0) ? 0 : 1;
-    a_.emit(compare_forms(from), out(), in(left), in(1 - left), Imm(predicates[instruction_->variant][left]));
+    a_.emit(compare_forms(from), out(), in(left), in(1 - left), float_predicate());
   } else if (static_cast<Compare>(instruction_->variant) == Compare::equal) {
     three_address(is_wide ? Inst::kIdVpcmpeqq : Inst::kIdVpcmpeqd);
   } else {
@@ -214,12 +252,18 @@ void X86Emitter::convert_to_vector() {
     a_.emit(to_wide ? Inst::kIdVcvtsi2sd : Inst::kIdVcvtsi2ss, out(), out(), source);
   } else if (is_float(from.elem) && is_float(to.elem)) {
     a_.emit(to_wide ? Inst::kIdVcvtps2pd : Inst::kIdVcvtpd2ps, out(), source);
+  } else if (is_float(from.elem) && to_wide) {
+    a_.emit(from.elem == Elem::f64 ? Inst::kIdVcvttpd2qq : Inst::kIdVcvttps2qq, out(), source);
+  } else if (is_float(to.elem) && from.elem == Elem::i64) {
+    a_.emit(to_wide ? Inst::kIdVcvtqq2pd : Inst::kIdVcvtqq2ps, out(), source);
   } else if (is_float(from.elem)) {
     a_.emit(from.elem == Elem::f64 ? Inst::kIdVcvttpd2dq : Inst::kIdVcvttps2dq, out(), source);
   } else if (is_float(to.elem)) {
     a_.emit(to_wide ? Inst::kIdVcvtdq2pd : Inst::kIdVcvtdq2ps, out(), source);
   } else if (to_wide) {
     a_.emit(Inst::kIdVpmovsxdq, out(), source);
+  } else if (is_evex()) {
+    a_.emit(Inst::kIdVpmovqd, out(), source);
   } else {
     a_.emit(Inst::kIdVpshufd, out(bytes_of(from)), source, Imm(0x08));
     if (bytes_of(from) == 32) a_.emit(Inst::kIdVpermq, out(32), out(32), Imm(0x08));
@@ -230,6 +274,10 @@ void X86Emitter::splat() {
   const Type type = instruction_->type;
   const int width = bytes_of(type.elem);
   Operand source = in(0, width);
+  if (isa::Reg::isGp(source) && is_evex()) {
+    a_.emit(width == 8 ? Inst::kIdVpbroadcastq : Inst::kIdVpbroadcastd, out(), source);
+    return;
+  }
   if (isa::Reg::isGp(source)) {
     a_.emit(width == 8 ? Inst::kIdVmovq : Inst::kIdVmovd, out(16), source);
     source = out(16);
@@ -240,18 +288,22 @@ void X86Emitter::splat() {
           out(), source);
 }
 
+// Each part repeats its lane, and then one part is repeated.
 void X86Emitter::splat_lane() {
-  const int width = bytes_of(instruction_->type.elem), per_half = 16 / width, lane = instruction_->lane;
-  const bool is_upper = lane >= per_half, is_wide = bytes_of(instruction_->type) == 32;
-  if (lane == 0 && is_wide) {
-    a_.emit(width == 4 ? Inst::kIdVbroadcastss : Inst::kIdVbroadcastsd, out(), in(0, 16));
+  const int width = bytes_of(instruction_->type.elem), per_part = part_bytes / width, lane = instruction_->lane;
+  const int part = lane / per_part, read = part == 0 ? part_bytes : part == 1 ? 32 : 64;
+  const int bytes = std::max(read, bytes_of(instruction_->type));
+  if (lane == 0 && bytes > part_bytes) {
+    a_.emit(width == 4 ? Inst::kIdVbroadcastss : Inst::kIdVbroadcastsd, out(), in(0, part_bytes));
     return;
   }
-  const int bytes = is_upper ? 32 : 16;
-  a_.emit(Inst::kIdVpshufd, out(bytes), in(0, bytes), repeating(lane % per_half, width));
-  if (is_upper) {
+  a_.emit(Inst::kIdVpshufd, out(read), in(0, read), repeating(lane % per_part, width));
+  if (bytes == part_bytes) return;
+  if (is_evex()) {
+    a_.emit(Inst::kIdVshuff32x4, out(bytes), out(bytes), out(bytes), Imm(part * (bytes == 64 ? 0x55 : 0x3)));
+  } else if (part == 1) {
     a_.emit(Inst::kIdVperm2f128, out(32), out(32), out(32), Imm(0x11));
-  } else if (is_wide) {
+  } else {
     a_.emit(Inst::kIdVinsertf128, out(), out(), out(16), Imm(1));
   }
 }
@@ -274,9 +326,24 @@ void X86Emitter::insert() {
   }
 }
 
-// Each half packs its own lanes, and then the halves are joined.
+void X86Emitter::swap_lanes() {
+  const int distance = instruction_->lane * bytes_of(instruction_->type.elem);
+  if (distance < part_bytes) {
+    a_.emit(Inst::kIdVpshufd, out(), in(0), Imm(distance == 4 ? 0xb1 : 0x4e));
+  } else if (bytes_of(instruction_->type) == 64) {
+    a_.emit(Inst::kIdVshuff32x4, out(), in(0), in(0), Imm(distance == part_bytes ? 0xb1 : 0x4e));
+  } else {
+    a_.emit(is_evex() ? Inst::kIdVshuff32x4 : Inst::kIdVperm2f128, out(), in(0), in(0), Imm(1));
+  }
+}
+
+// In AVX2 each half packs its own lanes, and then the halves are joined.
 void X86Emitter::pack() {
   const int width = bytes_in_memory(Elem::i32, static_cast<Packing>(instruction_->variant));
+  if (is_evex()) {
+    a_.emit(width == 1 ? Inst::kIdVpmovdb : Inst::kIdVpmovdw, out(width * instruction_->type.lanes), in(0));
+    return;
+  }
   Image pattern;
   for (int byte = 0; byte < std::ssize(pattern); ++byte) pattern[byte] = (byte / width * 4 + byte % width) % 16;
   a_.emit(Inst::kIdVpshufb, out(), in(0), memory(pattern));

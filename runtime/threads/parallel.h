@@ -11,7 +11,7 @@ struct ParallelJob;
 
 // The argument of one call of a section.
 struct TaskRange {
-  std::array<std::byte, 32> payload;  // written by a failure
+  std::array<std::byte, 64> payload;  // written by a failure
   int64_t first, last;
   void* scratch;
   const ParallelJob* job;

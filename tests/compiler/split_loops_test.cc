@@ -60,7 +60,7 @@ TEST_CASE("a loop is split for costly work on narrow values that no recurrence w
   };
   CHECK(is_split(loop(1, false)));
   CHECK_FALSE(is_split(loop(1, true)));
-  CHECK_FALSE(is_split(loop(8, false)));
+  CHECK_FALSE(is_split(loop(compiler::Target::host()->vector_bytes / 4, false)));
 }
 
 TEST_CASE("a split loop needs no more scratch memory for more trips") {

@@ -98,13 +98,13 @@ TEST_CASE("neither scratch nor code grows with the number of trips") {
 TEST_CASE("a loop of fixed shapes calls nothing, and so allocates nothing") {
   const auto calls_out = [](const rt::Graph& graph, compiler::Isa isa) {
     const std::string text = compiler::assembly(graph, {compiler::Target::of(isa)});
-    return text.find(isa == compiler::Isa::x86_64 ? "call " : "blr ") != std::string::npos;
+    return text.find(isa == compiler::Isa::avx2 ? "call " : "blr ") != std::string::npos;
   };
   const rt::Graph growing = loop_of(100, [](Sketch& s, Value, Value x) {
     s.add(Op::list_push, {x}, s.add_list(large_row));
     return Values{x};
   });
-  for (const compiler::Isa isa : {compiler::Isa::x86_64, compiler::Isa::aarch64}) {
+  for (const compiler::Isa isa : {compiler::Isa::avx2, compiler::Isa::neon}) {
     CHECK(!calls_out(loop_of(100, reverse_and_sum), isa));
     CHECK(calls_out(growing, isa));
   }

@@ -47,15 +47,15 @@ TEST_CASE("invariants leave loops but not branches, and dead carries and loads g
 TEST_CASE("a gather of pairs gives each element and the next") {
   const Type type = widest(Elem::i32);
   struct {
-    std::array<int32_t, 8> indices = {9, 0, 30, 3, 3, 17, 8, 11};
+    std::array<int32_t, 16> indices = {9, 0, 30, 3, 3, 17, 8, 11, 1, 29, 5, 22, 14, 2, 7, 26};
     std::array<int32_t, 32> table;
-    std::array<int32_t, 8> elements, successors;
+    std::array<int32_t, 16> elements, successors;
   } memory;
   std::iota(memory.table.begin(), memory.table.end(), 100);
   Builder b(host());
-  const auto [elements, successors] = b.gather_pairs(Elem::i32, {b.argument(), 32}, b.load(type, {b.argument()}));
-  b.store({b.argument(), 160}, elements);
-  b.store({b.argument(), 192}, successors);
+  const auto [elements, successors] = b.gather_pairs(Elem::i32, {b.argument(), 64}, b.load(type, {b.argument()}));
+  b.store({b.argument(), 192}, elements);
+  b.store({b.argument(), 256}, successors);
   CHECK(generate(std::move(b).finish())(&memory) == 0);
   for (int lane = 0; lane < type.lanes; ++lane) {
     CHECK(memory.elements[lane] == 100 + memory.indices[lane]);
@@ -78,7 +78,7 @@ TEST_CASE("misuse is an internal error") {
   Builder b(host());
   const Value x = b.load(i64, {b.argument()});
   CHECK_THROWS_AS(b.binary(Binary::add, x, b.real(f64, 1)), InternalError);
-  CHECK_THROWS_AS(b.splat(x, 8), InternalError);
+  CHECK_THROWS_AS(b.splat(x, 16), InternalError);
 
   b.begin_if(b.compare(Compare::less, x, b.integer(i64, 0)));
   const Value inside = b.unary(Unary::neg, x);

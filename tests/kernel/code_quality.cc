@@ -56,7 +56,7 @@ void product_tile(Builder& b, int rows, int columns) {
 }  // namespace
 
 TEST_CASE("a counted loop is its work, an add, a compare and a branch") {
-  Builder b(Target::of(Isa::x86_64));
+  Builder b(Target::of(Isa::avx2));
   Value total = Value::none;
   repeat(b, 100, [&](Value i) {
     const Value sum = b.carry(b.real(f32, 0));
@@ -69,7 +69,7 @@ TEST_CASE("a counted loop is its work, an add, a compare and a branch") {
 }
 
 TEST_CASE("a product tile keeps its sums in registers") {
-  Builder x86(Target::of(Isa::x86_64)), neon(Target::of(Isa::aarch64));
+  Builder x86(Target::of(Isa::avx2)), neon(Target::of(Isa::neon));
   product_tile(x86, 6, 2);
   product_tile(neon, 6, 4);
   const std::string x86_text = assembly(std::move(x86).finish()), neon_text = assembly(std::move(neon).finish());

@@ -109,7 +109,7 @@ TEST_CASE("callee-saved registers survive success and failure") {
       rotate_in_registers(b, i64, count, 0);
       rotate_in_registers(b, widest(Elem::f32), count, 0);
       b.fail_if(b.integer({Elem::mask32}, fails), 1);
-      std::vector<int64_t> memory(160);
+      std::vector<int64_t> memory(320);
       CHECK(gyre_count_clobbered(generate(std::move(b).finish()).entry(), memory.data()) == 0);
     }
   }
@@ -150,7 +150,7 @@ TEST_CASE("code runs in its caller's rounding mode, and leaves that alone") {
 
 TEST_CASE("only code that uses the upper halves of x86 registers clears them") {
   for (const int lanes : {4, 8}) {
-    Builder b(compiler::Target::of(compiler::Isa::x86_64));
+    Builder b(compiler::Target::of(compiler::Isa::avx2));
     rotate_in_registers(b, {Elem::f32, static_cast<uint8_t>(lanes)}, 2, 0);
     CHECK((assembly(std::move(b).finish()).find("vzeroupper\n  ret") != std::string::npos) == (lanes == 8));
   }

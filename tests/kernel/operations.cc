@@ -72,6 +72,7 @@ class Catalogue {
       add_lane_moves();
       if (is_float(type.elem)) add_floats();
       if (is_integer(type)) add_integers();
+      if (!is_mask(type.elem)) add_fusions();
       if (!is_mask(type.elem)) add_accesses(Packing::whole);
       for (Packing packing : {Packing::i8, Packing::u8, Packing::i16, Packing::u16}) {
         if (type.elem == Elem::i32) add_accesses(packing);
@@ -253,6 +254,34 @@ class Catalogue {
             return index < 0 ? index + size : index;
           });
       operations.back().may_fail = true;
+    }
+  }
+
+  // Chains that a target may take as one instruction.
+  void add_fusions() {
+    const Type type = type_;
+    const auto apply = [=](Binary op, const Lanes& x, const Lanes& y, int i) -> int64_t {
+      if (op == Binary::bit_xor) return without_nan(x, i) ^ without_nan(y, i);
+      if (!is_float(type.elem)) return unsigned_in(x, i) + (op == Binary::add ? 1 : -1) * unsigned_in(y, i);
+      return bits_of_real(type.elem, op == Binary::add ? real_in(x, i) + real_in(y, i) : real_in(x, i) - real_in(y, i));
+    };
+    for (const Binary op : {Binary::add, Binary::sub, Binary::bit_xor}) {
+      const auto build = [=](Builder& b, Value x, Value y) {
+        return op == Binary::bit_xor ? b.binary(op, without_nan(b, x), without_nan(b, y)) : b.binary(op, x, y);
+      };
+      for (const int rest : {0, 1, 2}) {
+        add_lanewise(
+            "masked", type, {mask_for(type), type, type},
+            [=](Builder& b, In x) {
+              return b.select(x[0], build(b, x[1], x[2]), rest == 0 ? b.bits(type, 0) : x[rest]);
+            },
+            [=](Known x, int i) {
+              return x[0].bits[i] != 0 ? apply(op, x[1], x[2], i) : rest == 0 ? 0 : x[rest].bits[i];
+            });
+      }
+      add_lanewise(
+          "with a splat", type, {type, {type.elem}}, [=](Builder& b, In x) { return build(b, x[1], x[0]); },
+          [=](Known x, int i) { return apply(op, map_lanes(type, [&](int) { return x[1].bits[0]; }), x[0], i); });
     }
   }
 

@@ -24,7 +24,7 @@ int64_t bits_of_real(Elem elem, double number);
 // The argument of a test function. There is an array for each number type, so NaNs are never read as integers.
 struct Memory {
   static constexpr int array_bytes = 512;
-  std::array<int64_t, 4> payload;
+  std::array<int64_t, 8> payload;
   std::array<std::array<uint8_t, array_bytes>, 4> arrays;
 };
 

@@ -13,7 +13,7 @@ namespace gyre::kir::testing {
 namespace {
 
 using Kind = Statement::Kind;
-using Cell = std::array<uint8_t, 32>;
+using Cell = std::array<uint8_t, 64>;
 
 // A mask is kept as integers.
 Type type_in_memory(Type type) { return {is_mask(type.elem) ? integer_like(type.elem) : type.elem, type.lanes}; }

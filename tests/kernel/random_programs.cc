@@ -17,8 +17,13 @@ class Generator {
   explicit Generator(uint64_t seed) : random(seed) {}
 
   // The operation several times over, with its operands in memory, in registers and constant.
+  // Half way through, ballast takes the first sixteen vector registers, since x86 encodes the others differently.
   Program exercise(const Operation& operation, int times) {
+    std::vector<Variable> ballast;
     for (int i = 0; i < times; ++i) {
+      if (i > 0 && i == times / 2 && host().vector_registers > 16) {
+        while (ballast.size() < 16) ballast.push_back(fresh(program_.body, f32, INT32_MAX));
+      }
       std::vector<Variable> operands(operation.operands.size());
       for (size_t k = 0; k < operands.size(); ++k) operands[k] = fresh(program_.body, operation.operands[k], 3);
       put_out(program_.body, apply(program_.body, operation, operands));
@@ -26,6 +31,7 @@ class Generator {
         if (one_in(3)) put_out(program_.body, operand);
       }
     }
+    for (Variable variable : ballast) put_out(program_.body, variable);
     return program_;
   }
 
@@ -196,6 +202,7 @@ TEST_CASE("random programs agree with their evaluation, however few the register
     if (seed % 3 != 0) {
       target.general_registers = compiler::min_registers + static_cast<int>(seed % 4);
       target.vector_registers = compiler::min_registers + static_cast<int>(seed % 5);
+      target.mask_registers = std::min(target.mask_registers, target.vector_registers);
     }
     INFO("seed ", seed);
     const std::string problem = disagreement(generator.nest(), target, generator.random);

@@ -21,7 +21,7 @@ namespace {
 constexpr int64_t task_count = 20'000;
 
 struct Visits {
-  std::array<int64_t, 4> payload = {};
+  std::array<int64_t, 8> payload = {};
   int64_t first_bad_task = task_count;
   std::array<int64_t, task_count> sums = {};
 
