@@ -122,6 +122,8 @@ class Selector {
   void absorb_operands(Value value) {
     Instruction& instruction = function_[value];
     if (instruction.op == Op::select && takes_mask_registers(instruction.type)) absorb_masked_op(value);
+    if (is_bitwise(instruction.op) && !is_masked(instruction) && takes_mask_registers(instruction.type))
+      absorb_logic(value);
     const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
     if (multiplies && can().multiply_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
     if (instruction.op == Op::add && in_general_register(instruction.type)) absorb_shift(value);
@@ -134,7 +136,12 @@ class Selector {
     if (base != Value::none && function_[base].op == Op::frame) replace(base, Value::none);
   }
 
-  static bool takes_mask_registers(Type type) { return in_mask_register({mask_like(type.elem), type.lanes}); }
+  static bool takes_mask_registers(Type type) {
+    return !is_mask(type.elem) && in_mask_register({mask_like(type.elem), type.lanes});
+  }
+  static bool is_bitwise(Op op) {
+    return op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor || op == Op::and_not;
+  }
 
   // select(mask, op(a, b), a), and the same with zero for the last.
   void absorb_masked_op(Value value) {
@@ -152,6 +159,25 @@ class Selector {
     function_[value] = masked;
     release(made);
     release(rest);
+  }
+
+  // Two bitwise ops, as the table that they make of the columns of a truth table.
+  void absorb_logic(Value value) {
+    const auto apply = [](Op op, int a, int b) {
+      return op == Op::bit_and ? a & b : op == Op::bit_or ? a | b : op == Op::bit_xor ? a ^ b : a & ~b;
+    };
+    Instruction& outer = function_[value];
+    for (int side : {0, 1}) {
+      const Value made = outer.operands[side], other = outer.operands[1 - side];
+      const Instruction& inner = function_[made];
+      if (!is_bitwise(inner.op) || bytes_of(inner.type) != bytes_of(outer.type) || !is_only_for(made, value, inner.op))
+        continue;
+      const int column = apply(inner.op, 0xf0, 0xcc);
+      outer.variant = static_cast<uint8_t>(side == 0 ? apply(outer.op, column, 0xaa) : apply(outer.op, 0xaa, column));
+      outer.op = Op::logic;
+      outer.operands = operands_of(acquire(inner.operands[0]), acquire(inner.operands[1]), other);
+      return release(made);
+    }
   }
 
   void absorb_splat(Instruction& product) {
@@ -212,7 +238,7 @@ class Selector {
       const bool is_splat = takes_mask_registers(user.type) && (is_maskable(user.op) || user.op == Op::fma) &&
                             function_[loaded].type == user.type && is_only_for(loaded, value, Op::splat);
       if (is_splat) loaded = function_[loaded].operands[0];
-      if (function_[loaded].op != Op::load) continue;
+      if (function_[loaded].op != Op::load || is_masked(function_[loaded])) continue;
       const Instruction& load = function_[loaded];
       const bool may_move = facts(loaded).uses == 1 && facts(loaded).stretch == facts(value).stretch &&
                             facts(value).position - facts(loaded).position <= furthest_fold;

@@ -77,6 +77,12 @@ class Builder {
   Value permute(Value vector, absl::Span<const int> sources);
   // A scalar mask: whether any lane is true.
   Value any(Value mask);
+  // The mask that lines up with `type`, and is true in the first `count` lanes. That is a scalar i64, from 0 to 2^31.
+  Value first_lanes(Type type, Value count);
+  // These two are for 64-byte vectors. The true lanes' values move down, in order, and zeros follow them.
+  Value compress(Value mask, Value vector);
+  // A scalar i64.
+  Value count_true(Value mask);
 
   // The address as a pointer.
   Value pointer(const Address& address);
@@ -96,6 +102,9 @@ class Builder {
   // A pure load of a scalar that stays the same for the whole call, such as a field of the argument.
   Value load_fixed(Type type, const Address& from);
   void store(const Address& to, Value value, Packing packing = Packing::whole);
+  // For targets with mask registers: these touch only the first `count` lanes, at most all. The others load as `rest`.
+  Value load_first(Value count, Value rest, const Address& from, Packing packing = Packing::whole);
+  void store_first(Value count, const Address& to, Value value, Packing packing = Packing::whole);
   void prefetch(const Address& address);
 
   // Returns `status` from the function if any lane of the mask is true.
@@ -171,6 +180,8 @@ class Builder {
   // memory.cc
   Address simplify_address(Address address);
   Value gather_lanes(Type type, Address from, Value indices, int first, int step, Packing packing);
+  Value access_mask(Type type, Value count);
+  void store_under(Value mask, const Address& to, Value value, Packing packing);
   Instruction access(Op op, Type type, const Address& address, Packing packing);
 
   // control.cc

@@ -40,13 +40,16 @@ enum class Op : uint8_t {
   bit_or,
   bit_xor,
   and_not,
+  logic,  // of three operands: bit 4a + 2b + c of `variant`
   shift_left,
   shift_right,
   shift_right_unsigned,
   scaled_add,  // a + (b << shift)
+  scale,       // a * 2^b, of floats
   fma,         // `variant` holds the negate_ bits
   compare,     // `variant` is a Compare. A float result is a scalar's mask, kept in a vector register
   any,         // if `variant` is set: whether any lane is false
+  count,       // of the true lanes
   select,
   blend,  // up to 8 lanes: those in the bit set `variant` from b, the others from a
   convert,
@@ -57,8 +60,9 @@ enum class Op : uint8_t {
   extract,     // on AArch64 it may sign-extend the lane
   insert,      // without a vector, the other lanes are undefined
   swap_lanes,  // `lane` is the distance
-  permute,     // (vector, control in the form that the target reads); `lane` is set if any crosses between parts
-  part,        // the 16 bytes of number `lane`
+  permute,     // (vector, control as the target reads it, perhaps a second vector); `lane`: whether any leaves its part
+  compress,    // (mask, vector)
+  part,        // number `lane` of those as wide as the result
   join_halves,
   pack,  // truncates the lanes to Packing `variant`, and moves them to the low bytes
   load,  // `variant` is a Packing
@@ -82,8 +86,8 @@ enum class Op : uint8_t {
 
 inline constexpr uint8_t negate_product = 1, negate_addend = 2;
 
-// Selection may give an op of two operands a mask register for a third. Its other lanes then keep the first operand,
-// or with this `variant` are zero.
+// A load or a store may have a mask register for its third operand, and selection may give one to a maskable op. The
+// result's other lanes then keep the first operand, or for an op with this `variant` are zero.
 inline constexpr int mask_operand = 2;
 inline constexpr uint8_t zero_the_rest = 1;
 
@@ -137,7 +141,8 @@ constexpr bool has_result(const Instruction& instruction) {
   return has_effect(op) ? op == Op::wrap_index || op == Op::call : !instruction.to_flags;
 }
 constexpr bool is_masked(const Instruction& instruction) {
-  return is_maskable(instruction.op) && instruction.operands[mask_operand] != Value::none;
+  const Op op = instruction.op;
+  return (is_maskable(op) || op == Op::load || op == Op::store) && instruction.operands[mask_operand] != Value::none;
 }
 constexpr bool is_uniform_constant(const Instruction& instruction) {
   return instruction.op == Op::constant && instruction.variant == 0;

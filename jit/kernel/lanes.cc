@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <numeric>
 
 #include "jit/kernel/builder.h"
 #include "jit/kernel/legaliser.h"
@@ -136,10 +137,10 @@ Value Builder::permute(Value vector, absl::Span<const int> sources) {
   // Free lanes continue a rotation, so that parts of one are the same instruction.
   const int turn = *wanted - static_cast<int>(wanted - sources.begin()), width = bytes_of(from.elem);
   LaneBits control = {}, moved = {};
-  bool is_identity = from == result, crosses_parts = false;
+  bool is_run = true, crosses_parts = false;
   for (int lane = 0; lane < result.lanes; ++lane) {
     const int source = sources[lane] >= 0 ? sources[lane] : (lane + turn) & (from.lanes - 1);
-    is_identity &= source == lane;
+    is_run &= source == lane + turn;
     crosses_parts |= source * width / part_bytes != lane * width / part_bytes;
     if (is_constant(vector)) moved[lane] = bits_of(vector)[source];
     for (int part = 0; part < width / 4; ++part) {
@@ -147,8 +148,10 @@ Value Builder::permute(Value vector, absl::Span<const int> sources) {
       control[lane * width / 4 + part] = legaliser().permute_control(word);
     }
   }
-  if (is_identity) return vector;
+  if (is_run && from == result) return vector;
   if (is_constant(vector)) return lanes(result, moved);
+  if (is_run && bytes_of(result) >= part_bytes && turn % result.lanes == 0)
+    return turn == 0 ? pure(Op::bitcast, result, vector) : lane_op(Op::part, result, turn / result.lanes, vector);
   const auto words =
       static_cast<uint8_t>(std::max({part_bytes, bytes_of(result), crosses_parts ? bytes_of(from) : 0}) / 4);
   return lane_op(Op::permute, result, crosses_parts ? 1 : 0, vector, lanes({Elem::i32, words}, control));
@@ -166,6 +169,24 @@ Value Builder::any(Value mask) {
                            .from = from,
                            .variant = opposite != Value::none,
                            .operands = operands_of(opposite != Value::none ? opposite : mask)});
+}
+
+Value Builder::first_lanes(Type type, Value count) {
+  const Type numbers = {integer_like(type.elem), type.lanes};
+  LaneBits lane_numbers;
+  std::iota(lane_numbers.begin(), lane_numbers.end(), 0);
+  return compare(Compare::less, lanes(numbers, lane_numbers), convert(count, numbers.elem));
+}
+
+Value Builder::compress(Value mask, Value vector) {
+  const Type type = this->type(vector), lined_up = {mask_like(type.elem), type.lanes};
+  rt::ensure(in_mask_register(lined_up) && !is_mask(type.elem), "kernel IR: compress takes 64 bytes of numbers");
+  return pure(Op::compress, type, conform(mask, lined_up), vector);
+}
+
+Value Builder::count_true(Value mask) {
+  rt::ensure(in_mask_register(type(mask)), "kernel IR: count_true takes the mask of 64 bytes");
+  return pure(Op::count, {Elem::i64}, mask);
 }
 
 }  // namespace gyre::kir

@@ -167,7 +167,27 @@ std::pair<Value, Value> Builder::gather_pairs(Elem elem, const Address& from, Va
   return {select(is_odd, swap_lanes(odd, 1), even), select(is_odd, odd, swap_lanes(even, 1))};
 }
 
-void Builder::store(const Address& to, Value value, Packing packing) {
+// A mask register serves a vector of any width.
+Value Builder::access_mask(Type type, Value count) {
+  rt::ensure(target().mask_registers > 0 && type.lanes > 1, "kernel IR: a partial access needs a vector and a mask");
+  return first_lanes({type.elem, static_cast<uint8_t>(target().vector_bytes / bytes_of(type.elem))}, count);
+}
+
+Value Builder::load_first(Value count, Value rest, const Address& from, Packing packing) {
+  rt::ensure(!is_mask(type(rest).elem), "kernel IR: a mask in memory");
+  Instruction instruction = access(Op::load, type(rest), from, packing);
+  instruction.operands[0] = rest;
+  instruction.operands[mask_operand] = access_mask(type(rest), count);
+  return placement_->pinned(instruction);
+}
+
+void Builder::store_first(Value count, const Address& to, Value value, Packing packing) {
+  store_under(access_mask(type(value), count), to, value, packing);
+}
+
+void Builder::store(const Address& to, Value value, Packing packing) { store_under(Value::none, to, value, packing); }
+
+void Builder::store_under(Value mask, const Address& to, Value value, Packing packing) {
   const Type type = this->type(value);
   rt::ensure(!is_mask(type.elem), "kernel IR: a mask in memory");
   Instruction instruction = access(Op::store, type, to, packing);
@@ -176,6 +196,7 @@ void Builder::store(const Address& to, Value value, Packing packing) {
         {.op = Op::pack, .type = type, .variant = instruction.variant, .operands = operands_of(value)});
   }
   instruction.operands[0] = value;
+  instruction.operands[mask_operand] = mask;
   placement_->pinned(instruction);
 }
 

@@ -9,26 +9,16 @@
 namespace gyre::kir {
 namespace {
 
-constexpr auto op_names = std::to_array<std::string_view>({"constant",    "argument",     "frame",
-                                                           "routine",     "neg",          "abs",
-                                                           "sqrt",        "floor",        "ceil",
-                                                           "round",       "trunc",        "add",
-                                                           "sub",         "mul",          "div",
-                                                           "mul_high",    "mul_halves",   "min",
-                                                           "max",         "min_unsigned", "and",
-                                                           "or",          "xor",          "and_not",
-                                                           "shift_left",  "shift_right",  "shift_right_unsigned",
-                                                           "scaled_add",  "fma",          "compare",
-                                                           "any",         "select",       "blend",
-                                                           "convert",     "bitcast",      "splat",
-                                                           "splat_lane",  "extract",      "insert",
-                                                           "swap_lanes",  "permute",      "part",
-                                                           "join_halves", "pack",         "load",
-                                                           "store",       "prefetch",     "fail_if",
-                                                           "wrap_index",  "call",         "loop",
-                                                           "exit_if",     "end",          "if",
-                                                           "else",        "end",          "carry",
-                                                           "phi"});
+constexpr auto op_names = std::to_array<std::string_view>(
+    {"constant",   "argument", "frame",      "routine",    "neg",         "abs",          "sqrt",
+     "floor",      "ceil",     "round",      "trunc",      "add",         "sub",          "mul",
+     "div",        "mul_high", "mul_halves", "min",        "max",         "min_unsigned", "and",
+     "or",         "xor",      "and_not",    "logic",      "shift_left",  "shift_right",  "shift_right_unsigned",
+     "scaled_add", "scale",    "fma",        "compare",    "any",         "count",        "select",
+     "blend",      "convert",  "bitcast",    "splat",      "splat_lane",  "extract",      "insert",
+     "swap_lanes", "permute",  "compress",   "part",       "join_halves", "pack",         "load",
+     "store",      "prefetch", "fail_if",    "wrap_index", "call",        "loop",         "exit_if",
+     "end",        "if",       "else",       "end",        "carry",       "phi"});
 static_assert(op_names.size() == static_cast<size_t>(Op::phi) + 1);
 
 constexpr auto elem_names = std::to_array<std::string_view>({"i32", "i64", "f32", "f64", "mask32", "mask64"});
@@ -81,6 +71,7 @@ std::string modifier_text(const Instruction& instruction) {
     case Op::begin_if:
       return instruction.variant != 0 ? ".rare" : "";
     case Op::blend:
+    case Op::logic:
       return fmt::format(".{:#b}", instruction.variant);
     case Op::scaled_add:
       return fmt::format(".{}", 1 << instruction.shift);

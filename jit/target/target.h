@@ -26,6 +26,7 @@ struct Capabilities {
   bool extend_lane = false;            // widen an integer lane on its way to a general register
   bool index_and_offset = false;       // have both in an address
   bool pair_gathers = false;           // gather two neighbouring 4-byte elements as one, and part them cheaply
+  bool scale_floats = false;           // multiply by any power of two, and round once
   int longest_scaled_add = 0;          // the shift in a + (b << shift)
   bool scale_for_free = false;         // ... which is then no slower than a plain sum
 };
@@ -34,7 +35,7 @@ struct Target {
   int vector_bytes;
   int vector_registers;  // that the allocator hands out; tests lower this and the next two to starve it
   int general_registers;
-  int mask_registers = 0;  // a target with 64-byte vectors has them
+  int mask_registers = 0;  // with 64-byte vectors: for their conditions, partial accesses and compress
   Capabilities can;
   Costs costs;
   const kir::Legaliser* legaliser;

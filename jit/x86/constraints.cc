@@ -18,6 +18,10 @@ bool fits_immediate(Value value, const Instruction* code) {
   return is_uniform_constant(constant) && constant.number == static_cast<int32_t>(constant.number);
 }
 
+bool is_zero(Value value, const Instruction* code) {
+  return fits_immediate(value, code) && code[index_of(value)].number == 0;
+}
+
 Constraints general_constraints(const Instruction& instruction, const Instruction* code) {
   const bool has_immediate = fits_immediate(instruction.operands[1], code);
   switch (instruction.op) {
@@ -72,6 +76,8 @@ bool needs_lower_registers(const Instruction& instruction) {
 
 Constraints vector_constraints(const Instruction& instruction, const Instruction* code) {
   const Type type = instruction.type;
+  if (is_masked(instruction) && instruction.op == Op::load)
+    return is_zero(instruction.operands[0], code) ? Constraints{.immediate = first} : Constraints{.tied = first};
   if (is_masked(instruction)) return reading(second, instruction.variant == zero_the_rest ? 0 : first);
   // An instruction that reads more bytes than the value has can take only a constant, as those are padded.
   auto reading_all = [&](OperandSet operands) {
@@ -89,7 +95,12 @@ Constraints vector_constraints(const Instruction& instruction, const Instruction
       return reading_lanes(is_float(type.elem) ? second : either);
     case Op::sub:
     case Op::div:
+    case Op::scale:
       return reading_lanes(second);
+    case Op::logic:
+      return reading(third, either);
+    case Op::permute:
+      return instruction.operands[2] == Value::none ? Constraints{} : Constraints{.tied = either};
     case Op::bit_and:
     case Op::bit_or:
     case Op::bit_xor:
@@ -111,8 +122,7 @@ Constraints vector_constraints(const Instruction& instruction, const Instruction
                                                                                                          : first);
     case Op::select: {
       Constraints constraints = reading_all(second);
-      const Instruction& rest = code[index_of(instruction.operands[2])];
-      if (bytes_of(type) == 64 && is_uniform_constant(rest) && rest.number == 0) constraints.immediate = third;
+      if (bytes_of(type) == 64 && is_zero(instruction.operands[2], code)) constraints.immediate = third;
       return constraints;
     }
     case Op::blend:

@@ -221,9 +221,9 @@ void X86Emitter::emit_instruction(const Instruction& instruction, const MachineS
   step_ = &step;
   switch (instruction.op) {
     case Op::load:
-      return load();
+      return is_masked(instruction) ? load_masked() : load();
     case Op::store:
-      return store();
+      return is_masked(instruction) ? store_masked() : store();
     case Op::call:
       return call();
     case Op::fail_if:
@@ -237,24 +237,26 @@ void X86Emitter::emit_instruction(const Instruction& instruction, const MachineS
   }
 }
 
+InstId X86Emitter::extending_load() const {
+  const auto packing = static_cast<Packing>(instruction_->variant);
+  const bool is_signed = packing == Packing::i8 || packing == Packing::i16;
+  if (instruction_->type.lanes == 1) return is_signed ? Inst::kIdMovsx : Inst::kIdMovzx;
+  if (bytes_in_memory(Elem::i32, packing) == 1) return is_signed ? Inst::kIdVpmovsxbd : Inst::kIdVpmovzxbd;
+  return is_signed ? Inst::kIdVpmovsxwd : Inst::kIdVpmovzxwd;
+}
+
 void X86Emitter::load() {
   const Type type = instruction_->type;
   const auto packing = static_cast<Packing>(instruction_->variant);
   const int width = bytes_in_memory(type.elem, packing);
   if (packing == Packing::whole) return load_bytes(step_->result.index, address(), bytes_of(type));
 
-  const bool is_signed = packing == Packing::i8 || packing == Packing::i16;
   Operand from = operand({Location::Kind::address}, width * type.lanes);
-  InstId extend = is_signed ? Inst::kIdMovsx : Inst::kIdMovzx;
-  if (type.lanes > 1) {
-    extend = width == 1 ? (is_signed ? Inst::kIdVpmovsxbd : Inst::kIdVpmovzxbd)
-                        : (is_signed ? Inst::kIdVpmovsxwd : Inst::kIdVpmovzxwd);
-  }
   if (type.lanes == 2) {  // extending from memory would read four lanes
     load_bytes(step_->result.index, address(), 2 * width);
     from = out();
   }
-  a_.emit(extend, out(), from);
+  a_.emit(extending_load(), out(), from);
 }
 
 void X86Emitter::store() {

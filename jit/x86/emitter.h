@@ -58,6 +58,7 @@ class X86Emitter final : public Emitter {
   void load_constant(Location to, const Instruction& constant);
   void load_bytes(Register reg, isa::Mem from, int bytes);
   void store_bytes(isa::Mem to, Register reg, int bytes);
+  InstId extending_load() const;
   void load();
   void store();
   void call();
@@ -88,6 +89,8 @@ class X86Emitter final : public Emitter {
   void splat_lane();
   void insert();
   void swap_lanes();
+  void permute();
+  void logic();
   void pack();
   bool is_evex() const;
 
@@ -96,6 +99,9 @@ class X86Emitter final : public Emitter {
   void compare_to_mask();
   void select_by_mask();
   void expand_mask();
+  void load_masked();
+  void store_masked();
+  void count_true();
   void mask_next(int operand, bool zeroes);
   Imm float_predicate() const;
 

@@ -31,6 +31,8 @@ void X86Emitter::emit_general() {
     case Op::compare:
     case Op::any:
       return instruction.to_flags ? test() : set_from_test();
+    case Op::count:
+      return count_true();
     case Op::select:
       return select_general();
     case Op::convert:

@@ -1,5 +1,6 @@
 // The AVX-512 instructions that write or read a mask register.
 #include <array>
+#include <bit>
 
 #include "jit/x86/emitter.h"
 #include "runtime/log.h"
@@ -60,6 +61,27 @@ void X86Emitter::select_by_mask() {
 // To all ones in each lane that is true.
 void X86Emitter::expand_mask() {
   a_.emit(bytes_of(instruction_->type.elem) == 8 ? Inst::kIdVpmovm2q : Inst::kIdVpmovm2d, out(), in(0));
+}
+
+void X86Emitter::load_masked() {
+  const bool zeroes = is_immediate(0), is_wide = bytes_of(instruction_->type.elem) == 8;
+  const bool is_whole = static_cast<Packing>(instruction_->variant) == Packing::whole;
+  if (!zeroes) copy_to_result(0);
+  mask_next(mask_operand, zeroes);
+  a_.emit(!is_whole ? extending_load() : is_wide ? Inst::kIdVmovupd : Inst::kIdVmovups, out(), address());
+}
+
+void X86Emitter::store_masked() {
+  constexpr std::array by_log_width = {Inst::kIdVmovdqu8, Inst::kIdVmovdqu16, Inst::kIdVmovups, Inst::kIdVmovupd};
+  const Type type = instruction_->type;
+  const int width = bytes_in_memory(type.elem, static_cast<Packing>(instruction_->variant));
+  mask_next(mask_operand, false);
+  a_.emit(by_log_width[std::countr_zero(static_cast<unsigned>(width))], address(), in(0, width * type.lanes));
+}
+
+void X86Emitter::count_true() {
+  a_.emit(instruction_->from.lanes == 8 ? Inst::kIdKmovb : Inst::kIdKmovw, out(4), in(0));
+  a_.emit(Inst::kIdPopcnt, out(4), out(4));
 }
 
 // The next instruction writes only the lanes of this operand, and perhaps zero in the rest.

@@ -170,9 +170,35 @@ class Avx512Legaliser final : public Avx2Legaliser {
   Value select(Builder& b, Value mask, Value if_true, Value if_false) const override {
     const Type type = b.type(if_true);
     if (!is_full(type)) return Avx2Legaliser::select(b, mask, if_true, if_false);
-    if (!is_mask(type.elem)) return b.pure(Op::select, type, mask, if_true, if_false);
-    const Value chosen = b.binary(Binary::bit_and, if_true, mask);
-    return b.binary(Binary::bit_or, chosen, b.binary(Binary::and_not, if_false, mask));
+    if (is_mask(type.elem)) {
+      const Value chosen = b.binary(Binary::bit_and, if_true, mask);
+      return b.binary(Binary::bit_or, chosen, b.binary(Binary::and_not, if_false, mask));
+    }
+    if (!b.is_constant(mask)) return b.pure(Op::select, type, mask, if_true, if_false);
+
+    // A fixed choice between shuffles is one shuffle of both their sources.
+    auto [first, control] = as_shuffle(b, if_false);
+    const auto [second, others] = as_shuffle(b, if_true);
+    if (first == if_false && second == if_true) return b.pure(Op::select, type, mask, if_true, if_false);
+    const LaneBits chosen = b.bits_of(mask);
+    for (int word = 0; word < words; ++word) {
+      if (chosen[word * type.lanes / words] != 0) control[word] = words + others[word];
+    }
+    return b.pure(Op::permute, type, first, b.lanes({Elem::i32, words}, control), second);
+  }
+
+  static constexpr int words = 16;  // of 4 bytes, in a register
+
+  // A vector, and which of its words each of this one's is.
+  static std::pair<Value, LaneBits> as_shuffle(Builder& b, Value vector) {
+    const Instruction made = b.definition(vector);
+    if (made.op == Op::permute && made.operands[2] == Value::none)
+      return {made.operands[0], b.bits_of(made.operands[1])};
+    const bool swaps = made.op == Op::swap_lanes;
+    LaneBits control;
+    for (int word = 0; word < words; ++word)
+      control[word] = swaps ? word ^ (made.lane * words / made.type.lanes) : word;
+    return {swaps ? made.operands[0] : vector, control};
   }
 
   Value convert(Builder& b, Value x, Elem to) const override { return b.pure(Op::convert, {to, b.type(x).lanes}, x); }
@@ -199,6 +225,7 @@ compiler::Target avx512_target() {
   target.vector_bytes = 64;
   target.vector_registers = 32;
   target.mask_registers = 7;  // k0 cannot mask
+  target.can.scale_floats = true;
   target.legaliser = &avx512_legaliser;
   return target;
 }

@@ -32,6 +32,7 @@ constexpr Forms mul_forms = {GYRE_FLOAT_FORMS(Vmul), Inst::kIdVpmulld, Inst::kId
 constexpr Forms div_forms = {GYRE_FLOAT_FORMS(Vdiv)};
 constexpr Forms min_forms = {GYRE_FLOAT_FORMS(Vmin), Inst::kIdVpminsd, Inst::kIdVpminsq};
 constexpr Forms max_forms = {GYRE_FLOAT_FORMS(Vmax), Inst::kIdVpmaxsd, Inst::kIdVpmaxsq};
+constexpr Forms scale_forms = {GYRE_FLOAT_FORMS(Vscalef)};
 constexpr Forms sqrt_forms = {GYRE_FLOAT_FORMS(Vsqrt)};
 constexpr Forms round_forms = {GYRE_FLOAT_FORMS(Vround)};
 constexpr Forms evex_round_forms = {GYRE_FLOAT_FORMS(Vrndscale)};
@@ -142,10 +143,13 @@ void X86Emitter::emit_vector() {
       if (in_mask_register(instruction.from)) return expand_mask();
       a_.emit(is_wide ? Inst::kIdVmovq : Inst::kIdVmovd, out(), in(0));
       return;
-    case Op::part:
-      a_.emit(is_evex() ? Inst::kIdVextractf32x4 : Inst::kIdVextractf128, out(), in(0, bytes_of(instruction.from)),
-              Imm(instruction.lane));
+    case Op::part: {
+      const InstId id = bytes_of(type) == 32 ? Inst::kIdVextractf64x4
+                        : is_evex()          ? Inst::kIdVextractf32x4
+                                             : Inst::kIdVextractf128;
+      a_.emit(id, out(), in(0, bytes_of(instruction.from)), Imm(instruction.lane));
       return;
+    }
     case Op::join_halves: {
       const InstId id = bytes_of(type) == 64 ? Inst::kIdVinsertf64x4
                         : is_evex()          ? Inst::kIdVinsertf32x4
@@ -154,11 +158,14 @@ void X86Emitter::emit_vector() {
       return;
     }
     case Op::permute:
-      if (const int bytes = std::max(bytes_of(type), bytes_of(instruction.from)); instruction.lane != 0) {
-        a_.emit(Inst::kIdVpermps, out(bytes), in(1, bytes), in(0, bytes));
-      } else {
-        a_.emit(Inst::kIdVpermilps, out(), in(0), in(1));
-      }
+      return permute();
+    case Op::logic:
+      return logic();
+    case Op::scale:
+      return three_address(scale_forms(type));
+    case Op::compress:
+      mask_next(0, true);
+      a_.emit(is_wide ? Inst::kIdVcompresspd : Inst::kIdVcompressps, out(), in(1));
       return;
     case Op::swap_lanes:
       return swap_lanes();
@@ -324,6 +331,28 @@ void X86Emitter::insert() {
   } else {
     a_.emit(lane == 0 ? Inst::kIdVmovlpd : Inst::kIdVmovhpd, out(), in(0), scalar);
   }
+}
+
+void X86Emitter::permute() {
+  const int bytes = std::max(bytes_of(instruction_->type), bytes_of(instruction_->from));
+  if (instruction_->operands[2] == Value::none && instruction_->lane == 0) {
+    a_.emit(Inst::kIdVpermilps, out(), in(0), in(1));
+  } else if (instruction_->operands[2] == Value::none) {
+    a_.emit(Inst::kIdVpermps, out(bytes), in(1, bytes), in(0, bytes));
+  } else if (is_result(1)) {
+    a_.emit(Inst::kIdVpermi2ps, out(), in(0), in(2));
+  } else {
+    copy_to_result(0);
+    a_.emit(Inst::kIdVpermt2ps, out(), in(1), in(2));
+  }
+}
+
+// To overwrite the second operand in place of the first, the rows of the table in which those differ trade places.
+void X86Emitter::logic() {
+  const int table = instruction_->variant, kept = is_result(1) ? 1 : 0;
+  const int traded = (table & 0xc3) | (table & 0x30) >> 2 | (table & 0x0c) << 2;
+  copy_to_result(kept);
+  a_.emit(Inst::kIdVpternlogd, out(), in(1 - kept), in(2), Imm(kept == 0 ? table : traded));
 }
 
 void X86Emitter::swap_lanes() {

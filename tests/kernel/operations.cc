@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <numeric>
 
 #include "tests/kernel/harness.h"
 
@@ -283,6 +284,56 @@ class Catalogue {
           "with a splat", type, {type, {type.elem}}, [=](Builder& b, In x) { return build(b, x[1], x[0]); },
           [=](Known x, int i) { return apply(op, map_lanes(type, [&](int) { return x[1].bits[0]; }), x[0], i); });
     }
+    if (type.lanes > 1) add_merges();
+    if (is_integer(type)) add_logic();
+    if (!in_mask_register(mask_for(type))) return;
+    add(
+        "compress", type, {mask_for(type), type}, [](Builder& b, In x) { return b.compress(x[0], x[1]); },
+        [=](Memory&, Known x) {
+          Lanes kept{type};
+          for (int lane = 0, count = 0; lane < type.lanes; ++lane) {
+            if (x[0].bits[lane] != 0) kept.bits[count++] = x[1].bits[lane];
+          }
+          return kept;
+        });
+    add_lanewise(
+        "count_true", i64, {mask_for(type)}, [](Builder& b, In x) { return b.count_true(x[0]); },
+        [](Known x, int) { return std::ranges::count(x[0].bits, 1); });
+  }
+
+  void add_merges() {
+    const Type type = type_;
+    const auto is_chosen = [](int lane) { return lane % 3 == 0; };
+    std::vector<int> sources;
+    for (int i = 0; i < type.lanes; ++i) sources.push_back((5 * i + 1) % type.lanes);
+    for (const bool swaps : {false, true}) {
+      add_lanewise(
+          "merge", type, {type, type},
+          [=](Builder& b, In x) {
+            return b.select(b.mask_where(type, is_chosen), b.permute(x[0], sources),
+                            swaps ? b.swap_lanes(x[1], 1) : x[1]);
+          },
+          [=](Known x, int i) { return is_chosen(i) ? x[0].bits[sources[i]] : x[1].bits[swaps ? i ^ 1 : i]; });
+    }
+    const Type half = {type.elem, static_cast<uint8_t>(type.lanes / 2)};
+    for (const int first : {0, int{half.lanes}}) {
+      std::vector<int> run(half.lanes);
+      std::iota(run.begin(), run.end(), first);
+      add_lanewise(
+          "half", half, {type}, [=](Builder& b, In x) { return b.permute(x[0], run); },
+          [=](Known x, int i) { return x[0].bits[first + i]; });
+    }
+  }
+
+  void add_logic() {
+    add_lanewise(
+        "and_not, then xor", type_, {type_, type_, type_},
+        [](Builder& b, In x) { return b.binary(Binary::bit_xor, b.binary(Binary::and_not, x[0], x[1]), x[2]); },
+        [](Known x, int i) { return (x[0].bits[i] & ~x[1].bits[i]) ^ x[2].bits[i]; });
+    add_lanewise(
+        "or, then and_not", type_, {type_, type_, type_},
+        [](Builder& b, In x) { return b.binary(Binary::and_not, x[2], b.binary(Binary::bit_or, x[0], x[1])); },
+        [](Known x, int i) { return x[2].bits[i] & ~(x[0].bits[i] | x[1].bits[i]); });
   }
 
   void add_masks() {
@@ -432,6 +483,31 @@ class Catalogue {
           },
           [=](Memory& memory, Known x) {
             return map_lanes(type, [&](int i) { return read(memory, element(x) + (x[2].bits[i] & 7) + stride); });
+          });
+    }
+    if (host().mask_registers > 0 && type.lanes > 1) {
+      // From no lanes to all.
+      auto count = [=](Builder& b, Value x) {
+        return b.binary(Binary::min, b.binary(Binary::bit_and, x, b.integer(i64, 2 * type.lanes - 1)),
+                        b.integer(i64, type.lanes));
+      };
+      auto is_among = [=](Known x, int lane) { return lane < (x[0].bits[0] & (2 * type.lanes - 1)); };
+      add(
+          "load_first", type, {i64, type},
+          [=](Builder& b, In x) { return b.load_first(count(b, x[0]), x[1], {b.argument(), start}, packing); },
+          [=](Memory& memory, Known x) {
+            return map_lanes(type, [&](int i) { return is_among(x, i) ? read(memory, i) : x[1].bits[i]; });
+          });
+      add(
+          "store_first", type, {i64, type},
+          [=](Builder& b, In x) {
+            b.store_first(count(b, x[0]), {b.argument(), start}, x[1], packing);
+            return x[1];
+          },
+          [=](Memory& memory, Known x) {
+            for (int i = 0; i < type.lanes && is_among(x, i); ++i)
+              std::memcpy(&memory.arrays[array][i * width], &x[1].bits[i], width);
+            return x[1];
           });
     }
     if (packing != Packing::whole) return;
