@@ -41,7 +41,13 @@ compiler::CompileOptions any_options(Random& random) {
 }  // namespace
 
 Program generate(uint64_t seed, int64_t longest_axis) {
-  if (seed % 4 != 3) return Generator(seed, longest_axis).run();
+  if (seed % 4 != 3) {
+    Program program = Generator(seed, longest_axis).run();
+    // Nested maps and stacks can multiply their sizes past every budget.
+    const auto is_huge = [](const Spec& type) { return type.shape.is_known() && type.shape.elements() > 1 << 24; };
+    if (std::ranges::none_of(program.call.graph.types, is_huge)) return program;
+    return generate(seed, std::min<int64_t>(longest_axis, 300) / 2);
+  }
   Program program = generate_element_loops(seed, longest_axis);
   Random random(seed + 1);
   program.options = any_options(random);

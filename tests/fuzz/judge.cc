@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "runtime/format.h"
 #include "runtime/graph/print.h"
@@ -58,17 +59,7 @@ Match match_for(const Facts& facts) {
   return facts.approximate ? Match::elementary : facts.unsigned_zeros ? Match::value : Match::bits;
 }
 
-}  // namespace
-
-std::string judge(const Program& program, const Outcome& expected) {
-  const Outcome got = run_compiled(program.call, program.options, program.placement);
-  if (expected.error.empty()) {
-    if (!got.error.empty()) return "raises where the interpreter does not: " + got.error;
-  } else if (!program.uses_every_result && !is_required(program.call.graph, expected)) {
-    return "";
-  } else if (std::string verdict = judge_required_error(expected, got); !verdict.empty()) {
-    return verdict;
-  }
+std::string judge_results(const Program& program, const Outcome& expected, const Outcome& got) {
   for (size_t i = 0; i < expected.outputs.size(); ++i) {
     const Match match = match_for(program.facts[index_of(program.call.graph.body.results[i])]);
     if (const std::string wrong = difference(expected.outputs[i], got.outputs[i], match); !wrong.empty()) {
@@ -81,6 +72,33 @@ std::string judge(const Program& program, const Outcome& expected) {
     }
   }
   return "";
+}
+
+// Whether these are the results whatever a bad index is taken to mean, which shows that its access is unused.
+bool ignores_bad_indices(const Program& program, const Outcome& got) {
+  return std::ranges::all_of(std::array{rt::Bounds::clamp, rt::Bounds::zero}, [&](rt::Bounds bounds) {
+    Call lenient = program.call;
+    for_each_node(lenient.graph.body, [&](Node& node) {
+      if (auto* indexing = std::get_if<rt::Indexing>(&node.attributes)) indexing->bounds = bounds;
+    });
+    const Outcome expected = run_interpreted(lenient);
+    return expected.error.empty() && judge_results(program, expected, got).empty();
+  });
+}
+
+}  // namespace
+
+std::string judge(const Program& program, const Outcome& expected) {
+  const Outcome got = run_compiled(program.call, program.options, program.placement);
+  if (expected.error.empty()) {
+    if (!got.error.empty()) return "raises where the interpreter does not: " + got.error;
+  } else if (!is_required(program.call.graph, expected) &&
+             (!program.uses_every_result || (got.error.empty() && ignores_bad_indices(program, got)))) {
+    return "";
+  } else if (std::string verdict = judge_required_error(expected, got); !verdict.empty()) {
+    return verdict;
+  }
+  return judge_results(program, expected, got);
 }
 
 std::string to_string(const Program& program) {
