@@ -24,13 +24,16 @@ bool Variation::diverges(const LoopParts& loop) const {
   return (*this)[loop.limit()] || (loop.condition != nullptr && (*this)[loop.condition->results.front()]);
 }
 
+bool Variation::is_on_own_list(const Node& node) const { return own_lists_.contains(node.get<rt::Slot>().index); }
+
 void Variation::spread(const Region& region) {
   for (const Node& node : region.nodes) {
     if (node.op == Op::while_loop) {
       spread_through_loop(LoopParts(node));
       continue;
     }
-    const bool varies = any(node.operands);
+    if (node.op == Op::list_clear) own_lists_.insert(node.get<rt::Slot>().index);
+    const bool varies = any(node.operands) || (node.op == Op::list_read && is_on_own_list(node));
     is_divergent_ |= varies && node.op == Op::switch_case;
     for (const Region& branch : node.regions) spread(branch);
     for (size_t i = 0; i < node.results.size(); ++i) {
@@ -52,7 +55,7 @@ void Variation::spread_through_loop(const LoopParts& loop) {
     }
   }
   for (const Region& region : node.regions) {
-    if (node.get<rt::Loop>().reverse && (*this)[loop.limit()]) mark(region.parameters[0]);
+    if (node.get<rt::Loop>().reverse && loop.condition != nullptr && (*this)[loop.limit()]) mark(region.parameters[0]);
     spread(region);
   }
 }

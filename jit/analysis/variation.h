@@ -17,6 +17,8 @@ class Variation {
   bool any(rt::ValueSpan values) const;
   // Whether the lanes may leave the loop on different trips.
   bool diverges(const LoopParts& loop) const;
+  // Whether the node uses a list that the region clears, and that each lane so has for itself.
+  bool is_on_own_list(const rt::Node& node) const;
   // Whether they may part ways at any loop or branch.
   bool is_divergent() const { return is_divergent_; }
 
@@ -27,6 +29,7 @@ class Variation {
 
   absl::flat_hash_set<rt::Value> varying_;
   absl::flat_hash_set<rt::Value> shared_;
+  absl::flat_hash_set<int> own_lists_;
   bool is_divergent_ = false;
 };
 

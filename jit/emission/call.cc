@@ -75,8 +75,12 @@ rt::Array cropped(const rt::Array& bounded, const Shape& lengths) {
   return bounded.shape() == lengths ? bounded : rt::slice(bounded, corner_window(lengths), {lengths, bounded.dtype()});
 }
 
-int64_t grow_list_from_code(int64_t list, int64_t /*unused*/, int64_t /*unused*/) noexcept {
-  return rt::grow(reinterpret_cast<rt::List*>(list)) ? 0 : 1;
+int64_t grow_list_from_code(int64_t list, int64_t size, int64_t /*unused*/) noexcept {
+  auto* growing = reinterpret_cast<rt::List*>(list);
+  while (growing->capacity < size) {
+    if (!rt::grow(growing)) return 1;
+  }
+  return 0;
 }
 
 int64_t print_from_code(int64_t site, int64_t operands, int64_t /*unused*/) noexcept try {

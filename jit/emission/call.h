@@ -84,7 +84,7 @@ rt::Window corner_window(const Shape& lengths);
 rt::Array cropped(const rt::Array& bounded, const Shape& lengths);
 
 // Called from emitted code, with pointers for integers. Each gives 0 on success.
-int64_t grow_list_from_code(int64_t list, int64_t /*unused*/, int64_t /*unused*/) noexcept;
+int64_t grow_list_from_code(int64_t list, int64_t size, int64_t /*unused*/) noexcept;
 int64_t print_from_code(int64_t site, int64_t operands, int64_t /*unused*/) noexcept;
 
 }  // namespace gyre::compiler

@@ -25,6 +25,10 @@ rt::Graph promote_elements(rt::Graph graph, const CompileOptions& options);
 // Serves a read from an earlier access of the same trip, and turns x[i] = x[i] + y into an adding scatter.
 rt::Graph forward_stores(rt::Graph graph, const CompileOptions& options);
 
+// The first step of vectorise_loops, for loops such as reverse mode makes. Their trips count upwards, and their stacks
+// become arrays that they write.
+rt::Graph straighten_loops(rt::Graph graph);
+
 // Runs independent or accumulating trips side by side, as ops on tensors. A loop that stays scalar may still get a
 // version without checks, behind a test.
 rt::Graph vectorise_loops(rt::Graph graph, const CompileOptions& options);

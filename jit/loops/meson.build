@@ -5,6 +5,7 @@ compiler_sources += files(
   'peel_edges.cc',
   'promote_elements.cc',
   'range_tests.cc',
+  'straighten_loops.cc',
   'vector_accesses.cc',
   'vector_cost.cc',
   'vector_lanes.cc',

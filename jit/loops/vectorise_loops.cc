@@ -282,6 +282,7 @@ void explain_other_loops(const rt::Graph& graph, const CompileOptions& options) 
 
 rt::Graph vectorise_loops(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::vectorise)) return graph;
+  graph = straighten_loops(std::move(graph));
   absl::flat_hash_set<Value> enclosing;
   for (bool is_first = true; is_first || !enclosing.empty(); is_first = false) {
     const LoopPlans plans =

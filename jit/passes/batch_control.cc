@@ -112,12 +112,32 @@ Values Batcher::batch_uniform_loop(const LoopParts& loop) {
   return results;
 }
 
+// The lanes share the index. Each joins in when that falls below its own limit.
+Values Batcher::batch_countdown(const LoopParts& loop) {
+  Value limits = mapped(loop.limit());
+  if (active_ != Value::none) limits = add(Op::select, {active_, limits, integer(0, i64)});
+  Values initial;
+  for (size_t i = 0; i < loop.carries; ++i) initial.push_back(with_lanes(loop.initial(i)));
+  const Value most = add(Op::reduce_max, {limits}, rt::Reduction{1});
+  return loop_like(loop.node, most, initial, [&](Value index, Values arguments) {
+    const Value alive = add(Op::less, {index, limits});
+    arguments.insert(arguments.begin(), index);
+    Values next = inline_masked(loop.body, arguments, alive);
+    for (size_t i = 0; i < loop.carries; ++i) {
+      const Value mask = aligned_mask(alive, source.shape(loop.parameter(i)).rank());
+      next[i] = add(Op::select, {mask, next[i], arguments[i + 1]});
+    }
+    return next;
+  });
+}
+
 // The condition is tested in the body, where the two can share work, and the loop ends one trip after its last lane.
 Values Batcher::batch_divergent_loop(const LoopParts& loop) {
   const Node& node = loop.node;
   const rt::Loop& old = node.get<rt::Loop>();
   const Value limit = mapped(loop.limit());
   const bool own_limits = varying_[loop.limit()];
+  if (old.reverse && loop.condition == nullptr) return batch_countdown(loop);
 
   // A lane stops on the trip that equals its limit. For that, 32 bits often do, and fill a vector as the carries do.
   Value last_trip = Value::none;

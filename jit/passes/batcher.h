@@ -49,6 +49,7 @@ class Batcher : public Rewriter {
   rt::Values inline_masked(const rt::Region& region, rt::ValueSpan arguments, rt::Value mask);
   rt::Values batch_branch(const rt::Node& node);
   rt::Values batch_uniform_loop(const LoopParts& loop);
+  rt::Values batch_countdown(const LoopParts& loop);
   rt::Values batch_divergent_loop(const LoopParts& loop);
 
   ValueMap<int> uses_;

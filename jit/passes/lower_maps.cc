@@ -19,6 +19,12 @@ struct BodyProfile {
   bool batchable = true;
 };
 
+// Lanes can share a tape, unless those of an inner map do already.
+bool uses_free_tape(const Node& node) {
+  const auto* slot = std::get_if<rt::Slot>(&node.attributes);
+  return slot != nullptr && slot->is_tape && slot->lanes == 0;
+}
+
 BodyProfile profile_of(const rt::Graph& graph, const rt::Region& body) {
   constexpr int max_batchable_rank = max_rank - 2;  // for the lane axis, and for the block's
   BodyProfile profile;
@@ -27,7 +33,7 @@ BodyProfile profile_of(const rt::Graph& graph, const rt::Region& body) {
   };
   profile.batchable = std::ranges::all_of(body.parameters, fits) && std::ranges::all_of(body.results, fits);
   for_each_node(body, [&](const Node& node) {
-    const bool acts = node.regions.empty() && rt::has_effect(node) && node.op != Op::keep;
+    const bool acts = node.regions.empty() && rt::has_effect(node) && node.op != Op::keep && !uses_free_tape(node);
     profile.batchable &= !acts && std::ranges::all_of(node.results, fits) && std::ranges::all_of(node.operands, fits);
     profile.has_loop |= node.op == Op::while_loop;
     profile.has_branch |= node.op == Op::switch_case;
@@ -53,7 +59,7 @@ class MapLowerer final : public Batcher {
 
  private:
   Values rewrite(const Node& node) override {
-    if (is_batching()) return batch(node);
+    if (is_batching()) return uses_free_tape(node) ? batch_tape(node) : batch(node);
     if (node.op != Op::map) return copy(node);
     const rt::Region& body = node.regions.front();
     const bool is_filled = any_node(body, [&](const Node& inner) { return fills_lanes(inner); });
@@ -100,8 +106,12 @@ class MapLowerer final : public Batcher {
            contains(node.regions.front(), Op::while_loop);
   }
 
-  // Lanes share their loops, and so their lengths. A lane that is masked off must not be held to one.
+  // Lanes share their loops, and so their lengths and their places on a tape. A lane that is masked off must not be
+  // held to one.
   bool needs_own_turn(const Node& node, bool is_divergent) const {
+    if (uses_free_tape(node)) {
+      return node.op == Op::list_read ? varying_[node.operands[0]] : !varying_.is_on_own_list(node);
+    }
     return node.op == Op::resize ? varying_.any(ValueSpan(node.operands).subspan(1))
                                  : node.op == Op::require && is_divergent;
   }
@@ -110,6 +120,20 @@ class MapLowerer final : public Batcher {
   bool walks_ragged_rows(const Node& node) const {
     return node.op == Op::while_loop && node.regions.size() == 1 && varying_[LoopParts(node).limit()] &&
            contains(node.regions.front(), Op::gather);
+  }
+
+  // Each trip takes one position of the tape for all the lanes, active or not.
+  Values batch_tape(const Node& node) {
+    if (!varying_.is_on_own_list(node)) return copy(node);
+    rt::Slot slot = node.get<rt::Slot>();
+    slot.lanes = static_cast<int>(lanes_);
+    const Value lanes = integer(lanes_, i64);
+    if (node.op == Op::list_size) {
+      remark(options_, node, "is reversed for {} elements at a time, which share its tape", lanes_);
+      return {add(Op::floor_div, {add(node.op, {}, slot), lanes})};
+    }
+    if (node.op == Op::list_read) return {add(node.op, {add(Op::mul, {mapped(node.operands[0]), lanes})}, slot)};
+    return add_control(node.op, node.op == Op::list_push ? Values{with_lanes(node.operands[0])} : Values(), slot, {});
   }
 
   Values no_elements(const Node& node) {

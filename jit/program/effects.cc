@@ -1,4 +1,5 @@
 // Checks, prints, variables and lists.
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -32,6 +33,7 @@ void lower_list_op(const Lowering& lowering, const rt::Node& node) {
   kir::Builder& builder = lowering.builder;
   Storage& storage = lowering.storage;
   const int slot = node.get<rt::Slot>().index;
+  const int64_t count = std::max(node.get<rt::Slot>().lanes, 1);
   const rt::Type& type = lowering.graph.lists[slot];
   const kir::Value list = emission.buffer(offsetof(Buffers, lists), slot);
   const auto field = [&](size_t offset) {
@@ -43,7 +45,7 @@ void lower_list_op(const Lowering& lowering, const rt::Node& node) {
 
   const auto element_at = [&](kir::Value index) {
     const kir::Address at{field(offsetof(rt::List, data)), 0, index, static_cast<int64_t>(rt::byte_size(type))};
-    return emission.memory_at(at, type.dtype, type.shape.elements());
+    return emission.memory_at(at, type.dtype, count * type.shape.elements());
   };
   const auto checked_element = [&] {
     const kir::Value index = storage.scalar(node.operands[0]);
@@ -61,15 +63,17 @@ void lower_list_op(const Lowering& lowering, const rt::Node& node) {
       return;
     case Op::list_size:
       return storage.put_scalar(node.result(), size);
-    case Op::list_push:
-      builder.begin_if(builder.compare(Compare::equal, size, field(offsetof(rt::List, capacity))), /*rare=*/true);
-      builder.fail_if(builder.compare(Compare::not_equal, builder.call(grow_list_from_code, {list}), zero),
+    case Op::list_push: {
+      const kir::Value grown = builder.binary(Binary::add, size, emission.integer(count));
+      builder.begin_if(builder.compare(Compare::less, field(offsetof(rt::List, capacity)), grown), /*rare=*/true);
+      builder.fail_if(builder.compare(Compare::not_equal, builder.call(grow_list_from_code, {list, grown}), zero),
                       emission.fault(FaultSite::Kind::list_full, node));
       builder.begin_else({});
       builder.end_if({});
       storage.write(node.operands[0], *element_at(size));
-      builder.store(size_field, builder.binary(Binary::add, size, emission.integer(1)));
+      builder.store(size_field, grown);
       return;
+    }
     case Op::list_write:
       storage.write(node.operands[1], *checked_element());
       return;

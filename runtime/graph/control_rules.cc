@@ -110,6 +110,11 @@ Types effect_results(const Rule& rule, const Graph& graph) {
     ensure(index < slots.size(), "no such slot");
     return slots[index];
   };
+  const auto moved = [&] {
+    Type type = slot_type(graph.lists);
+    if (const int lanes = rule.get<Slot>().lanes; lanes != 0) type.shape = Shape{lanes} + type.shape;
+    return type;
+  };
   switch (rule.op) {
     case Op::check:
       require_fit(rule, "the condition", *rule.operands[0], {{}, boolean}, "; use any or all");
@@ -127,12 +132,12 @@ Types effect_results(const Rule& rule, const Graph& graph) {
       return {};
     case Op::list_read:
       require_fit(rule, "the index", *rule.operands[0], {{}, i64});
-      return {slot_type(graph.lists)};
+      return {moved()};
     case Op::list_write:
       require_fit(rule, "the index", *rule.operands[0], {{}, i64});
       [[fallthrough]];
     case Op::list_push:
-      require_fit(rule, "the element", *rule.operands.back(), slot_type(graph.lists));
+      require_fit(rule, "the element", *rule.operands.back(), moved());
       return {};
     case Op::list_size:
       return {Type{{}, i64}};
