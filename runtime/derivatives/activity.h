@@ -2,34 +2,19 @@
 // depend on. No work is spent on the others.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
-#include <compare>
-#include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "runtime/graph/builder.h"
+#include "runtime/derivatives/flow.h"
 
 namespace gyre::rt {
-
-// A variable or a list.
-struct Store {
-  bool is_variable;
-  int index;
-  auto operator<=>(const Store&) const = default;
-
-  // The one that the node uses, if any.
-  static std::optional<Store> of(const Node& node);
-};
 
 class Activity {
  public:
   // Throws TraceError where a derivative would be lost.
   Activity(const GraphBuilder& builder, const Region& program, ValueSpan results, bool may_discard_results = false);
 
-  bool is_active(Value value) const { return active_.contains(static_cast<int64_t>(value)); }
-  bool is_active(Store store) const;
+  bool is_active(Value value) const { return active_.contains(vertex_of(value)); }
+  bool is_active(Store store) const { return active_.contains(vertex_of(store)); }
   const std::vector<Store>& active_stores() const { return stores_; }
 
   // Whether the node has an active result, or uses an active store.
@@ -39,11 +24,11 @@ class Activity {
 
   // Whether the program may discard the value, as `where` does. Its cotangent is then zero, and must stay so even if
   // the value's partial derivatives are not finite.
-  bool may_be_discarded(Value value) const { return discarded_.contains(static_cast<int64_t>(value)); }
+  bool may_be_discarded(Value value) const { return discarded_.contains(vertex_of(value)); }
+  void note_discardable(Value value) { discarded_.insert(vertex_of(value)); }
 
  private:
-  absl::flat_hash_set<int64_t> active_;  // values, and below zero stores
-  absl::flat_hash_set<int64_t> discarded_;
+  Vertices active_, discarded_;
   std::vector<Store> stores_;
 };
 

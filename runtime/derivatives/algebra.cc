@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -54,6 +55,13 @@ Form Algebra::form(Value x) const {
   return form;
 }
 
+std::optional<double> Algebra::known_number(Value x) const {
+  const Array* constant = builder.constant_of(x);
+  if (constant == nullptr || constant->size() != 1) return std::nullopt;
+  if (constant->dtype() == f64) return *constant->data<double>();
+  return constant->dtype() == f32 ? std::optional<double>(*constant->data<float>()) : std::nullopt;
+}
+
 Value Algebra::integer(int64_t number) { return (*this)(Op::constant, {}, Literal{Array::scalar(number)}); }
 
 Value Algebra::number(double number, Value like) {
@@ -85,11 +93,19 @@ Value Algebra::with_unit_axes(Value x, uint32_t mask) {
   return reshape(x, wider);
 }
 
+Value Algebra::unswapped(Value x) const {
+  const auto found = swapped_from_.find(x);
+  return found == swapped_from_.end() ? x : found->second;
+}
+
 Value Algebra::swap_last_axes(Value x) {
+  if (unswapped(x) != x) return unswapped(x);
   PerAxis<int> axes(static_cast<size_t>(rank(x)));
   std::iota(axes.begin(), axes.end(), 0);
   std::swap(axes.end()[-1], axes.end()[-2]);
-  return (*this)(Op::transpose, {x}, Permutation{std::move(axes)});
+  const Value swapped = (*this)(Op::transpose, {x}, Permutation{std::move(axes)});
+  swapped_from_[swapped] = x;
+  return swapped;
 }
 
 Value Algebra::slice(Value x, int axis, const Range& range) {
@@ -100,7 +116,26 @@ Value Algebra::slice(Value x, int axis, const Range& range) {
 
 Value Algebra::plus(Value a, Value b) {
   if (a == Value::none || b == Value::none) return a == Value::none ? b : a;
-  return (*this)(Op::add, {a, b});
+  const Multiple first = as_multiple(a), second = as_multiple(b);
+  if (first.factor == -1 && second.factor == -1) return negative(plus(first.base, second.base));
+  if (second.factor == -1) return (*this)(Op::sub, {a, second.base});
+  return first.factor == -1 ? (*this)(Op::sub, {b, first.base}) : (*this)(Op::add, {a, b});
+}
+
+Value Algebra::scaled(Value x, double factor) {
+  Multiple multiple = as_multiple(x);
+  multiple.factor *= factor;
+  if (!std::isnormal(static_cast<float>(multiple.factor))) multiple = {x, factor};
+  if (multiple.factor == 1) return multiple.base;
+  const Value product = multiple.factor == -1 ? (*this)(Op::neg, {multiple.base})
+                                              : (*this)(Op::mul, {multiple.base, number(multiple.factor, x)});
+  multiples_[product] = multiple;
+  return product;
+}
+
+Algebra::Multiple Algebra::as_multiple(Value x) const {
+  const auto found = multiples_.find(x);
+  return found == multiples_.end() ? Multiple{x, 1} : found->second;
 }
 
 Value Algebra::shaped(Op op, Values operands, const Form& form, DType dtype) {

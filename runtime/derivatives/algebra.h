@@ -1,6 +1,7 @@
 // The words in which the rules of derivatives are written. Sizes may be unknown throughout.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include <optional>
@@ -23,6 +24,8 @@ struct Form {
   static Form of(const Shape& known);
 };
 
+inline uint32_t first_axes(int count) { return (1U << count) - 1; }
+
 class Algebra {
  public:
   using Fill = absl::FunctionRef<Values(ValueSpan parameters)>;
@@ -42,6 +45,8 @@ class Algebra {
   int rank(Value x) const { return builder.type(x).shape.rank(); }
   DType dtype(Value x) const { return builder.type(x).dtype; }
   Form form(Value x) const;
+  // Of a constant with one element, of f32 or f64.
+  std::optional<double> known_number(Value x) const;
 
   Value integer(int64_t number);
   // A scalar of the dtype of `like`.
@@ -59,11 +64,22 @@ class Algebra {
   // With an axis of size 1 at each of the result's that the mask names.
   Value with_unit_axes(Value x, uint32_t mask);
   Value swap_last_axes(Value x);
+  // What swap_last_axes made `x` from, or else `x`.
+  Value unswapped(Value x) const;
   Value slice(Value x, int axis, const Range& range);
   Value row(Value x, Value index) { return (*this)(Op::gather, {x, index}, Indexing{}); }
   Value sum(Value x, uint32_t axes) { return axes == 0 ? x : (*this)(Op::reduce_sum, {x}, Reduction{axes}); }
   // Either may be none, which stands for zero.
   Value plus(Value a, Value b);
+  // These remember what they made, so that a sign or a constant factor need not become a tensor of its own.
+  struct Multiple {
+    Value base;
+    double factor;
+  };
+  Value scaled(Value x, double factor);
+  Value negative(Value x) { return scaled(x, -1); }
+  Multiple as_multiple(Value x) const;
+
   Value is_zero(Value x) { return (*this)(Op::equal, {x, number(0, x)}); }
   Value zero_where(Value condition, Value x) { return (*this)(Op::select, {condition, number(0, x), x}); }
   Value zero_unless(Value condition, Value x) { return (*this)(Op::select, {condition, x, number(0, x)}); }
@@ -76,6 +92,9 @@ class Algebra {
   Values add(Node node) { return builder.add_at(depth.value_or(builder.depth()), std::move(node)); }
   Value shaped(Op op, Values operands, const Form& form, DType dtype);
   bool has_form(Value x, const Form& form) const;
+
+  absl::flat_hash_map<Value, Multiple> multiples_;
+  absl::flat_hash_map<Value, Value> swapped_from_;
 };
 
 }  // namespace gyre::rt

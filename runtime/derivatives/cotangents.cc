@@ -1,6 +1,7 @@
 #include "runtime/derivatives/cotangents.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "runtime/graph/splicer.h"
@@ -14,8 +15,13 @@ constexpr ptrdiff_t max_compared_parts = 32;
 }  // namespace
 
 void Cotangents::add(Value value, Value dense) {
-  const Value sum = a_.plus(terms_[value].dense, dense);
-  terms_[value].dense = sum;
+  Cotangent& terms = terms_[value];
+  const Shape shape = a_.shape(dense);
+  if (terms.dense != Value::none && shape.is_known() && shape.elements() <= register_elements) {
+    terms.later.push_back(dense);
+  } else {
+    terms.dense = a_.plus(terms.dense, dense);
+  }
 }
 
 void Cotangents::add_part(Value value, const Window& window, Value elements) {
@@ -40,9 +46,12 @@ Value Cotangents::take_total_or_zeros(Value value) {
 
 // Whole terms first, since they fuse. The others then update that sum in place.
 Value Cotangents::total(Value value, Cotangent terms) {
-  Value sum = terms.dense;
-  for (const auto& [left, right] : terms.products) {
-    sum = a_.plus(sum, a_(a_.shape(left)[0] == 1 ? Op::mul : Op::matmul, {a_.swap_last_axes(left), right}));
+  // In a loop the first to arrive come from the next trip. Added last, they make the shortest chain.
+  Value sum = Value::none;
+  for (const Value term : std::views::reverse(terms.later)) sum = a_.plus(sum, term);
+  sum = a_.plus(terms.dense, sum);
+  for (const auto& [left, right, guard] : terms.products) {
+    sum = a_.plus(sum, guarded_matmul(a_, a_.swap_last_axes(left), right, guard));
   }
   if (const Shape shape = a_.shape(value); shape.is_known() && !terms.parts.empty()) {
     const Value whole = joined(shape, terms.parts);
@@ -115,7 +124,8 @@ Value Cotangents::shifted(const Shape& shape, const Cotangent::Part& part) {
     view.ranges.push_back(Range::of({margin - run.start, shape[axis], 1}));
   }
   margins.after = margins.before;
-  return a_(Op::slice, {a_(Op::pad, {part.elements, a_.number(0, part.elements)}, margins)}, view);
+  const auto [base, factor] = a_.as_multiple(part.elements);
+  return a_.scaled(a_(Op::slice, {a_(Op::pad, {base, a_.number(0, base)}, margins)}, view), factor);
 }
 
 }  // namespace gyre::rt

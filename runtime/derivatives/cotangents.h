@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "runtime/derivatives/guards.h"
 #include "runtime/derivatives/tape.h"
 
 namespace gyre::rt {
@@ -24,15 +25,14 @@ struct Cotangent {
   // From a product: the transpose of `left`, times `right`. Stacking the rows of several sums them.
   struct Product {
     Value left, right;
+    Guard guard;
   };
 
   Value dense = Value::none;  // of the value's own shape
+  Values later = {};          // likewise, if that is small
   std::vector<Part> parts = {};
   std::vector<Scattered> scattered = {};
   std::vector<Product> products = {};
-
-  bool is_dense() const { return parts.empty() && scattered.empty() && products.empty(); }
-  bool is_zero() const { return dense == Value::none && is_dense(); }
 };
 
 class Cotangents {

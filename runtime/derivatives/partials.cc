@@ -6,15 +6,8 @@
 
 namespace gyre::rt {
 
-// Only a NaN is replaced, so that the derivative of this by `change` is still right where `change` is zero.
-Value Partials::apply(Op op, Value change, Value factor) {
-  const Value plain = a_(op, {change, factor});
-  if (!keeps_zeros_) return plain;
-  return a_.zero_where(a_(Op::bit_and, {a_.is_zero(change), a_(Op::not_equal, {plain, plain})}), plain);
-}
-
 Value Partials::elementwise(size_t operand, Value change) {
-  const auto negative = [&](Value v) { return a_(Op::neg, {v}); };
+  const auto negative = [&](Value v) { return a_.negative(v); };
   const auto square = [&](Value v) { return a_(Op::mul, {v, v}); };
   const bool is_first = operand == 0;
   switch (node_.op) {
@@ -34,9 +27,11 @@ Value Partials::elementwise(size_t operand, Value change) {
       return extreme(operand, change);
     case Op::mul:
       return times(change, x(1 - operand));
-    case Op::div:
+    case Op::div: {
       // The reciprocal does not wait for the change, which may be a loop's longest chain.
-      return times(change, is_first ? a_(Op::div, {number(1), x(1)}) : negative(a_(Op::div, {z(), x(1)})));
+      const Value reciprocal = a_(Op::div, {number(1), x(1)});
+      return times(change, is_first ? reciprocal : negative(a_(Op::mul, {z(), reciprocal})));
+    }
     case Op::mod:
       return is_first ? change : times(change, negative(a_(Op::floor_div, {x(0), x(1)})));
     case Op::pow:
@@ -73,10 +68,7 @@ Value Partials::power(size_t operand, Value change) {
   const auto one_for_zero = [&](Value v) { return a_(Op::select, {a_.is_zero(v), number(1), v}); };
   if (operand == 1) return times(change, a_(Op::mul, {z(), a_(Op::log, {one_for_zero(x(0))})}));
   Value base = x(0);
-  if (const Array* exponent = a_.builder.constant_of(x(1)); exponent != nullptr && exponent->size() == 1) {
-    const double number = exponent->dtype() == f64 ? *exponent->data<double>() : *exponent->data<float>();
-    if (number == 2) return times(change, a_(Op::mul, {x(1), base}));
-  }
+  if (a_.known_number(x(1)) == 2) return times(change, a_.scaled(base, 2));
   base = a_(Op::select, {a_(Op::bit_and, {a_.is_zero(base), a_.is_zero(x(1))}), number(1), base});
   return times(change, a_(Op::mul, {x(1), a_(Op::pow, {base, a_(Op::sub, {x(1), number(1)})})}));
 }

@@ -1,7 +1,9 @@
 // The derivatives of the ops that are not linear, written once for both directions.
 #pragma once
 
-#include "runtime/derivatives/algebra.h"
+#include <algorithm>
+
+#include "runtime/derivatives/guards.h"
 
 namespace gyre::rt {
 
@@ -10,9 +12,9 @@ class Partials {
   // Gives the value that one of the node's operands or its result had. Only what a rule needs is asked for.
   using Recall = absl::FunctionRef<Value(Value)>;
 
-  // If `keeps_zeros`, a change of zero stays zero where a partial derivative is infinite or NaN.
-  Partials(Algebra& algebra, const Node& node, Recall recall, bool keeps_zeros)
-      : a_(algebra), node_(node), recall_(recall), keeps_zeros_(keeps_zeros) {}
+  // The guard is of products that have the change on the left, and a partial derivative on the right.
+  Partials(Algebra& algebra, const Node& node, Recall recall, Guard guard)
+      : a_(algebra), node_(node), recall_(recall), guard_(guard) {}
 
   // `change` times the derivative of an elementwise op by one operand.
   Value elementwise(size_t operand, Value change);
@@ -23,9 +25,10 @@ class Partials {
   Value x(size_t operand = 0) const { return recall_(node_.operands[operand]); }
   Value z() const { return recall_(node_.result()); }
   Value number(double value) { return a_.number(value, node_.result()); }
-  Value apply(Op op, Value change, Value factor);
-  Value times(Value change, Value factor) { return apply(Op::mul, change, factor); }
-  Value over(Value change, Value divisor) { return apply(Op::div, change, divisor); }
+  Value times(Value change, Value factor) { return guarded(a_, Op::mul, change, factor, guard_); }
+  Value over(Value change, Value divisor) {
+    return guarded(a_, Op::div, change, divisor, std::min(guard_, Guard::left));
+  }
 
   Value power(size_t operand, Value change);
   Value extreme(size_t operand, Value change);
@@ -34,7 +37,7 @@ class Partials {
   Algebra& a_;
   const Node& node_;
   Recall recall_;
-  bool keeps_zeros_;
+  Guard guard_;
 };
 
 [[noreturn]] void throw_no_derivative(const Node& node);

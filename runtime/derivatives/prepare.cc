@@ -15,7 +15,7 @@ constexpr int64_t max_lifted_expansion = int64_t{1} << 16;
 
 class Preparer {
  public:
-  Preparer(Algebra& algebra, const Activity& activity) : a_(algebra), activity_(activity) {}
+  Preparer(Algebra& algebra, Activity& activity) : a_(algebra), activity_(activity) {}
 
   void visit(Region& region) {
     std::vector<Node> nodes;
@@ -32,7 +32,7 @@ class Preparer {
     a_.where = node.where;
     if (node.op == Op::map && needs_order(node)) make_loop(node, before);
     for (Region& inner : node.regions) visit(inner);
-    if (node.op != Op::switch_case) lift(node.regions.front(), before);
+    if (node.op != Op::switch_case) lift(node, before);
     if (node.op == Op::while_loop && node.regions.size() > 1) count_trips(node, before);
   }
 
@@ -63,13 +63,16 @@ class Preparer {
            std::ranges::all_of(node.operands, [&](Value operand) { return a_.shape(operand).elements() < size; });
   }
 
-  void lift(Region& body, std::vector<Node>& before) {
+  void lift(Node& owner, std::vector<Node>& before) {
+    Region& body = owner.regions.front();
+    const bool may_be_unused = may_be_skipped(a_.builder, owner);
     absl::flat_hash_set<Value> inside(body.parameters.begin(), body.parameters.end());
     std::vector<Node> kept;
     for (Node& node : body.nodes) {
       const bool stays = std::ranges::any_of(node.operands, [&](Value operand) { return inside.contains(operand); }) ||
                          !cannot_fail(node) || expands(node);
       if (stays) inside.insert(node.results.begin(), node.results.end());
+      if (!stays && may_be_unused) activity_.note_discardable(node.result());
       (stays ? kept : before).push_back(std::move(node));
     }
     body.nodes = std::move(kept);
@@ -127,12 +130,12 @@ class Preparer {
   }
 
   Algebra& a_;
-  const Activity& activity_;
+  Activity& activity_;
 };
 
 }  // namespace
 
-void prepare_for_reversal(Algebra& algebra, const Activity& activity, Region& program) {
+void prepare_for_reversal(Algebra& algebra, Activity& activity, Region& program) {
   Preparer(algebra, activity).visit(program);
 }
 

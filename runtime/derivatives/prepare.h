@@ -9,6 +9,6 @@ namespace gyre::rt {
 //  - What does not change from trip to trip leaves its loop, so that it is reversed once.
 //  - A loop with a condition counts its trips, in a last carry.
 //  - A map whose rows must add to one cotangent in place becomes a loop.
-void prepare_for_reversal(Algebra& algebra, const Activity& activity, Region& program);
+void prepare_for_reversal(Algebra& algebra, Activity& activity, Region& program);
 
 }  // namespace gyre::rt

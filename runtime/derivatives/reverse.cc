@@ -8,6 +8,7 @@
 
 #include "runtime/derivatives/derivatives.h"
 #include "runtime/derivatives/prepare.h"
+#include "runtime/derivatives/share.h"
 #include "runtime/faults.h"
 #include "runtime/graph/splicer.h"
 
@@ -59,8 +60,9 @@ void dissolve_custom_vjps(Region& region) {
 }  // namespace
 
 Reversal reverse(GraphBuilder& builder, Region program, size_t differentiated, bool may_discard) {
+  share_equal_values(builder, program);
   const Values results(program.results.begin(), program.results.begin() + differentiated);
-  const Activity activity(builder, program, results, may_discard);
+  Activity activity(builder, program, results, may_discard);
   Algebra algebra(builder);
   prepare_for_reversal(algebra, activity, program);
   Types types;
@@ -102,7 +104,11 @@ void Reverser::reverse(const Region& region) {
     a_.where = node.where;
     switch (node.op) {
       case Op::while_loop:
-        reverse_loop(node);
+        if (is_better_run_again(node)) {
+          reverse_checkpoint({Op::checkpoint, {}, {}, node.where, {Region{{}, {node}, node.results}}, node.results});
+        } else {
+          reverse_loop(node);
+        }
         break;
       case Op::switch_case:
         reverse_branch(node);
@@ -233,9 +239,18 @@ void Reverser::reverse_custom_vjp(const Node& node) {
   Splicer splicer(a_.builder);
   splicer.bind(captured, recall_all(captured));
   Values arguments = recall_all(node.results);
-  for (const Value cotangent : take_all(node.results)) arguments.push_back(cotangent);
+  Value is_unused = Value::none;
+  for (const Value cotangent : take_all(node.results)) {
+    arguments.push_back(cotangent);
+    if (!may_discard(node) || !is_float(a_.dtype(cotangent))) continue;
+    const Value all_zero = a_(Op::reduce_min, {a_.flatten(a_.is_zero(cotangent))}, Reduction{1});
+    is_unused = is_unused == Value::none ? all_zero : a_(Op::bit_and, {is_unused, all_zero});
+  }
   const Values gradients = splicer.splice(rule, arguments);
-  for (size_t i = 0; i < gradients.size(); ++i) give(node.operands[i], gradients[i]);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!activity_.is_active(node.operands[i])) continue;
+    give(node.operands[i], is_unused == Value::none ? gradients[i] : without_nans(a_, gradients[i], is_unused));
+  }
 }
 
 }  // namespace gyre::rt

@@ -27,22 +27,26 @@ class Reverser {
   void give(Value value, Value cotangent);
   Value take(Value value) { return cotangents_.total(value, cotangents_.take(value)); }
   bool may_discard(const Node& node) const;
+  Guard guard(const Node& node, Guard side) const { return may_discard(node) ? side : Guard::none; }
   Values take_all(ValueSpan values);
 
   // reverse_ops.cc: the ops without regions.
   void reverse_op(const Node& node);
   void reverse_elementwise(const Node& node, Value cotangent);
+  const Node* made_by(Value value, Op op) const;
+  bool reverse_increment(const Node& node, Op read, Value cotangent, Value part);
+  bool reverse_roll(const Node& node, Value cotangent);
   void reverse_update(const Node& node, Value cotangent);
   void reverse_scatter(const Node& node, Value cotangent);
   void reverse_concatenate(const Node& node, Value cotangent);
   void reverse_pad(const Node& node, Value cotangent);
   void reverse_matmul(const Node& node, Value cotangent);
   Value unbroadcast(Value cotangent, Value operand, Value result, int last_axes_kept = 0);
-  Value without_unused_nans(const Node& product, size_t side, Value cotangent);
   bool are_distinct(const Node& scatter) const;
   Values recall_all(ValueSpan values);
 
   // reverse_control.cc: loops, branches and maps.
+  bool is_better_run_again(const Node& loop) const;
   void reverse_loop(const Node& node);
   void reverse_branch(const Node& node);
   void reverse_map(const Node& node);

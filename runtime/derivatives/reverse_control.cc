@@ -12,7 +12,7 @@ namespace {
 Cotangent take_rows(Algebra& a, Cotangent& terms, bool takes_scattered, Values& results) {
   Cotangent rows;
   rows.products = std::exchange(terms.products, {});
-  for (const auto& [left, right] : rows.products) results.insert(results.end(), {left, right});
+  for (const auto& [left, right, guard] : rows.products) results.insert(results.end(), {left, right});
   std::erase_if(terms.scattered, [&](const Cotangent::Scattered& term) {
     if (!takes_scattered || term.indexing.axis != 0 || !a.shape(term.operands[0]).is_known()) return false;
     int rank = 0;
@@ -27,22 +27,43 @@ Cotangent take_rows(Algebra& a, Cotangent& terms, bool takes_scattered, Values& 
   return rows;
 }
 
+bool is_or_holds(const Node& node, absl::FunctionRef<bool(const Node&)> test) {
+  return test(node) || std::ranges::any_of(node.regions, [&](const Region& region) {
+           return std::ranges::any_of(region.nodes, [&](const Node& inner) { return is_or_holds(inner, test); });
+         });
+}
+
 }  // namespace
 
 // A sum of outer products over the rows is one product, and their scatters are one scatter.
 void Reverser::give_stacked(Value value, const Cotangent& rows, const Value*& stacks) {
-  for (size_t i = 0; i < rows.products.size(); ++i) {
+  for (const Cotangent::Product& product : rows.products) {
     Values sides;
     for (const Value stack : {stacks[0], stacks[1]}) {
       sides.push_back(a_.reshape(stack, {{Form::Size{}, Form::Size{a_.shape(stack)[2]}}}));
     }
-    cotangents_[value].products.push_back({sides[0], sides[1]});
+    cotangents_[value].products.push_back({sides[0], sides[1], product.guard});
     stacks += 2;
   }
   for (const auto& [indexing, operands] : rows.scattered) {
     cotangents_[value].scattered.push_back({indexing, Values(stacks, stacks + operands.size())});
     stacks += operands.size();
   }
+}
+
+// The elements of a map can share their lists, and so fill vectors, only if those are written and read in one map.
+bool Reverser::is_better_run_again(const Node& loop) const {
+  constexpr int64_t max_narrow_carry = 16;
+  const Node* owner = pass_.owner(*pass_.before(loop).region);
+  const auto is_narrow = [&](Value carry) {
+    return a_.shape(carry).is_known() && a_.shape(carry).elements() <= max_narrow_carry;
+  };
+  const auto needs_lists = [&](const Node& node) {
+    return node.op == Op::while_loop && activity_.involves(node) && !tape_.can_stack(node);
+  };
+  const auto is_barred = [](const Node& node) { return Store::of(node) || is_derivative_mark(node.op); };
+  return owner != nullptr && owner->op == Op::map && std::ranges::all_of(loop.operands, is_narrow) &&
+         !is_or_holds(loop, is_barred) && is_or_holds(loop, needs_lists);
 }
 
 void Reverser::reverse_loop(const Node& node) {
@@ -105,6 +126,11 @@ void Reverser::reverse_loop(const Node& node) {
   }));
 
   const Region& trip = back.regions.front();
+  // Trips that only add to what they carry may come in any order, and the compiler does best with the usual one.
+  if (activity_.active_stores().empty() &&
+      ValueSpan(trip.results).first(carried.size()) == ValueSpan(trip.parameters).subspan(1, carried.size())) {
+    std::get<Loop>(back.attributes).reverse = false;
+  }
   std::vector<bool> is_added_to;
   for (size_t k = carried.size(); k + 1 < types.size(); ++k)
     is_added_to.push_back(trip.results[k] != trip.parameters[k + 1]);

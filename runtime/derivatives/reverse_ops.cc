@@ -7,11 +7,6 @@
 #include "runtime/graph/splicer.h"
 
 namespace gyre::rt {
-namespace {
-
-uint32_t first_axes(int count) { return (1U << count) - 1; }
-
-}  // namespace
 
 Values Reverser::recall_all(ValueSpan values) {
   Values recalled;
@@ -57,7 +52,7 @@ void Reverser::reverse_op(const Node& node) {
     case Op::reduce_max: {
       const auto recall = [&](Value value) { return tape_.recall(value); };
       const Value kept = a_.with_unit_axes(cotangent, node.get<Reduction>().axes);
-      return give(x, Partials(a_, node, recall, may_discard(node)).reduction(kept));
+      return give(x, Partials(a_, node, recall, guard(node, Guard::left)).reduction(kept));
     }
     case Op::cumsum: {
       const auto flip = [&](Value v) { return a_.slice(v, node.get<Axis>().axis, {.step = -1}); };
@@ -72,7 +67,10 @@ void Reverser::reverse_op(const Node& node) {
 
 void Reverser::reverse_elementwise(const Node& node, Value cotangent) {
   const auto recall = [&](Value value) { return tape_.recall(value); };
-  Partials partials(a_, node, recall, may_discard(node));
+  Partials partials(a_, node, recall, guard(node, Guard::left));
+  if (node.op == Op::mul && node.operands[0] == node.operands[1]) {
+    return give(node.operands[0], a_.scaled(partials.elementwise(0, cotangent), 2));
+  }
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Value operand = node.operands[i];
     if (!activity_.is_active(operand)) continue;
@@ -113,24 +111,42 @@ Value Reverser::unbroadcast(Value cotangent, Value operand, Value result, int la
   return cotangent;
 }
 
+// Null unless the op makes the value, or what it is a reshape of.
+const Node* Reverser::made_by(Value value, Op op) const {
+  const Definition* definition = pass_.definition(value);
+  if (definition == nullptr || definition->node == nullptr) return nullptr;
+  const Node& node = *definition->node;
+  if (node.op == op) return &node;
+  return node.op == Op::reshape ? made_by(node.operands[0], op) : nullptr;
+}
+
+// An update that adds to what was there leaves the cotangent of the whole as it is. `part` is that of its window.
+bool Reverser::reverse_increment(const Node& node, Op read, Value cotangent, Value part) {
+  const Node* sum = made_by(node.operands[1], Op::add);
+  if (sum == nullptr) sum = made_by(node.operands[1], Op::sub);
+  const Node* old = sum == nullptr ? nullptr : made_by(sum->operands[0], read);
+  if (old == nullptr || old->operands[0] != node.operands[0] || old->attributes != node.attributes ||
+      ValueSpan(old->operands).subspan(1) != ValueSpan(node.operands).subspan(2) ||
+      pass_.before(*sum).region != pass_.before(node).region || a_.shape(sum->operands[0]) != a_.shape(sum->result())) {
+    return false;
+  }
+  if (a_.shape(part).is_known() && a_.shape(sum->result()).is_known()) {
+    if (a_.shape(part).elements() != a_.shape(node.operands[1]).elements()) return false;
+    part = a_.reshape(part, Form::of(a_.shape(sum->result())));
+  } else if (sum->result() != node.operands[1] || old->result() != sum->operands[0]) {
+    return false;
+  }
+  if (const Value term = sum->operands[1]; activity_.is_active(term)) {
+    give(term, a_.scaled(unbroadcast(part, term, Value::none), sum->op == Op::add ? 1 : -1));
+  }
+  give(node.operands[0], cotangent);
+  return true;
+}
+
 void Reverser::reverse_update(const Node& node, Value cotangent) {
   const Value base = node.operands[0], update = node.operands[1];
   const Value part = a_(Op::slice, {cotangent}, node.attributes);
-  const auto made_by = [&](Value value, Op op) {
-    const Definition* definition = pass_.definition(value);
-    return definition != nullptr && definition->node != nullptr && definition->node->op == op ? definition->node
-                                                                                              : nullptr;
-  };
-  // Adding to a part leaves the cotangent of the whole as it is.
-  if (const Node* sum = made_by(update, Op::add); sum != nullptr && a_.shape(part).is_known()) {
-    const Node* old = made_by(sum->operands[0], Op::slice);
-    if (old != nullptr && old->operands[0] == base && old->attributes == node.attributes &&
-        pass_.before(*sum).region == pass_.before(node).region && a_.shape(update) == a_.shape(part)) {
-      const Value term = sum->operands[1];
-      if (activity_.is_active(term)) give(term, unbroadcast(part, term, Value::none));
-      return give(base, cotangent);
-    }
-  }
+  if (reverse_increment(node, Op::slice, cotangent, part)) return;
   if (activity_.is_active(update)) give(update, unbroadcast(part, update, Value::none));
   if (activity_.is_active(base))
     give(base, a_(Op::update_slice, {cotangent, a_.number(0, cotangent)}, node.attributes));
@@ -168,7 +184,9 @@ void Reverser::reverse_scatter(const Node& node, Value cotangent) {
   };
   if (activity_.is_active(updates)) {
     Value picked = indexed(Op::gather, {cotangent}, indexing.axis);
-    if (node.op == Op::scatter && !are_distinct(node)) {
+    const bool may_collide = node.op == Op::scatter && !are_distinct(node);
+    if (node.op == Op::scatter && !may_collide && reverse_increment(node, Op::gather, cotangent, picked)) return;
+    if (may_collide) {
       // Scattering the updates' own numbers shows which of them were overwritten.
       const auto count = static_cast<int>(indices.size()), trailing = a_.rank(base) - indexing.axis - count;
       const Form whole = a_.form(cotangent), window = a_.form(picked);
@@ -198,7 +216,31 @@ void Reverser::reverse_pad(const Node& node, Value cotangent) {
   give(node.operands[1], a_.sum(border, first_axes(a_.rank(border))));
 }
 
+// The way back from a roll is a roll, which the compiler knows how to share.
+bool Reverser::reverse_roll(const Node& node, Value cotangent) {
+  const Shape shape = a_.shape(node.result());
+  if (node.operands.size() != 2 || !shape.is_known()) return false;
+  const Node *tail = made_by(node.operands[0], Op::slice), *head = made_by(node.operands[1], Op::slice);
+  if (tail == nullptr || head == nullptr || tail->operands != head->operands || tail->result() != node.operands[0] ||
+      head->result() != node.operands[1] || a_.shape(tail->operands[0]) != shape) {
+    return false;
+  }
+  const int axis = node.get<Axis>().axis;
+  const int64_t shift = a_.shape(tail->result())[axis], rest = shape[axis] - shift;
+  for (int each = 0; each < shape.rank(); ++each) {
+    const auto run_of = [&](const Node* part) { return part->get<Window>().ranges[each].resolve(shape[each]); };
+    const Run whole{0, shape[each], 1};
+    if (run_of(tail) != (each == axis ? Run{rest, shift, 1} : whole)) return false;
+    if (run_of(head) != (each == axis ? Run{0, rest, 1} : whole)) return false;
+  }
+  const auto [base, factor] = a_.as_multiple(cotangent);
+  const Values parts = {a_.slice(base, axis, {shift}), a_.slice(base, axis, {0, shift})};
+  give(tail->operands[0], a_.scaled(a_(Op::concatenate, parts, Axis{axis}), factor));
+  return true;
+}
+
 void Reverser::reverse_concatenate(const Node& node, Value cotangent) {
+  if (reverse_roll(node, cotangent)) return;
   const int axis = node.get<Axis>().axis;
   const bool is_known = a_.shape(node.result())[axis] != any_dim;
   int64_t known_start = 0;
@@ -216,39 +258,24 @@ void Reverser::reverse_concatenate(const Node& node, Value cotangent) {
   }
 }
 
-// A factor, with zeros for the NaNs and infinities that reach only discarded results, such as rows of missing data. A
-// loop's weights are left as they are, to be laid out once for all its trips.
-Value Reverser::without_unused_nans(const Node& product, size_t side, Value cotangent) {
-  const Value factor = tape_.recall(product.operands[side]);
-  const Region* region = pass_.before(product).region;
-  const Definition* definition = pass_.definition(product.operands[side]);
-  const Node* owner = pass_.owner(*region);
-  const bool is_weights =
-      owner != nullptr && owner->op != Op::switch_case && (!definition || definition->after.region != region);
-  if (!may_discard(product) || is_weights) return factor;
-  const uint32_t across = 1U << (a_.rank(cotangent) - 1 - static_cast<int>(side));
-  const Value is_unused = a_.with_unit_axes(a_(Op::reduce_min, {a_.is_zero(cotangent)}, Reduction{across}), across);
-  const Value difference = a_(Op::sub, {factor, factor});
-  return a_.zero_where(a_(Op::bit_and, {is_unused, a_(Op::not_equal, {difference, difference})}), factor);
-}
-
 void Reverser::reverse_matmul(const Node& node, Value cotangent) {
   for (const size_t side : {0, 1}) {
     const Value operand = node.operands[side];
     if (!activity_.is_active(operand)) continue;
-    const Value other = without_unused_nans(node, 1 - side, cotangent);
+    const Value other = tape_.recall(node.operands[1 - side]);
     const Shape shape = a_.shape(operand), terms = a_.shape(cotangent);
+    const Guard zeros = guard(node, side == 0 ? Guard::left : Guard::right);
     // Few rows or columns make a sum of outer products.
     const int64_t rank_of_term = terms[side == 0 ? -1 : -2];
     if (terms.rank() == 2 && terms.is_known() && shape.is_known() && a_.shape(other).is_known() &&
         2 * rank_of_term * (shape[0] + shape[1]) < shape.elements()) {
       cotangents_[operand].products.push_back(
-          side == 0 ? Cotangent::Product{a_.swap_last_axes(cotangent), a_.swap_last_axes(other)}
-                    : Cotangent::Product{other, cotangent});
+          side == 0 ? Cotangent::Product{a_.swap_last_axes(cotangent), a_.swap_last_axes(other), zeros}
+                    : Cotangent::Product{other, cotangent, zeros});
       continue;
     }
-    const Value term = side == 0 ? a_(Op::matmul, {cotangent, a_.swap_last_axes(other)})
-                                 : a_(Op::matmul, {a_.swap_last_axes(other), cotangent});
+    const Value term = side == 0 ? guarded_matmul(a_, cotangent, a_.swap_last_axes(other), zeros)
+                                 : guarded_matmul(a_, a_.swap_last_axes(other), cotangent, zeros);
     give(operand, unbroadcast(term, operand, node.result(), 2));
   }
 }

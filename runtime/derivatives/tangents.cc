@@ -36,6 +36,8 @@ class TangentSplicer final : public Splicer {
   }
 
   Values copy(const Node& node) override {
+    // Inside a rule for tangents, a rule for cotangents only says how to transpose it.
+    if (is_in_rule_ && node.op == Op::custom_vjp) return splice(node.regions.front(), {});
     if (!activity_.involves(node) || node.op == Op::stop_gradient) return Splicer::copy(node);
     if (node.op == Op::checkpoint) return through_checkpoint(node);
     a_.where = node.where;
@@ -62,7 +64,9 @@ class TangentSplicer final : public Splicer {
   void apply_rule(const Node& node) {
     Values arguments = copies_of(node.results);
     for (const Value operand : node.operands) arguments.push_back(tangent_or_zeros(operand));
+    is_in_rule_ = true;
     const Values changes = splice(node.regions[1], arguments);
+    is_in_rule_ = false;
     for (size_t i = 0; i < changes.size(); ++i) tangents_[node.results[i]] = changes[i];
   }
 
@@ -81,8 +85,10 @@ class TangentSplicer final : public Splicer {
 
   Value tangent_of(const Node& node) {
     const auto recall = [&](Value original) { return copy_of(original); };
-    // A tangent is often zero, as in all but one column of a Jacobian.
-    Partials partials(a_, node, recall, node.op != Op::mul);
+    // A tangent is often zero, as in all but one column of a Jacobian. And the program may itself be a way back, in
+    // which a cotangent of zero multiplies what was not chosen.
+    const Guard usual = node.op == Op::mul ? Guard::none : Guard::left;
+    Partials partials(a_, node, recall, activity_.may_be_discarded(node.result()) ? Guard::both : usual);
     if (info(node.op).kind == OpKind::elementwise) {
       Value total = Value::none;
       for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -180,6 +186,7 @@ class TangentSplicer final : public Splicer {
   Algebra a_;
   Shadows shadows_;
   absl::flat_hash_map<Value, Value> tangents_;  // by the original; none stands for zeros
+  bool is_in_rule_ = false;
 };
 
 }  // namespace

@@ -120,8 +120,9 @@ bool Tape::is_cheap(const Node* node, const Visit& visit) {
 bool Tape::is_better_recomputed(Value value, const Visit& visit) {
   const Node* own = pass_.definition(value)->node;
   if (!is_cheap(own, visit)) return false;
-  if (own->op == Op::range) return true;
-  int64_t budget = std::max(2 * weight(value), trifling_bytes);
+  const bool is_view = own->op == Op::reshape || own->op == Op::transpose;
+  if (own->op == Op::range || (is_view && a_.shape(own->operands[0]).is_known())) return true;
+  int64_t budget = std::max(3 * weight(value) / 2, trifling_bytes);
   absl::flat_hash_set<Value> seen;
   for (Values pending = own->operands; !pending.empty() && budget >= 0;) {
     const Value next = pending.back();
@@ -142,7 +143,7 @@ bool Tape::is_ragged(Value value, const Visit& visit) const {
 }
 
 Value Tape::through_list(Value value, Visit& visit) {
-  const Slot list = lists_.emplace_back(a_.builder.add_list(a_.type(value)));
+  const Slot list = lists_.emplace_back(Slot{a_.builder.add_list(a_.type(value)).index, /*is_tape=*/true});
   pass_.insert(pass_.definition(value)->after, [&] { return a_(Op::list_push, {value}, list); });
   if (visit.position == Value::none) {
     const Value first = pass_.insert(pass_.before(*visit.owner), [&] { return a_(Op::list_size, {}, list); });
