@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 #include <gyre/location.h>
 
@@ -23,6 +24,8 @@ class RecordingMatcher {
   bool same_regions(const rt::Node& a, const rt::Node& b) {
     return std::ranges::equal(a.regions, b.regions, [&](const auto& x, const auto& y) { return same(x, y); });
   }
+
+  bool has_same_outer_lists() const { return uncleared_.empty(); }
 
   // Of the op at which the comparison failed, if it failed at one.
   rt::Location difference() const { return difference_; }
@@ -57,7 +60,12 @@ class RecordingMatcher {
       return a.attributes == b.attributes;
     }
     const int list = a.get<rt::Slot>().index;
-    return lists_.try_emplace(slot->index, a.op == rt::Op::list_clear ? list : slot->index).first->second == list;
+    // A recording makes a list by clearing it. A derivative takes the list's size just before.
+    const bool may_be_new = a.op == rt::Op::list_clear || a.op == rt::Op::list_size;
+    const auto [counterpart, is_first] = lists_.try_emplace(slot->index, may_be_new ? list : slot->index);
+    if (is_first && list != slot->index) uncleared_.insert(list);
+    if (a.op == rt::Op::list_clear) uncleared_.erase(list);
+    return counterpart->second == list;
   }
 
   bool same(const rt::Node& a, const rt::Node& b) {
@@ -82,6 +90,7 @@ class RecordingMatcher {
   const rt::GraphBuilder& builder_;
   absl::flat_hash_map<rt::Value, rt::Value> counterparts_;  // from the second recording to the first
   absl::flat_hash_map<int, int> lists_;                     // likewise
+  absl::flat_hash_set<int> uncleared_;                      // of those that differ
   rt::Location difference_;
 };
 
@@ -109,7 +118,7 @@ rt::Values Repetition::add(rt::Node node, size_t chained) {
   if (first_) {
     trace_.watcher().check_complete();
     RecordingMatcher matcher(builder);
-    if (!matcher.same_regions(*first_, node) ||
+    if (!matcher.same_regions(*first_, node) || !matcher.has_same_outer_lists() ||
         rt::ValueSpan(node.operands).subspan(1, chained) != rt::ValueSpan(first_->results).first(chained)) {
       const rt::Location op = matcher.difference();
       throw TraceError(rt::error_message(

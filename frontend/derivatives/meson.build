@@ -1,4 +1,5 @@
 frontend_sources += files(
+  'eager_values.cc',
   'jacobian.cc',
   'marks.cc',
   'recording.cc',

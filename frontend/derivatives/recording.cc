@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "frontend/control/sealed.h"
+#include "frontend/derivatives/eager_values.h"
 #include "runtime/graph/specialise.h"
 #include "runtime/graph/splicer.h"
 #include "runtime/interpreter/interpreter.h"
@@ -37,11 +38,13 @@ std::vector<Spec> types_of(Trace& trace, rt::ValueSpan values) {
   return types;
 }
 
-rt::Region record_region(Trace& trace, const OpCall& call, absl::Span<const Spec> parameters, flat::Fn fn) {
+rt::Region record_region(Trace& trace, const OpCall& call, absl::Span<const Spec> parameters, flat::Fn fn,
+                         rt::ValueSpan differentiated) {
   const ExitScope no_exits;
   OpenRegion region(trace);
   rt::Values values;
   for (const Spec& type : parameters) values.push_back(trace.builder().parameter(type));
+  const EagerValues::Followed followed(trace, differentiated);
   const Tensors arguments = tensors_in(trace, values, call.where);
   run_sealed({call.name, false, call.where}, [&] { values = values_in(trace, fn(arguments), call.where); });
   return region.close(std::move(values));
@@ -58,7 +61,7 @@ rt::Region record_program(Trace& trace, const OpCall& call, rt::ValueSpan argume
   }
   ++derivatives_being_taken;
   const absl::Cleanup done = [] { --derivatives_being_taken; };
-  return record_region(trace, call, types, fn);
+  return record_region(trace, call, types, fn, arguments);
 }
 
 rt::Values as_changes(Trace& trace, const OpCall& call, std::string_view role, absl::Span<const Spec> types,
@@ -99,9 +102,8 @@ Tensors in_some_trace(const OpCall& call, const Tensors& inputs, Traced work) {
   for (const Tensor& input : inputs) arrays.push_back(to_array(input, call.where));
   const Recording recording = [&] {
     Trace trace{std::string(call.name)};
-    rt::Values parameters;
-    for (const rt::Array& array : arrays) parameters.push_back(trace.builder().parameter(array.type()));
-    return trace.finish(values_in(trace, work(trace, tensors_in(trace, parameters, call.where)), call.where));
+    const EagerValues values(trace, arrays);
+    return trace.finish(values_in(trace, work(trace, tensors_in(trace, values.parameters(), call.where)), call.where));
   }();
   Tensors results;
   for (rt::Array& array : run_recording(recording, arrays)) results.push_back(from_array(std::move(array)));

@@ -19,8 +19,9 @@ rt::Values values_in(Trace& trace, const Tensors& tensors, rt::Location where);
 Tensors tensors_in(Trace& trace, rt::ValueSpan values, rt::Location where);
 std::vector<Spec> types_of(Trace& trace, rt::ValueSpan values);
 
-// A closed region with parameters of these types.
-rt::Region record_region(Trace& trace, const OpCall& call, absl::Span<const Spec> parameters, flat::Fn fn);
+// A closed region with parameters of these types. `differentiated` has their arguments, if it is a transform's program.
+rt::Region record_region(Trace& trace, const OpCall& call, absl::Span<const Spec> parameters, flat::Fn fn,
+                         rt::ValueSpan differentiated = {});
 // The same for a function that is to be differentiated by these arguments, which must be floats.
 rt::Region record_program(Trace& trace, const OpCall& call, rt::ValueSpan arguments, flat::Fn fn);
 

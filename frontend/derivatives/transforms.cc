@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "frontend/derivatives/eager_values.h"
 #include "frontend/derivatives/recording.h"
 #include "runtime/derivatives/derivatives.h"
 #include "runtime/graph/specialise.h"
@@ -83,9 +84,8 @@ std::pair<Tensors, flat::Pullback> eager_vjp(const OpCall& call, flat::Fn fn, co
   rt::Values residuals;
   Recording forward = [&] {
     Trace trace{std::string(call.name)};
-    rt::Values parameters;
-    for (const rt::Array& input : inputs) parameters.push_back(trace.builder().parameter(input.type()));
-    linearised = linearise(trace, call, fn, tensors_in(trace, parameters, call.where), auxiliary);
+    const EagerValues values(trace, inputs);
+    linearised = linearise(trace, call, fn, tensors_in(trace, values.parameters(), call.where), auxiliary);
     residuals = rt::captures({.op = rt::Op::checkpoint, .regions = {linearised.backward}});
     rt::Values results = linearised.results;
     results.insert(results.end(), residuals.begin(), residuals.end());

@@ -15,6 +15,7 @@ frontend_sources += files(
   'matrices.cc',
   'random.cc',
   'reductions.cc',
+  'solvers.cc',
   'sorting.cc',
   'support.cc',
 )

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "frontend/derivatives/eager_values.h"
 #include "frontend/ops/support.h"
 #include "frontend/tensor/apply.h"
 #include "frontend/trace/trace.h"
@@ -68,6 +69,7 @@ rt::Array to_array(const Tensor& tensor, rt::Location where) {
     if (trace == nullptr || !trace->can_use(content)) throw_unusable(content, where);
     Symbol& symbol = *content.symbol();
     if (!symbol.stands_for.is_defined()) {
+      if (rt::Array array = EagerValues::read(*trace, symbol.value, where)) return array;
       throw TraceError(rt::error_message(
           "traced tensor",
           fmt::format("the elements of this {}{} are not known until the compiled function runs. Decide with if_, cond "

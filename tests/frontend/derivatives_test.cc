@@ -133,7 +133,35 @@ TEST_CASE("derivatives of the solvers") {
   check_first_order([](Tensor m) { return linalg::inv(m) * linalg::det(m); }, a);
   check_first_order([](Tensor m) { return linalg::solve_triangular(linalg::cholesky(matmul(m, transpose(m))), m); }, a);
   check_first_order([](Tensor m) { return linalg::lstsq(m(Slice{}, Slice{1}), m[0]).x; }, a);
-  check_error_everywhere<CheckError>("singular", Unary(grad([](Tensor m) { return linalg::det(m); })), ones({2, 2}));
+  const Unary large = [](Tensor m) {
+    const Tensor lower = linalg::cholesky(m);
+    return linalg::solve(m, m[0]) + linalg::solve_triangular(lower, m[1]) +
+           linalg::solve_triangular(m, m[2], {.lower = false, .unit_diagonal = true});
+  };
+  check_first_order(large, sample({5, 5}) + 3 * eye(5, f64));
+  const Unary substitute = [](Tensor m) { return linalg::solve_triangular(m, m[0]); };
+  check_two_orders(substitute, sample({5, 5}) + eye(5, f64));
+  check_first_order([](Tensor m) { return linalg::lstsq(m(Slice{1}), m(Slice{1}, 0) + 1).x; }, a);
+  // The rank stays 1.
+  check_first_order([](Tensor m) { return linalg::lstsq(expand_dims(m[0], 1) * m[1], m[2], 1e-9).x; }, a);
+}
+
+TEST_CASE("a determinant has derivatives at any rank") {
+  const Unary det = [](Tensor m) { return linalg::det(m); };
+  const Unary cofactors = grad(det);
+  const auto check = [&](const Unary& fn, const Tensor& m, const Tensor& want, double tolerance) {
+    check_close(fn(m), want, tolerance);
+    check_close(jit(fn)(m), want, tolerance);
+  };
+  check(cofactors, tensor<double>({2, 2}, {0, 2, 0, 4}), tensor<double>({2, 2}, {4, 0, -2, 0}), 1e-14);
+  check(cofactors, diag(reals({1e6, 0, 1e-6})), diag(reals({0, 1, 0})), 1e-9);
+  check(cofactors, ones({3, 3}, f32), zeros({3, 3}, f32), 1e-12);
+  check([&](Tensor m) { return hessian(det)(m)(0, 0); }, zeros({2, 2}, f64), diag(reals({0, 1})), 1e-6);
+  const Unary unless_singular = [](Tensor m) {
+    const auto [sign, logarithm] = linalg::slogdet(m);
+    return where(sign == 0, m(0, 0), logarithm);
+  };
+  check_gradient("f64[2, 2]: 1 0 0 0", unless_singular, ones({2, 2}, f64));
 }
 
 TEST_CASE("derivatives through control flow") {
@@ -233,6 +261,66 @@ TEST_CASE("ties, kinks and what was not chosen") {
   check_gradient("f32[]: 6", [](Tensor x) { return square(astype(astype(x, f16), f32)); }, 3.0F);
 }
 
+TEST_CASE("a NaN in a factor reaches only the derivatives of what was chosen") {
+  for (const int64_t size : {2, 12}) {
+    const Tensor clean = sample({size, size}), weights = clean.at(0, 1).set(NAN), x = sample({3, size});
+    const Tensor is_chosen = arange(size) > 0;
+    const auto programs = [&](const Tensor& w) {
+      const auto step = [=](Tensor v) { return where(is_chosen, sin(matmul(w, v)), 0.5); };
+      const auto stack_of = [=](Tensor rows) {
+        return for_loop(0, 3, [&](Tensor i, Tensor v) { return step(v + rows[i]); }, rows[0]);
+      };
+      return std::vector<Unary>{vmap(step), stack_of, [=](Tensor rows) {
+                                  return transpose(where(is_chosen, matmul(rows, transpose(w)), 0));
+                                }};
+    };
+    for (size_t i = 0; i < 3; ++i) {
+      const auto gradient = [&](const Tensor& w) {
+        return Unary(grad([fn = programs(w)[i]](Tensor at) { return sum(fn(at)); }));
+      };
+      check_close(gradient(weights)(x), gradient(clean)(x));
+      check_close(jit(gradient(weights))(x), gradient(clean)(x));
+    }
+    const Unary by_rows = jacobian([&](Tensor v) { return matmul(weights, v)(Slice{0, size / 2}); });
+    CHECK(text_of(jit(by_rows)(x[0])) == text_of(weights(Slice{0, size / 2})));
+  }
+  const Tensor data = ones({300, 120}, f64).at(7).set(INFINITY);
+  const Unary layer = grad([&](Tensor w) { return sum(where(isinf(data), 0, matmul(data, w))); });
+  check_close(jit(layer)(ones({120, 120}, f64)), full({120, 120}, 299.0, f64));
+}
+
+TEST_CASE("what a loop or a rule leaves unused adds no NaN") {
+  const Unary never_runs = [](Tensor x) {
+    return while_loop([](Tensor v) { return v > 0; }, [&](Tensor v) { return v - sqrt(x); }, x);
+  };
+  check_gradient("f64[]: 1", never_runs, -1.0);
+  const Unary last_number = [](Tensor x) {
+    Tensor last = x;
+    while_([&] { return !isnan(x); }, [&] { last = x, x = sqrt(x) - 3; });
+    return last;
+  };
+  check_gradient("f64[]: 0.25", last_number, 4.0);
+  const auto root =
+      custom_vjp([](Tensor x) { return sqrt(x); }, [](Tensor, Tensor y, Tensor dy) { return dy / (2 * y); });
+  check_gradient("f64[]: 1", [&](Tensor x) { return where(x > 0, root(x), x); }, -1.0);
+  const Unary lower_half = [](Tensor m) { return linalg::cholesky(sqrt(m))(0, 0); };
+  check_gradient("f64[2, 2]: 0.25 0 0 0", lower_half, tensor<double>({2, 2}, {1, -1, 1, 16}));
+  const Unary kinked = [](Tensor x) { return where(x > 0, pow(x, 1.5), 0.0); };
+  check_unary("f64[]: 0", hessian(kinked), 0.0);
+}
+
+TEST_CASE("outside jit, a function may read on the host what has no derivative") {
+  const Unary doubled_up = [](Tensor x) {
+    while (x < 10) x = x * x;
+    return x * stop_gradient(x).item<double>();
+  };
+  CHECK(text_of(grad(doubled_up)(2.0)) == "f64[]: 512");
+  CHECK(text_of(grad(grad(doubled_up))(2.0)) == "f64[]: 768");
+  CHECK(text_of(vjp(doubled_up, Tensor(2.0)).second(1.0)) == "f64[]: 512");
+  CHECK_ERROR(TraceError, "not known", jit(grad(doubled_up))(2.0));
+  CHECK_ERROR(TraceError, "stop_gradient", grad([](Tensor x) { return x * sin(x).item<double>(); })(2.0));
+}
+
 TEST_CASE("a function may have a derivative of its own") {
   const auto rounded =
       custom_jvp([](Tensor x) { return round(x); }, [](Tensor x, Tensor y, Tensor dx) { return dx * x * y; });
@@ -276,6 +364,16 @@ TEST_CASE("a derivative inside a derivative keeps its own argument") {
   check_gradient("f64[]: 0.125", descend, 8.0);
 }
 
+TEST_CASE("a loop may hold the derivative of a function that has a TensorArray") {
+  const Unary listed = [](Tensor x) {
+    const TensorArray list(x.spec());
+    list.push_back(x * x);
+    return list.read(0);
+  };
+  check_unary("f64[2]: 8 12", vmap([&](Tensor x) { return grad(listed)(x) + jvp(listed, x, 1.0).second; }),
+              reals({2, 3}));
+}
+
 TEST_CASE("a trip that changes one element keeps no copy of the array") {
   const Unary sweep = grad([](Tensor x) {
     for_(1, x.shape()[0], [&](Tensor i) { x = x.at(i).set(sin(x[i - 1]) + x[i]); });
@@ -283,4 +381,19 @@ TEST_CASE("a trip that changes one element keeps no copy of the array") {
   });
   // A copy for each trip would take 8 TB.
   CHECK(jit(sweep)(zeros({1'000'000}, f64))[0].item<double>() == 1);
+}
+
+TEST_CASE("loops whose trips depend on data are reversed side by side") {
+  const Unary root = [](Tensor v) {
+    for_(0, 2, [&](Tensor) {
+      const Tensor square = v;
+      while_([&] { return abs(v * v - square) > 1e-12; }, [&] { v = (v + square / v) / 2; });
+    });
+    return v;
+  };
+  const Tensor x = exp(arange(-9, 10, 1, f64) * 0.7 + 0.3), want = pow(x, -0.75) / 4;
+  for (const Unary& fn : {Unary(vmap(grad(root))), Unary(grad([&](Tensor all) { return sum(vmap(root)(all)); }))}) {
+    check_close(jit(fn)(x), want, 1e-8);
+    CHECK(occurrences(jit(fn).concrete(x).explain(), "share its tape") > 0);
+  }
 }

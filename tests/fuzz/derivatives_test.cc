@@ -33,6 +33,10 @@ enum class Kind : uint8_t {
   prefix,
   mask,
   sorted,
+  increment,
+  missing,
+  normalised,
+  ruled,
   counted,
   ragged,
   converging,
@@ -94,6 +98,19 @@ Tensor evaluate(const Statement& s, const Tensor& a, const Tensor& b, const Tens
       return sin(a + sum(tanh(a(Slice{0, at})) * b(Slice{0, at})));
     case Kind::mask:
       return a.at(b > 0.137).set(sin(b[b > 0.137]));
+    case Kind::increment:
+      return a.at(at).set(a[at] - sin(a[at]) * cos(b[at - 1]));
+    case Kind::missing: {
+      const Tensor is_missing = arange(size) == s.number % size;
+      const Tensor data = sin(reshape(arange(size * size, f64), {size, size})).at(s.number % size, -1).set(NAN);
+      return where(is_missing, b, tanh(matmul(data, a)));
+    }
+    case Kind::normalised:
+      return softmax(a * b, 0) - 0.5 * b;
+    case Kind::ruled:
+      if (s.number % 4 == 0 && size <= 5) return linalg::solve(sin(expand_dims(a, 1) - b) + 6 * eye(size, f64), b);
+      return custom_jvp([](Tensor x) { return sin(x); },
+                        [](Tensor x, Tensor, Tensor dx) { return dx * cos(x); })(a - b);
     default:
       return sort(a) * cos(b);
   }
@@ -177,20 +194,27 @@ bool check_program(uint64_t seed) {
     return seed % 8 == 7 ? grad([&](const Tensor& at) { return sum(first_order(at) * weights); })(input)
                          : first_order(input);
   };
-  const auto both = [&](const Tensor& at) {
-    return std::pair{jvp(fn, at, direction).second, vjp(fn, at).second(weights)};
+  const std::function<Tensor(Tensor)> all_three = [&](const Tensor& at) {
+    const auto [y, pullback] = vjp(fn, at);
+    return stack({y, jvp(fn, at, direction).second, pullback(weights)});
   };
 
-  const auto [tangent, cotangent] = both(x);
+  const Tensor interpreted = all_three(x), tangent = interpreted[1], cotangent = interpreted[2];
   const double scale = 1 + largest(tangent) + largest(cotangent);
   CHECK(largest(sum(tangent * weights) - sum(cotangent * direction)) < 1e-10 * scale);
-  const auto [compiled_tangent, compiled_cotangent] = jit(both)(x);
-  CHECK(largest(compiled_tangent - tangent) < 1e-9 * scale * scale);
-  CHECK(largest(compiled_cotangent - cotangent) < 1e-9 * scale * scale);
+  // Another eighth is compiled as one of a batch, whose other elements take other trips.
+  const bool is_batched = seed % 8 == 3;
+  const auto compiled = jit(is_batched ? std::function<Tensor(Tensor)>(vmap(all_three)) : all_three);
+  const auto run_at = [&](const Tensor& at) {
+    return is_batched ? compiled(stack({direction, weights, at, -weights, -direction}))[2] : compiled(at);
+  };
+  CHECK(largest(run_at(x) - interpreted) < 1e-9 * scale * scale);
 
   // A step that crosses a jump or a kink shows in the two sides' slopes.
   constexpr double step = 1e-6;
-  const Tensor y = fn(x), ahead = (fn(x + step * direction) - y) / step, behind = (y - fn(x - step * direction)) / step;
+  const Tensor y = interpreted[0], ahead = (run_at(x + step * direction)[0] - y) / step,
+               behind = (y - run_at(x - step * direction)[0]) / step;
+  CHECK(largest(y - fn(x)) < 1e-9 * scale * scale);
   if (largest(ahead - behind) > 1e-4 * scale) return false;
   CHECK(largest((ahead + behind) / 2 - tangent) < 1e-4 * scale);
   return true;
@@ -206,6 +230,7 @@ TEST_CASE("random programs have the right derivatives") {
     CAPTURE(seed);
     CHECK_NOTHROW(judged += check_program(seed) ? 1 : 0);
   }
+  MESSAGE(programs, " programs, of which finite differences judged ", judged);
   CHECK(judged >= programs * 9 / 10);
 }
 
