@@ -54,12 +54,14 @@ bool ConcreteFunctionBase::is_native() const {
 
 std::string ConcreteFunctionBase::assembly(std::optional<Architecture> architecture) const {
   const compiler::Target target = target_to_describe(*program_, architecture);
-  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::assembly(graph, {target}); });
+  const compiler::CompileOptions options = program_->executable()->options_for(target);
+  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::assembly(graph, options); });
 }
 
 std::string ConcreteFunctionBase::explain(std::optional<Architecture> architecture) const {
   const compiler::Target target = target_to_describe(*program_, architecture);
-  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::explain(graph, {target}); });
+  const compiler::CompileOptions options = program_->executable()->options_for(target);
+  return program_->executable()->describe([&](const rt::Graph& graph) { return compiler::explain(graph, options); });
 }
 
 std::chrono::nanoseconds ConcreteFunctionBase::compile_time() const { return program_->build_time(); }

@@ -17,6 +17,7 @@ from ._call.outline import Key, Outline
 from ._call.shortcuts import shortcut_for
 from ._control import runtime
 from ._convert import source
+from ._rules.random import restore
 from ._trace.state import Plan, thread
 
 P = ParamSpec("P")
@@ -187,7 +188,11 @@ class Function(core.Dispatcher, Generic[P, R]):
         entry, complete, guards = self._find(key, outline)
         if shortcut := shortcut_for(entry, args, kwargs, complete, guards):
             self._add_shortcut(*shortcut)
-        return entry.run(complete)
+        try:
+            return entry.run(complete)
+        finally:
+            for generator, words in complete.generators:
+                restore(generator, words)
 
 
 def _describe(key: Key) -> str:

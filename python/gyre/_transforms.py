@@ -96,7 +96,9 @@ def _trace_mapped(function: Any, in_axes: Any, out_axes: int, /, *args: Any, **k
     stacks = iter(core.vmap(body, [part for column in columns for part in parts(column.read())]))
     if outputs[0] is Unreachable:
         raise Unreachable
-    return map_tree(lambda leaf: np.moveaxis(new_array(assemble(leaf.raw.dtype, stacks)), 0, out_axes), outputs[0])
+    return map_tree(
+        lambda leaf: np.moveaxis(new_array(assemble(leaf.raw.dtype, stacks)), 0, out_axes).copy(), outputs[0]
+    )
 
 
 def transformed(transform: Any, function: Any, *options: Any, kind: Any = Function) -> Function[..., Any]:

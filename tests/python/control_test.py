@@ -293,10 +293,118 @@ def test_types_are_exact_after_a_branch():
     def mixed(xs, small, i):
         top, half = max(0, small[i]), xs[i] if i else 0
         array = xs.astype(np.float32) if i else xs
-        return top - 1, half, half * 2, isinstance(half, int), array * 0.1, 2**60 + 1 if i else 0.5
+        return sum(range(top)), top - 1, half, half * 2, isinstance(half, int), array * 0.1, 2**60 + 1 if i else 0.5
 
     same(mixed, *[(XS, np.array([0, 200], np.uint8), i) for i in (0, 1)])
     same(lambda xs, i: 1 / (0.0 if i else xs[0] * 0), (XS, 0), (XS, 1))
+
+
+def test_generators():
+    def evens(xs):
+        for i, x in enumerate(xs):
+            if i % 2 == 0:
+                yield x
+
+    def fibonacci():
+        a, b = 0, 1
+        while True:
+            yield a
+            a, b = b, a + b
+
+    def both(xs):
+        yield from evens(xs)
+        yield xs[1]
+
+    def consume(xs, limit):
+        total = 0
+        for i, number in enumerate(fibonacci()):
+            if number > limit:
+                break
+            if i == 30:
+                return None
+            total += number
+        doubled = (2 * x for x in both(xs))
+        pairs = [i * j for i, j in itertools.combinations(range(limit % 5), 2)]
+        first = next((i for i, x in enumerate(xs) if x > limit), -1)
+        some = list(itertools.islice(fibonacci(), 2, 6)), list(filter(lambda x: x > 0, xs))
+        return total, list(doubled), [x * y for x, y in zip(xs, evens(xs), strict=False)], pairs, first, some
+
+    same(consume, (XS, 4), (XS, 103), (XS, 10**9))
+
+
+def test_try():
+    def careful(xs, ns):
+        total, failures = 0.0, 0
+        for n in ns:
+            try:
+                if n == 7:
+                    raise KeyError(f"{n} is unlucky")
+                for i in range(2):
+                    total += xs[n + i] + 1 / int(n)
+                total += math.log(n)
+            except (ZeroDivisionError, KeyError):
+                failures += 1
+                continue
+            except IndexError:
+                failures += 10
+            else:
+                failures += 100
+            total *= 2
+        return float(total), failures
+
+    def solved(a, b):
+        try:
+            return np.linalg.solve(a, b)
+        except np.linalg.LinAlgError:
+            return np.zeros_like(b)
+
+    def gathers(xs, at):
+        try:
+            return xs[at]
+        except IndexError:
+            return xs
+
+    same(careful, (XS, np.array([1, 0, 5, 7, 2, 9])), (XS, np.array([1, -2, 3, 3, 3, 3])))
+    same(solved, (np.eye(2), XS[:2]), (np.ones((2, 2)), XS[:2]))
+    same(gathers, (XS, np.array([1])))
+    refused(gathers, XS, np.array([9]), match="cannot be caught")
+
+
+def test_the_run_picks_an_item_of_any_kind():
+    def walk(codes, a, b):
+        x, y = 0, 0
+        for code in codes:
+            dx, dy = [(0, 1), (1, 0), (-1, -1)][code]
+            x, y = x + dx, y + dy * {0: 2, 1: 3, 2: 5, -1: 7}[code]
+            (a, b)[code % 2][0] += (abs, np.square)[int(code > 0)](x)
+        return x, y
+
+    same(walk, *[(np.array(codes), XS, XS + 1) for codes in ([0, 1, -1, 2], [1, 1, 3, 0], [2, -2, 0, 0])])
+
+
+def test_match():
+    def price(kind, mode):
+        match mode:
+            case "flat":
+                return 1
+            case None:
+                return 2
+        match kind:
+            case 1 | 2:
+                return 10
+            case 3 if mode == "steep":
+                return 20
+            case _:
+                return 30
+
+    same(price, *itertools.product((2, 3, 4), ("flat", None, "steep")))
+
+
+def test_rounding_and_modular_powers():
+    same(
+        lambda x: (round(x, 2), round(x, 0)), *[(x,) for x in (2.675, 0.125, 0.375, -1.005, 1e300, -0.001, 2.5)], ulps=0
+    )
+    same(lambda a, b, m: pow(a, b, m), (3, 1000, 7), (-5, 10**15, 2**61 - 1), (2, 5, -7), (2, 0, 1), (2, 1, 0))
 
 
 def test_errstate():
@@ -309,29 +417,29 @@ def test_errstate():
 
 
 def test_what_is_refused():
-    def catches(x):
+    def cleans_up(x):
         try:
             return x[9]
-        except IndexError:
-            return 0
+        finally:
+            x[0] = 0
 
     def assigns(x):
         global XS
         XS = x
 
     def generates(x):
-        yield x
+        x = yield x
 
-    refused(catches, XS, match="test for the case with if")
+    refused(cleans_up, XS, match="around the call")
     refused(assigns, XS, match="cannot assign XS")
-    refused(generates, XS, match="build a list")
+    refused(lambda x: list(generates(x)), XS, match="only as a statement")
     refused(lambda x: x + np.random.rand(), XS, match="pass in what it gives")
     refused(lambda x: open("data"), XS, match="open cannot be compiled")  # noqa: SIM115
-    refused(lambda x: np.linalg.svd(x), GRID, match="svd cannot be compiled")
+    refused(lambda x: np.i0(x), GRID, match="i0 cannot be compiled")
     refused(lambda x: np.sort(x, order="a"), XS, match="cannot honour 'order'")
     refused(lambda x: os.environ["HOME"], XS, match="pass in what it gives")
     refused(lambda x, total: total(), XS, XS.sum, match="pass in what it gives")
-    refused(lambda x: x.strides, XS, match="strides")
+    refused(lambda x: x.flags, XS, match="flags")
     refused(lambda xs: xs.append(1), [1], match="from outside it")
     refused(lambda x: x, np.ma.masked_array(XS), match="MaskedArray")
-    refused(lambda x: ("a", 1)[x[0] > 0 and 1], XS, match="needs a number while compiling")
+    refused(lambda x: {x[0]: 1}, XS, match="needs a number while compiling")

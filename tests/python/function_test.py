@@ -139,7 +139,6 @@ def test_inheritance():
         return counter.x, isinstance(counter, Base)
 
     same(run, (5,))
-    refused(lambda counter: counter.step(), Double(0), match="from outside it")
 
 
 def test_functions_as_arguments_compile_once():
@@ -243,3 +242,34 @@ def test_a_command_line_and_the_environment(eager):
     script = "import gyre\nf = gyre.jit(lambda x: x + 1)\nprint(f(1), f.stats().compiles)"
     run = subprocess.run([sys.executable, "-c", script], env={**os.environ, "GYRE_EAGER": eager}, capture_output=True)
     assert run.stdout.split() == [b"2", b"0" if eager == "1" else b"1"], run.stderr
+
+
+@dataclasses.dataclass
+class Particle:
+    position: np.ndarray
+    time: float = 0.0
+    bounces: int = 0
+
+    def advance(self, steps):
+        for dt in steps:
+            self.time += 1 / float(dt)
+            self.position = self.position + dt
+            if self.position[0] > 2:
+                self.position *= -1
+                self.bounces += 1
+        return self.position
+
+
+def test_attributes_that_are_set_are_written_back():
+    same(Particle.advance, (Particle(XS), XS + 1), (Particle(XS, 2.5), XS + 0.5), (Particle(XS), 2 - XS))
+    particle = Particle(XS)
+    assert gyre.jit(Particle.advance)(particle, XS + 1) is particle.position
+
+
+def test_arrays_in_a_container_from_outside_change_in_place():
+    def descend(layers, named):
+        for i in range(len(layers)):
+            layers[i] -= 0.5
+        named["w"] *= 2
+
+    same(descend, ([XS, XS + 1], {"w": XS + 2}))

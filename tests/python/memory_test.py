@@ -53,6 +53,17 @@ def test_results_share_what_they_share_in_numpy():
         assert whole is grid and grid[2, 4] == -1 and fresh is again and fresh[1, 0] == -2
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_results_have_numpys_order_of_axes(order):
+    def results(x, at):
+        fresh = [x * 2, x + x[0], x.T + 1, x.copy(), np.copy(x), np.zeros_like(x), np.ones((2, 3), order="F")]
+        joined = [np.concatenate([x, x]), np.pad(x, 1), np.where(x > 3, x, 0), np.einsum("abc->ab", x)]
+        return *fresh, *joined, x.sum(1), x.mean(0), x.cumsum(1), np.sort(x), x[:, at], x[at], x[..., at], x @ x.mT
+
+    arguments = np.arange(24.0).reshape(2, 3, 4).copy(order), np.array([0, 1, 0])
+    assert [r.strides for r in gyre.jit(results)(*arguments)] == [r.strides for r in results(*arguments)]
+
+
 def test_swapped_buffers():
     def smooth(a, b, steps):
         for _ in range(steps):
@@ -237,4 +248,4 @@ def test_a_few_writes_to_a_large_array():
     parents = np.arange(200_000) // 2
     parents[5] = 10**7
     compiled = same(climb, (parents, 4), (parents, 41), (parents, 83), (parents, 10**6))
-    assert "copie" not in compiled.explain(parents, 4)
+    assert "assign_variable" in str(compiled.concrete(parents, 4).graph())  # so it needs no copy to fall back on

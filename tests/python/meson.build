@@ -1,4 +1,4 @@
-areas = ['control', 'derivatives', 'examples', 'function', 'fuzz', 'memory', 'numpy', 'programs']
+areas = ['containers', 'control', 'derivatives', 'examples', 'function', 'fuzz', 'memory', 'numpy', 'programs', 'random']
 python_tests = {'contract_python': files('../contract/python_test.py')}
 foreach name : areas + (with_onnx ? ['onnx'] : [])
   python_tests += {'python_' + name: files(name + '_test.py')}

@@ -186,7 +186,7 @@ class Program:
                 lambda: f"{variable} = helper({self.vector()}, {self.integer()}, {self.scalar(1)}) % 7",
                 lambda: f"{self.vector()}[{ends}] = {self.scalar(1)}",
                 lambda: f"{self.vector()}[{ends}] = ({self.array()})[{ends}]",
-                lambda: f"{self.vector()}[1:] = {self.vector()}[:-1]",
+                lambda: "{0}[1:] = {0}[:-1]".format(self.vector()),  # NumPy itself errs where the strides differ
                 lambda: f"{self.vector()}[:] {'^' if self.dtype.kind == 'b' else '-'}= {self.array()}",
                 lambda: f"{self.vector()}[w.real > {self.small() % 5}] = {self.scalar(1)}",
                 lambda: f"{self.vector()}[[{self.index()}, 1]] = {self.scalar(1)}",

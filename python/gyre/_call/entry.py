@@ -18,7 +18,7 @@ from .._trace.state import Plan, Restart, Trace, thread
 from .inputs import Inputs, Parameter, freezes
 from .outline import Key, Outline, follow
 from .overlap import Span, spans_of
-from .results import Output, Results, Run
+from .results import Output, Results, Run, with_assignments
 
 Guards = list[tuple[Any, Any, Any]]
 _call = threading.local()  # `leaves` and `last`, for the messages of the program that this thread runs
@@ -50,7 +50,7 @@ class Recording:
                 raise inputs.line.refusal(f"Gyre cannot compile this function: {error}") from None
             finally:
                 thread.trace = outer
-        self.faults, self.messages = trace.faults, trace.messages
+        self.faults, self.messages, self.caught = trace.faults, trace.messages, trace.caught
 
     def _run_traced(self, inputs: Inputs, tensors: list[core.Tensor]) -> list[core.Tensor]:
         if not inputs.is_saved:
@@ -63,7 +63,7 @@ class Recording:
             faults.defer(error)
             value = None
         try:
-            results = Results(value)
+            results = Results(with_assignments(value, inputs.assigned_objects()))
             self.written: dict[int, int] = {}  # for each parameter that changes, the output with its new value
             for cell, at in inputs.cells.items():
                 if (final := cell.get()) is not initial[cell] and not cell.is_live:
@@ -87,8 +87,8 @@ class Recording:
 
     def launcher(self, prints: bool, copies_variables: bool = False) -> core.Launcher:
         def receive(index: int, arrays: list[Any]) -> None:
-            outputs, build, is_print = self.messages[index]
-            if prints or not is_print:
+            outputs, build, is_output = self.messages[index]
+            if prints or not is_output:
                 _call.last = build(Run(list(map(_as_output, outputs, arrays)), getattr(_call, "leaves", []), {}))
 
         targets = {position: at for at, position in self.written.items()}
@@ -111,7 +111,11 @@ class Entry:
         self.reads = inputs.reads
         self.pins = {leaf: repr(inputs.leaves[leaf]) for leaf in plan.pinned}
         self.spans, self.compares_identities = inputs.spans, inputs.compares_identities
-        if self.launcher.is_sparse() and all(_is_plain(self.recording.parameters[at]) for at in self.recording.touched):
+        if (
+            self.launcher.is_sparse()
+            and not plan.assigned
+            and all(_is_plain(self.recording.parameters[at]) for at in self.recording.touched)
+        ):
             ordered = self._in_order(outline)
             if (launcher := ordered.launcher(prints=True)).is_direct():
                 self.recording, self.launcher = ordered, launcher
@@ -158,11 +162,12 @@ class Entry:
         """The exception for a fault. A program that fails leaves its arguments as they were, so a second version of it,
         whose writes and faults are in order, runs to the first fault."""
         recording = self.recording
-        is_first = faults.number_of(error) is not None and not recording.touched  # it keeps its order with all others
+        # A numbered check keeps its order with all others.
+        is_first = faults.number_of(error) is not None and not recording.touched and not self.plan.assigned
         if recording.live is None and not is_first and not isinstance(error, MemoryError):
             with self._replaying:
                 recording, error = self._run_again(outline) or (recording, error)
-        return faults.explain(error, recording.faults, vars(_call).pop("last", None))
+        return faults.explain(error, recording.faults, recording.caught, vars(_call).pop("last", None))
 
     def _run_again(self, outline: Outline) -> tuple[Recording, Exception] | None:
         if self._replay is None:

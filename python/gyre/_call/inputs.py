@@ -15,11 +15,12 @@ from .. import _native as core
 from .._control.lists import Frozen
 from .._convert.functions import convert
 from .._errors import Line, TraceError, user_line
+from .._rules.random import Stream
 from .._trace.cells import Cell, LiveCell
 from .._trace.containers import FOREIGN, Dict, List
 from .._trace.indexing import transposed
 from .._trace.layouts import of_strides
-from .._trace.objects import Object
+from .._trace.objects import MISSING, Object, read
 from .._trace.operands import from_host
 from .._trace.raw import Dims, DType, from_stored
 from .._trace.state import Plan, Restart
@@ -155,6 +156,9 @@ class Inputs:
         self._stand_ins |= self.arrays
         return self._build(self.key, itertools.count())
 
+    def assigned_objects(self) -> list[Object]:
+        return [self._stand_ins[leaf] for leaf in self.plan.assigned if leaf in self._stand_ins]
+
     def _build(self, key: Key, leaves: Iterator[int]) -> Any:
         match key:
             case ("constant", _, _, held):
@@ -164,6 +168,11 @@ class Inputs:
                 return List(built, FOREIGN) if kind is list else tuple.__new__(kind, built)
             case ("dict", names, items):
                 return Dict({n: self._build(item, leaves) for (_, n), item in zip(names, items, strict=True)}, FOREIGN)
+            case ("generator", _, _):
+                leaf = next(leaves)
+                if type(self._stand_ins[leaf]) is not Stream:
+                    self._stand_ins[leaf] = Stream(self._stand_ins[leaf])
+                return self._stand_ins[leaf]
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))
             case ("numbers", _, _, weak, kind):
@@ -171,6 +180,8 @@ class Inputs:
             case ("array", *_) | ("number", *_) | ("object", *_) | ("same", _):
                 leaf = key[1] if key[0] == "same" else next(leaves)
                 if leaf not in self._stand_ins:
-                    self._stand_ins[leaf] = Object(leaf, type(self.leaves[leaf]))
+                    made = self._stand_ins[leaf] = Object(leaf, type(self.leaves[leaf]))
+                    fields = {name: read(made, name) for name in self.plan.assigned.get(leaf, ())}
+                    made.__dict__.update({name: value for name, value in fields.items() if value is not MISSING})
                 return self._stand_ins[leaf]
         raise TraceError(f"unknown key {key}")

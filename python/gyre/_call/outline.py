@@ -11,6 +11,7 @@ import numpy as np
 
 from .._control import purity
 from .._errors import refuse
+from .._rules.random import words_of
 from .._trace.layouts import of_strides
 from .._trace.objects import MISSING
 from .._trace.raw import DTYPES
@@ -44,6 +45,8 @@ def _is_constant(value: Any) -> bool:
         return issubclass(value, BaseException | tuple | enum.Enum) or purity.is_library(value)
     if isinstance(value, ModuleType):  # others may hold state, as os.environ is
         return value.__name__.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "gyre")
+    if type(value).__name__ == "norm_gen":  # scipy.stats.norm, of whose methods some have rules
+        return purity.is_library(type(value))
     if isinstance(value, FunctionType):
         return purity.is_library(value)
     return type(value).__module__.startswith("numpy.lib._index")  # np.mgrid and its kin
@@ -55,11 +58,13 @@ class Outline:
     def __init__(self) -> None:
         self.leaves: list[Any] = []
         self.seen: dict[int, int] = {}
+        self.generators: list[tuple[Any, Any]] = []  # of random numbers, each with the leaf that stands for its state
         self.is_fixed = True  # nothing that is captured can change in place, and each array is its own leaf
 
     def copy(self) -> Outline:
         other = Outline()
         other.leaves, other.seen, other.is_fixed = self.leaves.copy(), self.seen.copy(), self.is_fixed
+        other.generators = self.generators.copy()
         return other
 
     def key_of(self, value: Any, freezes: bool = False, is_argument: bool = False) -> Key:
@@ -84,6 +89,10 @@ class Outline:
             return ("slice", tuple(self.key_of(end, True) for end in (value.start, value.stop, value.step)))
         if _is_constant(value):
             return ("constant", kind, value if isinstance(value, _CONSTANTS[:8]) else id(value), Held(value))
+        if kind.__name__ == "Generator" and type(getattr(value, "bit_generator", None)).__name__ == "PCG64":
+            self.is_fixed = False
+            self.generators.append((value, words := words_of(value)))
+            return ("generator", kind, self._array(value, words))
         array = _as_array(value)
         if array is not None and array.dtype in DTYPES:
             self.is_fixed = False

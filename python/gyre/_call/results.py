@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _native as core
 from .._control.choice import UNBOUND, Choice
-from .._control.forms import children_of, put_together
+from .._control.forms import Tree, children_of
 from .._control.lists import Grown, RunTimeList
 from .._control.rows import Rows
 from .._control.widening import Number
 from .._errors import refuse
 from .._trace.addresses import address_of
 from .._trace.cells import Cell
-from .._trace.containers import Container
+from .._trace.containers import Container, List
 from .._trace.deferred import Deferred
 from .._trace.dispatch import Traced, _Bound, rule
 from .._trace.objects import Object
@@ -90,6 +90,11 @@ class Results:
             return self._array(value)
         if kind is Scalar:
             return self._builder(value.exact)
+        if hasattr(kind, "as_result"):
+            trace = current()
+            outer, trace.trips = trace.trips, (*trace.trips, len(self._builders))  # so that their lists differ in site
+            plain, trace.trips = value.as_result(), outer
+            return self._builder(plain)
         if kind is Choice:
             tag, options = self.add(value.tag, "python"), [self._builder(option) for option in value.options]
             return lambda run: options[tag(run)](run)
@@ -211,12 +216,36 @@ def _unbound(run: Run) -> Any:
 
 def _rows(form: Any, slots: list[Any], columns: list[Any]) -> list[Any]:
     plain = [c.tolist() if type(slot) is Number and slot.weak else c for slot, c in zip(slots, columns, strict=True)]
-    return list(plain[0]) if form is slots[0] else [put_together(form, iter(row)) for row in zip(*plain, strict=True)]
+    return list(plain[0]) if form is slots[0] else [_row(form, iter(row)) for row in zip(*plain, strict=True)]
+
+
+def _row(form: Any, leaves: Iterator[Any]) -> Any:
+    if type(form) is not Tree:
+        return next(leaves)
+    items = [_row(child, leaves) for child in form.children]
+    return items if form.kind is List else tuple.__new__(form.kind, items)
 
 
 @rule(Deferred)
-def emit(message: Deferred) -> None:
-    """Has plain Python make the call when the program gets here."""
+def emit(message: Deferred, is_output: bool = True) -> None:
+    """Has plain Python make the call when the program gets here. A replay gives no output again."""
     trace, results = current(), Results(message, keeps_identities=False)
-    trace.messages.append((results.outputs, results.build, message.function is print))
+    trace.messages.append((results.outputs, results.build, is_output))
     core.emit(len(trace.messages) - 1, results.tensors)
+
+
+@rule(object.__setattr__)
+def _assign_now(owner: Object, name: str, value: Any) -> None:
+    emit(Deferred(setattr, (owner, name, value)), is_output=False)
+
+
+def with_assignments(value: Any, objects: list[Object]) -> Any:
+    """The result, whose builder also sets the attributes of objects from outside."""
+    changes = tuple((owner, *field) for owner in objects for field in vars(owner).items())
+    return Deferred(_assign, (value, changes)) if changes else value
+
+
+def _assign(value: Any, changes: Any) -> Any:
+    for change in changes:
+        setattr(*change)
+    return value

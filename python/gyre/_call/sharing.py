@@ -14,6 +14,7 @@ from .._errors import Line
 from .._trace.addresses import LOST, view_at
 from .._trace.cells import Cell
 from .._trace.containers import Container
+from .._trace.deferred import Deferred
 from .._trace.objects import Object
 from .._trace.state import Restart, current
 from .._trace.values import Array
@@ -21,6 +22,8 @@ from .._trace.values import Array
 
 def _holders_in(value: Any) -> list[Any]:
     """The arrays, and the lists that have grown."""
+    if type(value) is Deferred:
+        return _holders_in(value.args)
     if type(value) is Choice:
         return [holder for option in value.options for holder in _holders_in(option)]
     if isinstance(value, tuple | dict | Container) and (type(value) is not Object or value._gyre_is_own):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import CellType
 from typing import Any, NamedTuple
 
 from .. import _native as core
 from .._errors import refuse
+from .._trace.attempts import Attempt, Split
 from .._trace.cells import Cell
 from .._trace.containers import contents, refill
 from .._trace.dispatch import on_host, rule
-from .._trace.faults import Unreachable, defer
+from .._trace.faults import Unreachable, as_users, defer
 from .._trace.objects import Object, attribute, call
 from .._trace.raw import BOOL, UNKNOWN, Raw, assemble, cast, each, parts
 from .._trace.state import Scope, current
@@ -37,7 +39,8 @@ NORMAL, CONTINUE = Exit(False, False, False), Exit(True, False, False)
 BREAK, RETURN = Exit(True, True, False), Exit(True, True, True)
 
 
-def truth(value: Any) -> bool | Scalar:
+def truth(value: Any) -> Any:
+    """A bool, plain or traced."""
     if type(value) is Scalar:
         if value.dtype.kind in "iu" and not value.low <= 0 <= value.high:
             return True
@@ -46,15 +49,16 @@ def truth(value: Any) -> bool | Scalar:
         if any(size not in (1, UNKNOWN) for size in value.dims):
             raise ValueError("The truth value of an array with other than one element is ambiguous. Use any or all")
         return truth(Scalar(each(core.reshape, value.read(), [])))
+    if type(value) is Attempt:
+        return value
     if type(value) is Choice:
         return value.apply(truth)
     if type(value) is Object and hasattr(value._gyre_class, "__bool__"):
         return truth(call(attribute(value, "__bool__")))
     if type(value) is Object and not hasattr(value._gyre_class, "__len__"):
         return True
-    return (
-        truth(call(len, value)) if type(value) is Object or hasattr(type(value), "as_array") else on_host(bool, value)
-    )
+    is_sized = type(value) is Object or hasattr(type(value), "length")
+    return truth(call(len, value)) if is_sized else on_host(bool, value)
 
 
 def not_(value: bool | Scalar) -> bool | Scalar:
@@ -66,8 +70,11 @@ def variables_of(body: Any, names: Sequence[str]) -> list[CellType]:
     return [cells[name] for name in names]
 
 
-def shared_variables() -> list[CellType]:
-    return [cell for scope in current().scopes for cell in scope.shared]
+def shared_variables(besides: Iterable[CellType] = ()) -> list[CellType]:
+    shared = {id(cell): cell for scope in current().scopes for cell in scope.shared}
+    for cell in besides if shared else ():
+        shared.pop(id(cell), None)
+    return list(shared.values())
 
 
 class _Arm:
@@ -122,7 +129,7 @@ def branch(test: Scalar, then: Body, orelse: Body, assigned: Sequence[Any] = (),
     if trace.depth >= MAX_NESTING:
         trace.specialise(test.origins)
         refuse("branches nest too deeply, as in a recursion that only run-time values end; write it as a loop")
-    shared = shared_variables()
+    shared = shared_variables(besides=live)
     assigned, live, depth = [*assigned, *shared], [*live, *shared], trace.depth
     recorder = core.Branch()
     try:
@@ -181,11 +188,34 @@ def select(test: bool | Scalar, then: Body, orelse: Body) -> Any:
     return branch(test, then, orelse) if isinstance(test, Scalar) else then() if test else orelse()
 
 
-def if_(test: bool | Scalar, then: Body, orelse: Body | None, assigned: Sequence[str], live: Sequence[str]) -> Any:
-    if not isinstance(test, Scalar):
+def if_(test: Any, then: Body, orelse: Body | None, assigned: Sequence[str], live: Sequence[str]) -> Any:
+    if not isinstance(test, Scalar | Attempt):
         return then() if test else orelse() if orelse else None
     arms = (lambda: then() or NORMAL), (lambda: (orelse and orelse()) or NORMAL)
-    return branch(test, *arms, variables_of(then, assigned), variables_of(then, live))
+    record: Any = _attempt if type(test) is Attempt else branch
+    return record(test, *arms, variables_of(then, assigned), variables_of(then, live))
+
+
+def _attempt(attempt: Any, body: Body, fails: Body, assigned: Any, live: Any, outcomes: tuple[bool, ...] = ()) -> Any:
+    trace, variables = current(), [*assigned, *shared_variables()]
+    before = list(map(load, variables))
+    attempt.begin(outcomes, lambda: any(load(v) is not old for v, old in zip(variables, before, strict=True)))
+    trace.attempt = attempt
+    try:
+        return body()
+    except Split as split:
+        holds = core.all(split.holds, range(len(split.holds.shape)), False) if split.holds.shape else split.holds
+    except Exception as error:
+        trace.handler = attempt.handler_of(type(as_users(error)))
+        if not trace.handler:
+            raise
+        return fails()
+    finally:
+        trace.attempt = attempt.outer
+    passes, raises = (
+        functools.partial(_attempt, attempt, body, fails, assigned, live, (*outcomes, o)) for o in (True, False)
+    )
+    return branch(Scalar(holds, True), passes, raises, assigned, live)
 
 
 def unless(skips: Any, skipped: Exit, body: Body, assigned: Sequence[Any], live: Sequence[Any]) -> Exit:

@@ -26,6 +26,9 @@ from . import purity
 from .choice import Choice
 from .widening import exactly
 
+_NAMED_MODULES = [f"scipy.{name}" for name in ("special", "linalg", "signal", "fft", "integrate", "spatial.distance")]
+_NAMED_MODULES += ["numpy.random"]
+
 
 def adopted(value: Any) -> Any:
     """What plain Python has made, as a trace needs it."""
@@ -98,11 +101,13 @@ def _on_host(function: Any, args: Any, kwargs: Any) -> Any:
     return result
 
 
-def _from_scipy(function: Any) -> Any:
-    """SciPy is never imported, so its functions have their rules by name."""
-    name = getattr(function, "__name__", "")
-    for module in ("scipy.special", "scipy.linalg"):
-        if getattr(sys.modules.get(module), name, None) is function:
+def _by_name(function: Any) -> Any:
+    """SciPy and numpy.random are not imported, so their functions have their rules by name."""
+    name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+    if owner is not None and owner is getattr(sys.modules.get("scipy.stats"), "norm", None):
+        return RULES.get(f"scipy.stats.norm.{name}")
+    for module in _NAMED_MODULES:
+        if module in sys.modules and vars(sys.modules[module]).get(name) is function:
             is_ufunc = isinstance(function, np.ufunc)
             return functools.partial(RULES[np.ufunc], function) if is_ufunc else RULES.get(f"{module}.{name}")
     return None
@@ -120,8 +125,10 @@ def apply(function: Any, args: Any, kwargs: Any) -> Any:
             return exactly(
                 function, args, arg, functools.partial(on, arg.wide()), functools.partial(arg.exact.apply, on)
             )
-    implementation = RULES.get(function) or _from_scipy(function)
-    if implementation is None or not (function in ALWAYS or is_traced(args) or is_traced(kwargs)):
+    implementation = RULES.get(function) or _by_name(function)
+    if implementation is None or not (
+        function in ALWAYS or implementation in ALWAYS or is_traced(args) or is_traced(kwargs)
+    ):
         return _on_host(function, args, kwargs)
     newest = current().cells_made
     value = implementation(*args, **kwargs)
@@ -195,14 +202,21 @@ def _call_object(callee: Object, args: Any, kwargs: Any) -> Any:
     cls = callee._gyre_class
     if cls is FunctionType:
         return on_host(_function_for(callee), *args, **kwargs)
-    if cls is MethodType:
+    if cls is MethodType and not _by_name(original(callee)):
         return call(read(callee, "__func__"), read(callee, "__self__"), *args, **kwargs)
     if cls is functools.partial:
         return call(read(callee, "func"), *read(callee, "args"), *args, **{**read(callee, "keywords"), **kwargs})
+    if cls is np.vectorize:
+        plain = original(callee)
+        if plain.excluded or plain.signature:
+            refuse("np.vectorize cannot be compiled with `excluded` or a `signature`; write a loop")
+        return RULES[np.vectorize](read(callee, "pyfunc"), plain.otypes)(*args, **kwargs)
     if hasattr(cls, "_gyre_binds"):
         return call(read(callee, "__wrapped__"), *args, **kwargs)
     if issubclass(cls, type):
         return _construct(callee, args, kwargs)
+    if implementation := _by_name(original(callee)):
+        return implementation(*args, **kwargs)
     if purity.is_library(cls):
         purity.refuse_call(original(callee))
     return call(attribute(callee, "__call__"), *args, **kwargs)
@@ -253,6 +267,6 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return on_host(function, *args, **kwargs)
     if not callable(function):
         raise TypeError(f"'{getattr(function, 'python_type', kind).__name__}' object is not callable")
-    if not purity.is_pure(function):
+    if not purity.is_pure(function) and not _by_name(function):
         purity.refuse_call(function)
     return apply(function, args, kwargs)

@@ -225,7 +225,7 @@ def arrived(returned: Any) -> Any:
     return returned[0]
 
 
-def put_together(form: Form, leaves: Iterator[Any], fixed: str = "") -> Any:
+def put_together(form: Form, leaves: Iterator[Any], fixed: Any = "") -> Any:
     if type(form) is Same:
         return form.value
     if type(form) is Union:

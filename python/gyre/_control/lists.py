@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
 from .._trace.addresses import address_of, type_of_address
+from .._trace.attempts import is_caught
 from .._trace.cells import Cell
 from .._trace.containers import List, new_list
-from .._trace.dispatch import Traced, rule
+from .._trace.dispatch import RULES, Traced, bound, rule
 from .._trace.faults import require
 from .._trace.objects import call
 from .._trace.operands import elements, stack
@@ -23,9 +24,11 @@ from .._trace.state import SHORT, Restart, Site, current
 from .._trace.values import Array, Int, Scalar, limits, new_array
 from .branches import branch
 from .forms import DEAD, Arrays, Form, Same, Tree, join, loosened, put_together, slots_of, take_apart
-from .loops import each
+from .loops import collect, each
 from .rows import are_alike
 from .widening import Number
+
+_LONGEST_ROW = 16  # a list of up to so many items can be an element, as long as it does not change
 
 
 class RunTimeList(Traced):
@@ -53,6 +56,15 @@ class RunTimeList(Traced):
         dtype = np.result_type(FLOAT if not columns else BOOL, *(column.dtype for column in columns))
         return new_array(stack([elements(column, dtype) for column in columns], 1))
 
+    def copy(self) -> Any:
+        return call(list, self)
+
+    def __add__(self, other: Any) -> Any:
+        return _joined(self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return _joined(other, self)
+
     def __len__(self) -> int:
         return operator.index(self.length())
 
@@ -60,14 +72,15 @@ class RunTimeList(Traced):
         return (self[i] for i in range(len(self)))
 
     def _refuse(self, *args: Any) -> Any:
-        refuse("a list that grows at run time can be indexed, iterated, appended to and popped; use np.array on it")
+        refuse("this cannot be compiled for a list that grows at run time; use np.array on it")
 
-    __eq__ = __ne__ = __add__ = __radd__ = __mul__ = __rmul__ = __hash__ = __delitem__ = _refuse
+    __eq__ = __ne__ = __mul__ = __rmul__ = __hash__ = __delitem__ = _refuse
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.python_type, name):
             raise AttributeError(f"'list' object has no attribute '{name}'")
-        return self._refuse()
+        method = getattr(list, name, None)
+        return bound(RULES[method], self) if method in RULES else self._refuse()
 
 
 class Frozen(RunTimeList):
@@ -81,6 +94,14 @@ class Frozen(RunTimeList):
         dtype = INT if python_type is bytes else array.dtype
         return cls(Number(dtype, weak, limits(array.dtype), None), [array], python_type)
 
+    @classmethod
+    def of_items(cls, items: list[Any]) -> Frozen:
+        form = _widened(Same(DEAD), items)
+        if not _can_store(form):
+            refuse("this needs a list of numbers, of arrays of one shape, or of tuples of them")
+        columns = zip(slots_of(form), *(take_apart(form, item, -1) for item in items), strict=True)
+        return cls(form, [new_array(stack([elements(x, slot.dtype) for x in xs], 0)) for slot, *xs in columns])
+
     def length(self) -> Int:
         return self._columns[0].size_of(0)
 
@@ -91,8 +112,9 @@ class Frozen(RunTimeList):
         if type(index) is slice:
             return Frozen(self.form, [column[index] for column in self._columns], self.python_type)
         pairs = zip(self._columns, self.slots, strict=True)
-        leaves = (Scalar(elements(c[integers.as_int(index)], s.dtype), s.weak, None, s.bounds) for c, s in pairs)
-        return put_together(self.form, leaves)
+        picked = ((column[integers.as_int(index)], slot) for column, slot in pairs)
+        leaves = (x if x.dims else Scalar(elements(x, s.dtype), s.weak, None, s.bounds) for x, s in picked)
+        return put_together(self.form, leaves, self._refuse)
 
     def _refuse(self, *args: Any) -> Any:
         refuse("this list comes from outside, or is a slice, and cannot change; use np.array or list on it")
@@ -100,15 +122,32 @@ class Frozen(RunTimeList):
     __setitem__ = _refuse
 
 
+def _joined(first: Any, second: Any) -> Any:
+    if not all(getattr(items, "python_type", type(items)) in (list, List) for items in (first, second)):
+        return NotImplemented
+    return collect(lambda add: (each(first, add), each(second, add)))
+
+
 def _can_store(form: Form) -> bool:
     if type(form) is Tree:
-        return issubclass(form.kind, tuple) and all(map(_can_store, form.children))
+        is_row = form.kind is List and 0 < len(form.children) <= _LONGEST_ROW
+        return (is_row or (type(form.kind) is type and issubclass(form.kind, tuple))) and all(
+            map(_can_store, form.children)
+        )
     return type(form) is Number or (type(form) is Arrays and UNKNOWN not in form.dims)
+
+
+def _fix_rows(item: Any, on_change: Callable[[], None]) -> None:
+    if isinstance(item, tuple | List):
+        for child in item:
+            _fix_rows(child, on_change)
+    if type(item) is List:
+        item._gyre_fixed = item._gyre_fixed or on_change
 
 
 def _widened(form: Form, items: Iterable[Any]) -> Form:
     for item in items:
-        form = loosened(join(form, Same(item), current().depth, widens=True), None)
+        form = loosened(join(form, Same(item), -1, widens=True), None)
     return form
 
 
@@ -116,7 +155,7 @@ def _widened(form: Form, items: Iterable[Any]) -> Form:
 def grow(short: List, added: Iterable[Any]) -> None:
     """Starts again with the list living at run time. Returns only if its elements do not allow that."""
     form = _widened(Same(DEAD), [*short, *added])
-    if short.site and _can_store(form):
+    if short.site and short.site not in current().plan.ungrown and _can_store(form):
         current().plan.grown[short.site] = form
         raise Restart
 
@@ -140,6 +179,7 @@ class Grown(RunTimeList):
                 stores.append(core.TensorArray(*type_of_address(slot.dims)))
         # Only a list that shrinks needs a size apart from that of its stores.
         self.size = Cell(constant(0, INT)) if site in current().plan.shrunk else None
+        self.head = Cell(constant(0, INT)) if self.size else None  # how many have been popped from the front
         # The stores hold copies, so this is spoilt by a write to an array that the list should share.
         self.sharing = Cell(constant(False, BOOL))
         self.sharing.site = site
@@ -147,18 +187,21 @@ class Grown(RunTimeList):
 
     def length(self) -> Int:
         size: Any = self.size.get() if self.size else self.stores[0][0].size()
-        return Scalar(size, True, None, (0, 2**48))
+        return Scalar(size - self.head.get() if self.head else size, True, None, (0, 2**48))
 
     def _tensors(self, item: Any) -> Iterator[tuple[core.TensorArray, core.Tensor]]:
         trace, form = current(), _widened(self.form, [item])
         if form != self.form:
             if not _can_store(form):
+                del trace.plan.grown[self.site]
+                trace.specialise(frozenset(scope.site for scope in trace.loops))
                 refuse(
                     "the elements of a list that grows at run time must all have one shape; pad them, or use two lists"
                 )
             trace.plan.grown[self.site] = form
             raise Restart
-        for slot, stores, leaf in zip(self.slots, self.stores, take_apart(form, item, trace.depth), strict=True):
+        _fix_rows(item, self._row_changes)
+        for slot, stores, leaf in zip(self.slots, self.stores, take_apart(form, item, -1), strict=True):
             if type(leaf) is Array:
                 self.sharing.may_overlap(leaf.cell)
                 if any(cell in scope.written for scope in trace.scopes for cell in self.sharing.links if trace.loops):
@@ -167,6 +210,13 @@ class Grown(RunTimeList):
                     )
             address = [address_of(leaf)] if type(leaf) is Array and trace.plan.locates else []
             yield from zip(stores, [*parts(elements(leaf, slot.dtype)), *address], strict=True)
+
+    def _row_changes(self) -> None:
+        """Starts again with the list on the host, where its rows are lists of their own."""
+        plan = current().plan
+        del plan.grown[self.site]
+        plan.ungrown.add(self.site)
+        raise Restart
 
     def append(self, item: Any) -> None:
         self.resizes += 1
@@ -206,25 +256,27 @@ class Grown(RunTimeList):
         return self.size
 
     def pop(self, index: Any = -1) -> Any:
-        if type(index) is not int or index != -1:
-            refuse("only the last element of a growing list can be popped; for a queue, keep the index of its head")
-        size, last = self._shrinks(), self[-1]
-        size.set(integers.tensor(self.length() - 1))
-        return last
+        if type(index) is not int or index not in (0, -1):
+            return RULES[list.pop](self, index)
+        size, item = self._shrinks(), self[index]
+        end: Any = size if index else self.head
+        end.set(end.get() + (index or 1))
+        return item
 
     def reverse(self) -> None:
         each(call(enumerate, self[::-1]), lambda pair: self.__setitem__(*pair))
 
     def clear(self) -> None:
-        self._shrinks().set(constant(0, INT))
+        for end in (self._shrinks(), self.head):
+            end.set(constant(0, INT))  # type: ignore[union-attr]
 
     def _position(self, index: Any) -> Any:
         position = integers.as_int(index)
-        if self.size is None:
+        if self.size is None and not is_caught(IndexError):
             return integers.tensor(position)
         at = integers.tensor(integers.wrapped(position, self.length()))
-        require((at >= 0) & (at < self.size.get()), IndexError("list index out of range"))
-        return at
+        require((at >= 0) & (at < integers.tensor(self.length())), IndexError("list index out of range"))
+        return at + self.head.get() if self.head else at
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
@@ -239,9 +291,14 @@ class Grown(RunTimeList):
                 leaves[-1].cell.may_overlap(self.sharing)
                 leaves[-1].cell.site = self.site
                 leaves[-1].cell.address = stores[-1].read(at) if current().plan.locates else None
-        return put_together(self.form, iter(leaves))
+        return put_together(self.form, iter(leaves), self._row_changes)
+
+    def __delitem__(self, index: Any) -> None:  # type: ignore[override]
+        self._refuse() if type(index) is slice else self.pop(index)
 
     def __setitem__(self, index: Any, item: Any) -> None:
+        if type(index) is slice:
+            return RULES[list.__setitem__](self, index, call(list, item))
         at = self._position(index)
         current().live_writes = object()
         for store, tensor in list(self._tensors(item)):
@@ -252,9 +309,13 @@ class Grown(RunTimeList):
         whole = [
             new_array(assemble(s.dtype, (t.stack() for t in ts))) for s, ts in zip(self.slots, self.stores, strict=True)
         ]
-        return [column[: self.length()] for column in whole] if self.size else whole
+        return list(map(self._in_use, whole))
+
+    def _in_use(self, column: Array) -> Array:
+        ends = [Scalar(end.get(), True, None, (0, 2**48)) for end in (self.head, self.size) if end]
+        return column[slice(*ends)] if ends else column
 
     def addresses(self) -> list[core.Tensor | None]:
         """For each slot of arrays."""
         pairs = zip(self.slots, self.stores, strict=True)
-        return [stores[-1].stack() if type(slot) is Arrays else None for slot, stores in pairs]
+        return [elements(self._in_use(new_array(ts[-1].stack()))) if type(s) is Arrays else None for s, ts in pairs]

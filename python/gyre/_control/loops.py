@@ -10,6 +10,8 @@ from typing import Any
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
+from .._trace.containers import new_list
+from .._trace.dispatch import Traced
 from .._trace.faults import Unreachable, defer
 from .._trace.raw import UNKNOWN, assemble, parts
 from .._trace.state import MAX_UNROLLED_TRIPS, SHORT, Origins, Restart, Scope, Site, current
@@ -31,7 +33,7 @@ class _GraphLoop:
         self.site, self.depth, self.tells_stop = site, current().depth, tells_stop
         self.stopped, self.returned = CellType(False), CellType(False)
         self.assigned = assigned
-        self.places: list[Any] = [*live.values(), self.stopped, self.returned, *shared_variables()]
+        self.places: list[Any] = [*live.values(), self.stopped, self.returned, *shared_variables(live.values())]
         self.names = [*live, "", " "]
 
     def record(self, count: Int | None, test: Body | None, trip: Callable[[Int], Any], fresh: set[str]) -> Exit:
@@ -236,6 +238,8 @@ def for_(
         return iterable.apply(
             lambda option: for_(option, body, assigned, live, needed, tells_stop), variables, list(kept.values())
         )
+    if type(iterable) is Generator:
+        return _for_parent(iterable.feed(body, list(kept.values())), tells_stop)
     rows = rows_of(iterable)
     sizes = [_size_of(source) for source in rows.sources]
 
@@ -254,10 +258,57 @@ def _size_of(source: Any) -> int:
 
 def each(iterable: Any, body: Body) -> Exit:
     """A loop of a comprehension. Stopping it stops those around it."""
-    rows = rows_of(iterable)
-    rows.unrolls |= isinstance(rows.count, int) and rows.count <= SHORT
-    stops = _run(rows, body, [], {}, set(), True).stops
+    if type(iterable) is Choice:
+        return iterable.apply(lambda option: each(option, body))
+    if type(iterable) is Generator:
+        stops = iterable.feed(body, []).stops
+    else:
+        rows = rows_of(iterable)
+        rows.unrolls |= isinstance(rows.count, int) and rows.count <= SHORT
+        stops = _run(rows, body, [], {}, set(), True).stops
     return Exit(stops, stops, False)
+
+
+def collect(produce: Callable[[Body], Any]) -> Any:
+    """A list of the items that are handed to a consumer."""
+    items = new_list(())
+    produce(items.append)
+    return items
+
+
+class Generator(Traced):
+    """It is turned inside out: the body of the loop over it runs wherever it yields."""
+
+    def __init__(self, produce: Callable[[Body], Any]) -> None:
+        self._produce, self._loops, self._is_used = produce, len(current().loops), False
+
+    def feed(self, body: Body, live: list[CellType]) -> Exit:
+        """Meanwhile the generator's branches and loops carry the variables of the body."""
+        if self._is_used or len(current().loops) > self._loops:
+            refuse("this generator is used more than once; loop over it once, or make a list of it")
+        self._is_used, scope = True, current().scopes[-1]
+        stopped, returned = CellType(False), CellType(False)
+
+        def take(item: Any) -> Exit:
+            status = body(item) or NORMAL
+            store(stopped, status.stops)
+            store(returned, status.returns)
+            return status
+
+        outer, scope.shared = scope.shared, [*scope.shared, *live, stopped, returned]
+        try:
+            self._produce(take)
+        finally:
+            scope.shared = outer
+        return Exit(False, load(stopped), load(returned))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(collect(lambda add: self.feed(add, [])))
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("send", "throw", "close", "__next__"):
+            refuse(f"a generator's .{name} cannot be compiled; loop over it")
+        raise AttributeError(name)
 
 
 def while_(test: Body, body: Body, assigned: Sequence[str], live: Sequence[str], tells_stop: bool) -> Exit:

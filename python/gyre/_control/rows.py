@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
-
-import numpy as np
 
 from .. import _native as core
 from .._errors import refuse
@@ -15,11 +13,10 @@ from .._trace import integers
 from .._trace.dispatch import Traced, on_host, rule
 from .._trace.faults import require
 from .._trace.integers import as_int, bounds
-from .._trace.objects import Object, call
-from .._trace.operands import known, operand, shape_of
+from .._trace.operands import operand
 from .._trace.state import SHORT, current
 from .._trace.values import Array, Int, Scalar, dtype_of, is_number, is_weak
-from .._trace.views import graph_int
+from .choice import Choice
 
 
 class Rows(Traced):
@@ -85,19 +82,30 @@ def pick(numbers: Any, position: Any) -> Any:
     return Scalar(picked.raw, is_weak(numbers[0]), origins, its_bounds or None)
 
 
+def letter_of(text: str, position: Any) -> Any:
+    if isinstance(position, int) or not text:
+        return on_host(operator.getitem, text, position if text else 0)
+    alphabet = {letter: at for at, letter in enumerate(sorted(set(text)))}
+    return Choice(operand([alphabet[letter] for letter in text])[as_int(position)].raw, list(alphabet))
+
+
 def rows_of(value: Any) -> Rows:
     if isinstance(value, Rows):
         return value.use()
     if type(value) is range:
         return traced_range(value.start, value.stop, value.step)
+    if type(value) is str and len(value) > SHORT:
+        return Rows(len(value), functools.partial(letter_of, value))
+    if hasattr(type(value), "rows"):
+        return rows_of(value.rows())
     if type(value) is Array:
         if not value.dims:
             raise TypeError("iteration over a 0-d array")
         return Rows(value.size_of(0), value.__getitem__)
     if hasattr(type(value), "as_array"):
         rows = Rows(value.length(), value.__getitem__)
-    elif type(value) is Object:
-        refuse("only arrays, ranges, tuples, lists and dicts can be iterated; loop over one of those")
+    elif isinstance(value, Traced) and type(value) is not Scalar:
+        refuse("only arrays, ranges, tuples, lists and dicts can be iterated here; make one of those first")
     else:
         items = on_host(tuple, value)
         is_long = len(items) > SHORT and are_alike(items)
@@ -105,47 +113,6 @@ def rows_of(value: Any) -> Rows:
         rows = Rows(len(items), lambda i: source[i] if isinstance(i, int) else pick(source, i), unrolls=not is_long)
     rows.sources = [value] if isinstance(value, list | Traced) else []
     return rows
-
-
-@rule(enumerate, always=True)
-def _enumerate(iterable: Any, start: Any = 0) -> Rows:
-    rows, first = rows_of(iterable), as_int(start)
-    return Rows(rows.count, lambda i: (integers.add(first, i, checked=True), rows.at(i))).over(rows)
-
-
-@rule(zip, always=True)
-def _zip(*iterables: Any, strict: bool = False) -> Rows:
-    columns = [rows_of(iterable) for iterable in iterables]
-    counts = [rows.count for rows in columns] or [0]
-    known(strict)
-    for count in counts[1:] if strict else ():
-        difference, error = integers.subtract(count, counts[0]), ValueError("zip() arguments differ in length")
-        if isinstance(difference, Scalar):
-            require(core.equal(graph_int(difference), 0), error)
-        elif difference:
-            raise error
-    return Rows(functools.reduce(integers.minimum, counts), lambda i: tuple(r.at(i) for r in columns)).over(*columns)
-
-
-@rule(reversed, always=True)
-def _reversed(sequence: Any) -> Rows:
-    if isinstance(sequence, Rows) and sequence.is_iterator:
-        raise TypeError("an iterator is not reversible")
-    rows = rows_of(sequence)
-
-    def at(trip: Int) -> Any:
-        position = integers.subtract(integers.add(rows.count, -1), trip)
-        if isinstance(position, Scalar) and position is not trip:
-            position.low = max(position.low, 0)
-        return rows.at(position)
-
-    return Rows(rows.count, at).over(rows)
-
-
-@rule(map, always=True)
-def _map(function: Any, *iterables: Any) -> Rows:
-    rows = _zip(*iterables)
-    return Rows(rows.count, lambda i: call(function, *rows.at(i))).over(rows)
 
 
 class Grid(Rows):
@@ -162,22 +129,3 @@ class Grid(Rows):
         super().__init__(integers.product(rows.count for rows in axes), at)
         self.axes, self.finish = axes, finish
         self.over(*axes)
-
-
-@rule(np.ndindex, always=True)
-def _ndindex(*shape: Any) -> Rows:
-    return Grid(
-        [traced_range(size) for size in (shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape)]
-    )
-
-
-@rule(np.ndenumerate, always=True)
-def _ndenumerate(array: Any) -> Rows:
-    array = operand(array)
-    return Grid([traced_range(size) for size in shape_of(array)], lambda index: (index, array[index]))
-
-
-@rule(itertools.product, always=True)
-def _product(*iterables: Any, repeat: int = 1) -> Rows:
-    copies = [iterable.copy() if type(iterable) is Array else iterable for iterable in iterables]
-    return Grid([rows_of(copy) for copy in copies] * repeat)

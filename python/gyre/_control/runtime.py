@@ -11,25 +11,42 @@ from typing import Any
 import numpy as np
 
 from .._errors import refuse
-from .._trace.containers import Dict, List, new_list
+from .._trace.attempts import CAUGHT, Attempt, is_caught
+from .._trace.containers import Dict, List, new_dict, new_list
 from .._trace.deferred import Deferred, later
 from .._trace.dispatch import RULES, Traced, on_host
 from .._trace.faults import Unreachable, fail
 from .._trace.indexing import Subscript
+from .._trace.integers import as_int, wrapped
 from .._trace.objects import Object
 from .._trace.operands import is_traced
-from .._trace.state import current
+from .._trace.state import SHORT, current
+from .._trace.trees import leaves_of
 from .._trace.values import Array, Scalar, is_number
 from . import purity
-from .branches import BREAK, CONTINUE, RETURN, Body, Exit, if_, not_, otherwise, select, then, truth
+from .branches import BREAK, CONTINUE, NORMAL, RETURN, Body, Exit, if_, not_, otherwise, select, then, truth
 from .calls import adopted, call
 from .choice import Choice
 from .forms import DEAD, Returned, arrived
-from .lists import RunTimeList
-from .loops import each, for_, while_
-from .rows import are_alike, pick
+from .lists import Frozen, RunTimeList
+from .loops import Generator, collect, each, for_, while_
+from .rows import are_alike, letter_of, pick
 
-__all__ = ["BREAK", "CONTINUE", "DEAD", "RETURN", "Dict", "call", "each", "for_", "if_", "new_list", "not_"]
+__all__ = [
+    "BREAK",
+    "CONTINUE",
+    "DEAD",
+    "RETURN",
+    "Dict",
+    "call",
+    "collect",
+    "each",
+    "for_",
+    "if_",
+    "new_dict",
+    "new_list",
+    "not_",
+]
 __all__ += ["arrived", "otherwise", "refuse", "select", "then", "truth", "while_"]
 
 AssertionError = functools.partial(later, builtins.AssertionError)
@@ -82,7 +99,7 @@ def _in(item: Any, container: Any) -> Any:
         return container.apply(lambda option: _in(item, option))
     if type(container) is Array or isinstance(container, RunTimeList):
         return truth((call(np.asarray, container) == item).any())
-    if type(container) is Object:
+    if type(container) is Object or getattr(type(container), "is_hashed", False):
         return truth(call(container.__contains__, item))
     if not is_traced(item) and (isinstance(container, dict) or not is_traced(container)):
         return on_host(operator.contains, container, item)
@@ -91,16 +108,40 @@ def _in(item: Any, container: Any) -> Any:
     return or_(False, *(lambda other=other: truth(other is item or _equal(item, other)) for other in container))
 
 
+def _code_of(text: Any) -> Any:
+    """A number for a letter, even one that the run chooses. None for anything else."""
+    options = text.options if type(text) is Choice else [text]
+    if not all(type(option) is str and len(option) == 1 for option in options):
+        return None
+    return pick(list(map(ord, options)), Scalar(text.tag, True)) if type(text) is Choice else ord(text)
+
+
 def _equal(a: Any, b: Any) -> Any:
+    if Choice in (type(a), type(b)) and (x := _code_of(a)) is not None and (y := _code_of(b)) is not None:
+        return x == y
     if isinstance(a, tuple) and isinstance(b, tuple):
         return and_(len(a) == len(b), *(lambda x=x, y=y: truth(_equal(x, y)) for x, y in zip(a, b, strict=False)))
     return on_host(operator.eq, a, b)
 
 
+def _is_compound(value: Any) -> bool:
+    return isinstance(value, tuple) or _code_of(value) is not None
+
+
+def _ordered(name: str, a: Any, b: Any) -> Any:
+    """The first items that differ decide between tuples."""
+    if not (isinstance(a, tuple) and isinstance(b, tuple) and is_traced((a, b))):
+        return on_host(getattr(operator, name), a, b)
+    if not a or not b:
+        return getattr(operator, name)(len(a), len(b))
+    later = functools.partial(_ordered, name, a[1:], b[1:])
+    return select(truth(_equal(a[0], b[0])), later, lambda: truth(_ordered(name, a[0], b[0])))
+
+
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    **{name: functools.partial(on_host, getattr(operator, name)) for name in ("lt", "le", "gt", "ge")},
+    **{name: functools.partial(_ordered, name) for name in ("lt", "le", "gt", "ge")},
     "eq": _equal,
-    "ne": lambda a, b: not_(_equal(a, b)) if type(a) is type(b) is tuple else on_host(operator.ne, a, b),
+    "ne": lambda a, b: not_(_equal(a, b)) if _is_compound(a) and _is_compound(b) else on_host(operator.ne, a, b),
     "is_": _is,
     "is_not": lambda a, b: not_(_is(a, b)),
     "in_": _in,
@@ -113,14 +154,38 @@ def compare(kinds: tuple[str, ...], left: Any, right: Any, *rest: Body) -> Any:
     return and_(holds, lambda: compare(kinds[1:], right, rest[0](), *rest[1:])) if rest else holds
 
 
+def _picked(container: Any, key: Scalar) -> Any:
+    """An item of a tuple, list or dict that lives on the host, by an integer that does not."""
+    is_dict = isinstance(container, dict)
+    if not is_dict and are_alike(container):
+        return pick(container, as_int(key))
+    if container:
+        current().specialise(key.origins)
+    if len(container) > SHORT:
+        if is_dict or any(type(leaf) is Array for leaf in leaves_of(container)):
+            refuse(f"only the run decides which of more than {SHORT} items this is; make them the rows of an array")
+        return Frozen.of_items(container)[key]
+    position = key if is_dict else wrapped(as_int(key), len(container))
+    cases = list(container.items() if is_dict else enumerate(container))
+
+    def from_case(first: int) -> Any:
+        if first == len(cases):
+            raise_(later(KeyError, key) if is_dict else IndexError("index out of range"))
+        return select(truth(position == cases[first][0]), lambda: cases[first][1], lambda: from_case(first + 1))
+
+    return from_case(0)
+
+
 def item(container: Any, key: Any) -> Any:
     if type(key) is Choice:
         return key.apply(lambda option: item(container, option))
     if isinstance(container, Traced):
         return container[key]
+    if type(container) is str and type(key) is Scalar:
+        return letter_of(container, key)
     if isinstance(container, tuple | list | dict):
-        if type(key) is Scalar and key.dtype.kind in "iu" and not isinstance(container, dict) and are_alike(container):
-            return pick(container, key)
+        if type(key) is Scalar and key.dtype.kind in "iub":
+            return _picked(container, key)
         found = on_host(operator.getitem, container, key)
         return new_list(found) if type(key) is slice and type(container) is List else found
     if purity.module_of(type(container)).startswith("numpy") and not isinstance(container, np.generic):
@@ -135,29 +200,42 @@ def augment(container: Any, key: Any, operation: str, value: Body) -> None:
         if not (subscript.is_advanced or subscript.is_element):
             getattr(operator, operation)(subscript.view, value())
             return
-    container[key] = on_host(getattr(operator, operation), item(container, key), value())
+    old = item(container, key)
+    new = on_host(getattr(operator, operation), old, value())
+    if new is not old or type(old) is not Array or type(container) not in (List, Dict):  # else it has changed in place
+        container[key] = new
 
 
-def collect(generator: Callable[[Body], Any]) -> Any:
-    items = new_list(())
-    generator(items.append)
-    return items
+def generator(produce: Callable[[Body], Any]) -> Generator:
+    return Generator(produce)
 
 
-def consume(function: Any, generator: Callable[[Body], Any], **kwargs: Any) -> Any:
-    """A call on a generator expression. Some need no list, and some stop early."""
-    starts = {any: False, all: True, sum: 0}
-    if kwargs or type(function) is not type(sum) or function not in starts:
-        return call(function, collect(generator), **kwargs)
-    state = List([starts[function]])
+def is_last(take: Body, item: Any) -> Any:
+    """Yields an item, and says whether the consumer has stopped."""
+    return (take(item) or NORMAL).stops
 
-    def take(value: Any) -> Exit | None:
-        state[0] = state[0] + value if function is sum else truth(value)
-        stops = False if function is sum else state[0] if function is any else not_(state[0])
-        return Exit(stops, stops, False)
 
-    generator(take)
-    return state[0]
+def collect_dict(produce: Callable[[Body], Any]) -> Any:
+    made = new_dict(())
+    produce(lambda pair: made.__setitem__(*pair))
+    return made
+
+
+def new_set(items: Any) -> Any:
+    return RULES[set](items)
+
+
+def attempt(*classes: Any) -> Attempt:
+    return Attempt(classes)
+
+
+def handler() -> int:
+    """Of the attempt that has just failed."""
+    return current().handler
+
+
+def caught_error() -> Any:
+    return CAUGHT
 
 
 def _format(value: Any, conversion: int, spec: str) -> str:
@@ -179,7 +257,9 @@ def percent(template: str, values: Any) -> Any:
 def raise_(error: Any) -> None:
     if type(error) is not Deferred:
         raise error
-    RULES[Deferred](error)
+    if is_caught(error.function):
+        raise error.function.__new__(error.function)  # a handler cannot look at it
+    RULES[Deferred](error, is_output=False)
     fail(None)
     raise Unreachable
 
@@ -193,5 +273,8 @@ def enter(context: Any) -> None:
 
 
 def check_import(*modules: str | None) -> None:
-    if not all(module and module.partition(".")[0] in ("numpy", "scipy", "math", "cmath") for module in modules):
+    if not all(
+        module and module.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "heapq", "bisect", "itertools")
+        for module in modules
+    ):
         refuse("this import cannot be compiled; move it to the top of the file")

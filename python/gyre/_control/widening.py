@@ -8,7 +8,6 @@ starts at 0 is a plain reduction.
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +18,7 @@ from .._trace import integers
 from .._trace.raw import BOOL, FLOAT, INT, DType
 from .._trace.state import Origins, either
 from .._trace.values import PYTHON_TYPES, Numeric, Scalar, dtype_of, is_weak, limits, origins_of
+from .purity import module_of
 
 WHOLE_FLOATS = 2**53  # a float64 holds every integer up to here
 
@@ -100,6 +100,8 @@ _ARITHMETIC = {getattr(operator, name) for name in ("add", "sub", "mul", "truedi
 _ARITHMETIC |= {getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "abs")}
 _PROMOTING = _ARITHMETIC | {operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv}
 
+_TAKING_VALUES = {np.array, np.asarray, np.full, np.where, np.clip}
+
 
 def _type(number: Any) -> Any:
     return PYTHON_TYPES[dtype_of(number)]() if is_weak(number) else number.dtype
@@ -112,7 +114,9 @@ def exactly(function: Any, args: Any, mixed: Scalar, wide: Callable[[], Any], ea
         return wide()
     if not all(Number.of(option).fits(mixed.dtype) for option in options):
         return each()
-    if getattr(function, "__self__", None) is math:
+    module = module_of(function)
+    takes_values = isinstance(function, np.ufunc) or module == "_operator" or function in _TAKING_VALUES
+    if not takes_values and (mixed.dtype.kind in "iu" or not module.startswith("numpy")):  # as a count, say
         return wide()
     other: Any = args[-1] if args and args[0] is mixed else args[0] if args else None
     is_plain = type(other) is not Scalar or other.exact is None

@@ -21,6 +21,10 @@ _COMPARISONS = {
 }
 
 
+def _is_arithmetic(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) or (isinstance(node, ast.Constant) and not isinstance(node.value, str))
+
+
 class Expressions(ast.NodeTransformer):
     """Also gathers the names that are read and assigned."""
 
@@ -82,7 +86,7 @@ class Expressions(ast.NodeTransformer):
             at(side, ast.Tuple(side.elts, LOAD)) if kind in ("in_", "not_in") and isinstance(side, ast.Set) else side
             for kind, side in zip(("", *kinds), [node.left, *node.comparators], strict=True)
         ]
-        if len(kinds) == 1 and len(kinds[0]) == 2 and not isinstance(rest[0], ast.Tuple):
+        if len(kinds) == 1 and len(kinds[0]) == 2 and _is_arithmetic(rest[0]):
             return self.generic_visit(node)
         return call(node, "compare", kinds, self.visit(first), self.visit(rest[0]), *map(self.lazy, rest[1:]))
 
@@ -95,10 +99,10 @@ class Expressions(ast.NodeTransformer):
         if callee == "super" and not node.args:
             node.args = [name(node, "__class__"), name(node, self.first_parameter)]
         target = self.visit(node.func)
-        if len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
-            keywords = [self.visit(keyword) for keyword in node.keywords]
-            return at(node, ast.Call(nodes.runtime(node, "consume"), [target, self._generator(node.args[0])], keywords))
-        args = [self.visit_ListComp(arg) if isinstance(arg, ast.GeneratorExp) else self.visit(arg) for arg in node.args]
+        args = [
+            call(arg, "generator", self._generator(arg)) if isinstance(arg, ast.GeneratorExp) else self.visit(arg)
+            for arg in node.args
+        ]
         keywords = [self.visit(keyword) for keyword in node.keywords]
         return at(node, ast.Call(nodes.runtime(node, "call"), [target, *args], keywords))
 
@@ -107,7 +111,7 @@ class Expressions(ast.NodeTransformer):
         return call(node, "new_list", node) if isinstance(node.ctx, ast.Load) else node
 
     def visit_Dict(self, node: ast.Dict) -> Any:
-        return call(node, "Dict", self.generic_visit(node))
+        return call(node, "new_dict", self.generic_visit(node))
 
     def _generator(self, node: Any, element: Any = None) -> Any:
         """A function that gives each element to a consumer, which may stop it as a loop's body would."""
@@ -129,8 +133,7 @@ class Expressions(ast.NodeTransformer):
         return call(node, "collect", self._generator(node))
 
     def visit_DictComp(self, node: ast.DictComp) -> Any:
-        pairs = self._generator(node, at(node, ast.Tuple([node.key, node.value], LOAD)))
-        return call(node, "Dict", call(node, "collect", pairs))
+        return call(node, "collect_dict", self._generator(node, at(node, ast.Tuple([node.key, node.value], LOAD))))
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         return call(node, "text", *map(self.visit, node.values))
@@ -149,12 +152,22 @@ class Expressions(ast.NodeTransformer):
         self.loads, self.stores = outer
         return node
 
-    def visit_GeneratorExp(self, node: ast.AST) -> Any:
-        return call(node, "refuse", "a generator cannot be compiled here; build a list instead")
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        """It runs later, on the variables as they are then."""
+        outer, self.loads = self.loads, set()
+        converted = call(node, "generator", self._generator(node))
+        targets = {n.id for clause in node.generators for n in ast.walk(clause.target) if isinstance(n, ast.Name)}
+        self.captured |= self.loads - targets
+        self.loads = outer | self.loads
+        return converted
 
-    visit_Yield = visit_YieldFrom = visit_Await = visit_GeneratorExp
+    def visit_Yield(self, node: ast.AST) -> Any:
+        return call(node, "refuse", "this can be compiled only as a statement, whose value is not used")
 
-    def visit_Set(self, node: ast.AST) -> Any:
-        return call(node, "refuse", "a set cannot be compiled; use a tuple, or an array of booleans")
+    visit_YieldFrom = visit_Await = visit_Yield
 
-    visit_SetComp = visit_Set
+    def visit_Set(self, node: ast.Set) -> Any:
+        return call(node, "call", nodes.runtime(node, "new_set"), self.visit(at(node, ast.Tuple(node.elts, LOAD))))
+
+    def visit_SetComp(self, node: ast.SetComp) -> Any:
+        return call(node, "call", nodes.runtime(node, "new_set"), call(node, "generator", self._generator(node)))

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import inspect
 from collections.abc import Mapping
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ def convert(function: FunctionType) -> Conversion:
         node.decorator_list, node.args.defaults = [], []
         node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
         owner = ["", *code.co_qualname.split(".")][-2]
-        converter = Converter(node, "" if owner == "<locals>" else owner)
+        converter = Converter(node, "" if owner == "<locals>" else owner, bool(code.co_flags & inspect.CO_GENERATOR))
         converter.convert(is_outermost=True)
         # An enclosing function supplies the closure, and must not make the function's own name part of it.
         own_name = [] if node.name in code.co_freevars else [nodes.at(node, ast.Global([node.name]))]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from . import flow, nodes
+from . import flow, lowering, nodes
 from .expressions import Expressions
 from .flow import Live, Names, Step
 from .nodes import RESULT, assign, at, call, name, statement
@@ -30,8 +30,8 @@ _IN_PLACE = {
     ast.BitXor: "ixor",
 }
 _REMEDIES = {
-    ast.Try: "try cannot be compiled; test for the case with if, or catch the error outside the jitted function",
-    ast.Match: "match cannot be compiled; write if and elif",
+    ast.Try: "finally cannot be compiled; put the try around the call of the jitted function",
+    ast.Raise: "a caught error cannot be raised again; raise a new one, or do not catch it",
     ast.ClassDef: "a class cannot be defined here; define it outside the jitted function",
 }
 _OUTER_STORE = "a jitted function cannot assign {}, which lives outside it; return the value, or keep it in an array"
@@ -40,13 +40,15 @@ _OUTER_STORE = "a jitted function cannot assign {}, which lives outside it; retu
 class Converter:
     """Converts one function."""
 
-    def __init__(self, node: ast.FunctionDef, owner: str) -> None:
+    def __init__(self, node: ast.FunctionDef, owner: str, is_generator: bool) -> None:
         args = node.args
         named = [*args.posonlyargs, *args.args, *args.kwonlyargs, *filter(None, [args.vararg, args.kwarg])]
         for arg in named:
             arg.annotation = None
         node.returns = None
         self.node, self.owner, self.parameters = node, owner, [arg.arg for arg in named]
+        if is_generator:
+            lowering.invert_generator(node, self.parameters)
         self.expressions = Expressions(owner, self.parameters[0] if named else "")
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
@@ -102,6 +104,14 @@ class Converter:
     def _steps(self, node: Any) -> list[Step]:
         visit, test = self.expressions.visit, self.expressions.test
         match node:
+            case ast.Expr(value=ast.Yield() | ast.YieldFrom() as item):
+                return self._steps(lowering.lower_yield(item))
+            case ast.Try(finalbody=[]):
+                return self._parse(lowering.lower_try(node))
+            case ast.Match():
+                return self._parse(lowering.lower_match(node))
+            case ast.Assert():
+                return self._parse(lowering.lower_assert(node))
             case ast.Assign() | ast.Expr() | ast.Pass():
                 return [self._step("plain", node), *self._starred(*getattr(node, "targets", ()))]
             case ast.AugAssign(target=ast.Subscript(value=base, slice=key), op=op, value=value):
@@ -130,8 +140,7 @@ class Converter:
                 step.with_blocks(self._parse(node.body), self._parse(node.orelse)).assigned |= stores
                 return [step]
             case ast.For(target=target):
-                rows = ast.ListComp(**vars(node.iter)) if isinstance(node.iter, ast.GeneratorExp) else node.iter
-                step = self._step("loop", node, lambda: visit(rows))
+                step = self._step("loop", node, lambda: visit(node.iter))
                 body = self._parse([assign(node, target, name(node, "_gyre_item")), *node.body])
                 return [step.with_blocks(body, self._parse(node.orelse))]
             case ast.Break() | ast.Continue():
@@ -142,10 +151,6 @@ class Converter:
                 return [step]
             case ast.Raise(exc=error) if error:
                 return [self._step("raise", node, lambda: statement(call(node, "raise_", visit(error))))]
-            case ast.Assert(test=holds, msg=message):
-                error = at(node, ast.Call(nodes.runtime(node, "AssertionError"), [message] if message else [], []))
-                check = ast.If(at(node, ast.UnaryOp(ast.Not(), holds)), [at(node, ast.Raise(error))], [])
-                return self._steps(at(node, check)) if __debug__ else []
             case ast.With(items=items, body=body) if not any(item.optional_vars for item in items):
                 entries = [
                     statement(at(node, ast.Call(nodes.runtime(node, "enter"), [i.context_expr], []))) for i in items
@@ -171,7 +176,7 @@ class Converter:
 
     def _inner_function(self, node: ast.FunctionDef) -> Step:
         def convert() -> ast.FunctionDef:
-            inner = Converter(node, self.owner)
+            inner = Converter(node, self.owner, lowering.has_yield(node))
             node.args = self.expressions.visit(node.args)
             node.decorator_list = [self.expressions.visit(each) for each in node.decorator_list]
             inner.convert(is_outermost=False)

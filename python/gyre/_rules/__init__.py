@@ -1,6 +1,32 @@
-"""What to trace for each function of Python and NumPy. Importing a module registers its rules."""
+"""What to trace for each function of Python, NumPy and SciPy. Importing a module registers its rules."""
 
-from . import builtins, creation, linalg, maths, methods, operators, reductions, searching, shapes, signals, ufuncs
-
-__all__ = ["builtins", "creation", "linalg", "maths", "methods", "operators", "reductions", "searching", "shapes"]
-__all__ += ["signals", "ufuncs"]
+from . import (  # noqa: F401
+    builtins,
+    calculus,
+    containers,
+    counting,
+    creation,
+    decompositions,
+    fourier,
+    functional,
+    iterators,
+    joining,
+    linalg,
+    lists,
+    maths,
+    methods,
+    operators,
+    picking,
+    polynomials,
+    products,
+    random,
+    reductions,
+    scipy,
+    searching,
+    sets,
+    shapes,
+    signals,
+    sorting,
+    statistics,
+    ufuncs,
+)

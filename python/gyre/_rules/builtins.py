@@ -6,33 +6,38 @@ import copy
 import dataclasses
 import functools
 import operator
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _native as core
-from .._control.branches import not_, select, truth
-from .._control.calls import apply
+from .._control.branches import Exit, not_, select, truth
+from .._control.calls import apply, converted
 from .._control.choice import Choice
 from .._control.lists import Frozen, RunTimeList
-from .._control.loops import each
-from .._control.rows import Rows, are_alike
-from .._control.runtime import collect, consume
-from .._errors import refuse
+from .._control.loops import collect, each
+from .._control.rows import Rows
+from .._control.runtime import compare
+from .._errors import refuse, user_line
 from .._trace import integers
-from .._trace.containers import Dict, List, new_list
+from .._trace.containers import Dict, List, new_dict, new_list
 from .._trace.deferred import Deferred, later
 from .._trace.dispatch import RULES, UNSEEING, Rule, Traced, on_host, rule
 from .._trace.faults import require, require_compilable
 from .._trace.objects import Object, Super, call, original
-from .._trace.operands import elements, is_traced, known, operand
+from .._trace.operands import elements, is_traced, known
 from .._trace.raw import COMPLEX, FLOAT, INT, Pair
 from .._trace.raw import each as each_part
 from .._trace.state import SHORT, current
+from .._trace.trees import leaves_of, map_tree
 from .._trace.values import Array, Numeric, Scalar, dtype_of, is_number, is_weak, origins_of
-from . import complexes
+from . import complexes, reals
+from .containers import OfLists, Set
 from .numbers import weak
+
+_WARNED: dict[str, dict[Any, Any]] = {}  # by file, so that a filter can show each warning once
 
 
 def _builtin(*functions: Any, special: str = "", sees_types: bool = False) -> Callable[[Rule], Rule]:
@@ -71,7 +76,7 @@ def _len(value: Any) -> Any:
         return value.size_of(0)
     if isinstance(value, Rows) and not value.is_iterator:
         return value.count
-    return value.length() if isinstance(value, RunTimeList) else on_host(len, value)
+    return value.length() if isinstance(value, RunTimeList | OfLists) else on_host(len, value)
 
 
 @_builtin(int, special="__int__", sees_types=True)
@@ -114,7 +119,9 @@ def _round(value: Any, ndigits: Any = None) -> Any:
         return np.round(value, ndigits)
     if value.dtype.kind != "f" and ndigits >= 0:
         return to_int(value)
-    refuse("round() to decimal places works on a float's exact digits, and cannot be compiled; use np.round")
+    if value.dtype.kind != "f" or not 0 <= ndigits <= 15:
+        refuse("round() of a float can be compiled for 0 to 15 places only; use np.round")
+    return weak(reals.round_exactly(value.raw, 10.0**ndigits), value)
 
 
 _builtin(bool)(lambda value=False: truth(value))
@@ -122,7 +129,7 @@ _builtin(abs, special="__abs__")(lambda value: on_host(operator.abs, value))
 _builtin(divmod, special="__divmod__")(lambda a, b: (a // b, a % b))
 _builtin(callable)(lambda value: callable(original(value)))
 _builtin(super)(Super)
-_builtin(dict)(lambda items=(), **named: Dict({**on_host(dict, items), **named}))
+_builtin(dict)(lambda items=(), **named: new_dict({**on_host(dict, items), **named}))
 _builtin(tuple)(lambda items=(): on_host(tuple, items))
 _builtin(slice)(slice)
 _builtin(getattr)(functools.partial(on_host, getattr))
@@ -134,13 +141,37 @@ for _function in (str, repr, format):
 
 @_builtin(pow, special="__pow__")
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
-    if mod is not None:
-        known(base, exp, mod)
-    return base**exp
+    return base**exp if mod is None else _modular_power(*map(integers.as_int, (base, exp, mod)))
+
+
+@converted
+def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
+    """By doubling, where the product itself might not fit."""
+    if modulus < 2**31:
+        return a * b % modulus
+    total = 0
+    while b:
+        if b & 1:
+            total = (total - (modulus - a)) % modulus
+        a, b = (a - (modulus - a)) % modulus, b >> 1
+    return total
+
+
+@converted
+def _modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    require_compilable(elements(exponent >= 0), "a modular inverse cannot be compiled; use Euclid's algorithm")
+    total, base = 1, base % abs(modulus)
+    while exponent:
+        if exponent & 1:
+            total = _modular_product(total, base, abs(modulus))
+        base, exponent = _modular_product(base, base, abs(modulus)), exponent >> 1
+    return total % modulus
 
 
 def _type_of(value: Any) -> Any:
-    if isinstance(value, Numeric | RunTimeList):
+    if isinstance(value, Numeric | RunTimeList | OfLists):
         return value.python_type
     if type(value) is Object:
         return value._gyre_class
@@ -156,27 +187,56 @@ def _print(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flu
     RULES[Deferred](Deferred(print, values, {"sep": sep, "end": end, "file": file, "flush": flush}))
 
 
+@rule(warnings.warn, always=True)
+def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
+    line = user_line()
+    RULES[Deferred](Deferred(_warn_at, (message, original(category) or UserWarning, line.file, line.number)))
+
+
+def _warn_at(message: Any, category: Any, file: str, number: int) -> None:
+    warnings.warn_explicit(message, category, file, number, registry=_WARNED.setdefault(file, {}))
+
+
 @_builtin(list)
 def _list(items: Any = ()) -> Any:
     return collect(lambda add: each(items, add)) if isinstance(items, Traced) else new_list(items)
 
 
+def _in_any_order(items: Any) -> Any:
+    return items.members() if type(items) is Set else items
+
+
 def _sum(items: Any, start: Any = 0) -> Any:
     state = List([start])
-    each(items, lambda item: state.__setitem__(0, state[0] + item))
+    each(_in_any_order(items), lambda item: state.__setitem__(0, state[0] + item))
     return state[0]
 
 
 _builtin(sum)(_sum)
-_builtin(any)(lambda items: consume(any, lambda take: each(items, take)))
-_builtin(all)(lambda items: consume(all, lambda take: each(items, take)))
+
+
+def _search(wanted: bool, items: Any) -> Any:
+    """Whether an item has this truth, or for False whether none has."""
+    state = List([not wanted])
+
+    def take(item: Any) -> Exit:
+        state[0] = truth(item)
+        stops = state[0] if wanted else not_(state[0])
+        return Exit(stops, stops, False)
+
+    each(items, take)
+    return state[0]
+
+
+_builtin(any)(functools.partial(_search, True))
+_builtin(all)(functools.partial(_search, False))
 
 
 def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
     """The first stays unless the second beats it, which a NaN never does."""
 
     def chosen() -> Any:
-        return select(truth(on_host(is_better, other, best)), lambda: other, lambda: best)
+        return select(truth(compare((is_better.__name__,), other, best)), lambda: other, lambda: best)
 
     if not (is_number(best) and is_number(other) and is_traced((best, other))):
         return chosen()
@@ -199,7 +259,7 @@ def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
 
 
 def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, **options: Any) -> Any:
-    items = args[0] if len(args) == 1 else args
+    items = _in_any_order(args[0]) if len(args) == 1 and key is None else args[0] if len(args) == 1 else args
     if isinstance(items, tuple | list) and 0 < len(items) <= SHORT and key is None:
         return functools.reduce(functools.partial(_better, is_better), items)
     state = List([None])
@@ -210,7 +270,7 @@ def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, 
         def with_best(best: Any) -> Any:
             if best is None:
                 return rank, item
-            return select(truth(is_better(rank, best[0])), lambda: (rank, item), lambda: best)
+            return select(truth(compare((is_better.__name__,), rank, best[0])), lambda: (rank, item), lambda: best)
 
         state[0] = state[0].apply(with_best) if type(state[0]) is Choice else with_best(state[0])
 
@@ -229,22 +289,32 @@ _builtin(max)(functools.partial(_extreme, operator.gt))
 
 @_builtin(sorted)
 def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
-    is_vector = type(items) is Array and len(items.dims) == 1
-    if key is None and is_traced(items) and (is_vector or (isinstance(items, list | tuple) and are_alike(items))):
-        values = operand(items)
-        require_compilable(elements(values == values), "sorted() puts a NaN anywhere; use np.sort")
-        ordered = Frozen.of_numbers(
-            RULES[np.sort](values)[:: -1 if reverse else 1], not is_vector and is_weak(items[0])
-        )
-        return _list(ordered)
-    if isinstance(items, Traced) or (is_traced(items) and key is None):
-        refuse("sorted() cannot be compiled for run-time values; use np.sort or np.argsort")
-    return new_list(on_host(sorted, items, key=key and functools.partial(call, key), reverse=reverse))
+    known(reverse)
+    items = _list(_in_any_order(items))
+    ranks = items if key is None else collect(lambda add: each(items, lambda item: add(call(key, item))))
+    if not is_traced(ranks):
+        return new_list(items[at] for at in on_host(sorted, range(len(items)), key=ranks.__getitem__, reverse=reverse))
+    items, ranks = (x if isinstance(x, RunTimeList) else Frozen.of_items(x) for x in (items, ranks))
+    columns = ranks.columns()
+    if any(len(column.dims) != 1 for column in columns):
+        refuse("sorted() can be compiled for keys that are numbers or tuples of them; use np.argsort")
+    for column in columns:
+        require_compilable(elements(column == column), "sorted() puts a NaN anywhere; use np.sort")
+    # Equal items keep their order, in reverse too.
+    order = np.lexsort(tuple(column[:: -1 if reverse else 1] for column in reversed(columns)))
+    order = (items.length() - 1 - order)[::-1] if reverse else order
+    return _list(Frozen(items.form, [column[order] for column in items.columns()]))
+
+
+@rule(list.sort)
+def _sort(items: Any, **options: Any) -> None:
+    each(call(enumerate, _sorted(items, **options)), lambda pair: items.__setitem__(*pair))
 
 
 @rule(functools.reduce, always=True)
 def _reduce(function: Any, items: Any, *initial: Any) -> Any:
     if not initial:
+        items = items if isinstance(items, Array | list | tuple) else _list(items)
         initial, items = (items[0],), items[1:]
     state = List(initial)
     each(items, lambda item: state.__setitem__(0, call(function, state[0], item)))
@@ -258,6 +328,15 @@ def _copy(value: Any) -> Any:
     return (
         apply(np.copy, (value,), {}) if type(value) is Array else value.copy() if type(value) in (List, Dict) else value
     )
+
+
+@rule(copy.deepcopy, always=True)
+def _deep_copy(value: Any) -> Any:
+    arrays = [leaf for leaf in leaves_of(value) if not is_number(leaf)]
+    if any(type(leaf) is not Array for leaf in arrays):
+        refuse("only numbers and arrays, and containers of them, can be copied in a jitted function")
+    copies = {id(array): _copy(array) for array in arrays}
+    return map_tree(lambda leaf: copies.get(id(leaf), leaf), value)
 
 
 @rule(dataclasses.replace, always=True)

@@ -12,6 +12,7 @@ from .._control.runtime import item
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import RULES, Traced, on_host, rule
+from .._trace.faults import require
 from .._trace.indexing import transposed
 from .._trace.layouts import row_major
 from .._trace.operands import (
@@ -181,6 +182,16 @@ def linspace(
 def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None) -> Any:
     points = base ** linspace(start, stop, num, endpoint)
     return astype(points, _type(dtype, points.dtype))
+
+
+@rule(np.geomspace)
+def geomspace(start: Any, stop: Any, num: Any = 50) -> Any:
+    first, last = (asarray(end, result_type(start, stop, 1.0)) for end in (start, stop))
+    require(elements((first != 0) & (last != 0)), ValueError("Geometric sequence cannot include zero"))
+    points = np.sign(first) * logspace(np.log10(first / np.sign(first)), np.log10(last / np.sign(first)), num)
+    points[-1:] = last
+    points[:1] = first
+    return points
 
 
 def _offsets(rows: Any, columns: Any) -> Any:

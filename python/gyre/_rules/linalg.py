@@ -1,106 +1,25 @@
-"""Products and linear algebra."""
+"""Systems of equations, determinants and norms."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _native as core
 from .._errors import refuse
-from .._native import Tensor
-from .._trace import integers
+from .._trace.attempts import is_caught
 from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
-from .._trace.operands import as_array, axes_of, elements, known, operand, shape_of
-from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, Pair, cast, supported
+from .._trace.operands import as_array, axes_of, elements, known
+from .._trace.raw import FLOAT, UNKNOWN, Pair
 from .._trace.values import Array, new_array, result
 from . import complexes
-from .shapes import atleast_2d, diagonal, expand_dims, flatten, moveaxis, swapaxes
-from .ufuncs import computing, delivered, multiplied
-
-
-def bilinear(product: Callable[[Tensor, Tensor], Tensor], a: Any, b: Any, dtype: Any = None) -> Any:
-    """Applies a sum of products to operands of any dtypes."""
-    wanted = supported(dtype or np.promote_types(a.dtype, b.dtype))
-    inner = INT if wanted == BOOL else computing(wanted)
-    x, y = (cast(elements(value, wanted), inner) for value in (a, b))
-    raw = complexes.bilinear(product, x, y) if isinstance(x, Pair) else product(x, y)  # type: ignore[arg-type]
-    return result(cast(raw, wanted))
-
-
-@rule(np.matmul, np.linalg.matmul)
-def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
-    a, b = operand(x1), operand(x2)
-    if not a.dims or not b.dims:
-        raise ValueError("matmul: an operand does not have enough dimensions")
-    return delivered(bilinear(core.matmul, a, b, dtype), out)
-
-
-@rule(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
-    known(axes)
-    x, y = as_array(a), as_array(b)
-    ours, theirs = (range(-axes, 0), range(axes)) if integers.is_integer(axes) else axes
-    ours, theirs = axes_of(ours, len(x.dims)), axes_of(theirs, len(y.dims))
-    pairs = [(x.dims[i], y.dims[j]) for i, j in zip(ours, theirs, strict=True)]
-    if any(m != n and UNKNOWN not in (m, n) for m, n in pairs):
-        raise ValueError("shape-mismatch for sum")
-    x, y = moveaxis(x, ours, tuple(range(-len(ours), 0))), moveaxis(y, theirs, tuple(range(len(theirs))))
-    rows, inner, columns = shape_of(x)[: len(x.dims) - len(ours)], shape_of(y)[: len(ours)], shape_of(y)[len(ours) :]
-    m, k, n = map(integers.product, (rows, inner, columns))
-    return matmul(x.reshape(m, k), y.reshape(k, n)).reshape((*rows, *columns))
-
-
-@rule(np.dot, method="dot")
-def dot(a: Any, b: Any, out: Any = None) -> Any:
-    x, y = as_array(a), as_array(b)
-    if not x.dims or not y.dims:
-        return delivered(x * y, out)
-    return delivered(matmul(x, y) if len(y.dims) <= 2 else tensordot(x, y, (-1, -2)), out)
-
-
-@rule(np.inner)
-def inner(a: Any, b: Any) -> Any:
-    x, y = as_array(a), as_array(b)
-    return tensordot(x, y, (-1, -1))[()] if x.dims and y.dims else x * y
-
-
-def _conjugate(x: Any) -> Any:
-    return np.conjugate(x) if x.dtype.kind == "c" else x
-
-
-rule(np.vdot)(lambda a, b: matmul(_conjugate(flatten(a)), flatten(b)))
-rule(np.outer)(lambda a, b, out=None: delivered(flatten(a)[:, None] * flatten(b), out))
-rule(np.linalg.multi_dot)(lambda arrays: functools.reduce(dot, arrays))
-rule(np.trace, method="trace")(
-    lambda a, offset=0, axis1=0, axis2=1, dtype=None: diagonal(a, offset, axis1, axis2).sum(-1, dtype)
-)
-
-
-@rule(np.vecdot, np.linalg.vecdot)
-def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
-    return matmul(_conjugate(moveaxis(x1, axis, -1))[..., None, :], moveaxis(x2, axis, -1)[..., None])[..., 0, 0][()]
-
-
-@rule(np.kron)
-def kron(a: Any, b: Any) -> Any:
-    rank = max(len(as_array(a).dims), len(as_array(b).dims))
-    x, y = (RULES[np.array](value, ndmin=rank) for value in (a, b))
-    blocks = expand_dims(x, tuple(range(1, 2 * rank, 2))) * expand_dims(y, tuple(range(0, 2 * rank, 2)))
-    return blocks.reshape(tuple(map(integers.multiply, shape_of(x), shape_of(y))))
-
-
-@rule(np.cross, np.linalg.cross)
-def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
-    x, y = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
-    if x.dims[-1] != 3 or y.dims[-1] != 3:
-        refuse("np.cross can be compiled for vectors of three elements only; write the product out")
-    components = [x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return moveaxis(np.stack(components, -1), -1, axis)
+from .decompositions import eigvalsh, svdvals
+from .products import matmul
+from .shapes import atleast_2d, expand_dims, moveaxis, swapaxes
+from .ufuncs import multiplied
 
 
 def _inexact(*values: Any) -> list[Any]:
@@ -123,6 +42,10 @@ def _square(a: Array, real: str = "") -> Any:
 def solve(a: Any, b: Any) -> Any:
     matrix, right = _inexact(a, b)
     raw = _square(matrix)
+    if not isinstance(raw, Pair) and is_caught(np.linalg.LinAlgError):
+        solution, is_singular = core.try_solve(raw, right.read())
+        require(~is_singular, np.linalg.LinAlgError("Singular matrix"))
+        return new_array(solution)
     if not isinstance(raw, Pair):
         return new_array(core.solve(raw, right.read()))
     return new_array(complexes.solve(raw, right.read()))
@@ -134,30 +57,31 @@ def inv(a: Any) -> Any:
     raw = _square(matrix)
     return (
         solve(matrix, RULES[np.eye](matrix.dims[-1], dtype=matrix.dtype))
-        if isinstance(raw, Pair)
+        if isinstance(raw, Pair) or is_caught(np.linalg.LinAlgError)
         else new_array(core.inv(raw))
     )
 
 
-@rule("scipy.linalg.solve_triangular")
-def solve_triangular(a: Any, b: Any, *, lower: bool = False, unit_diagonal: bool = False) -> Any:
-    known(lower, unit_diagonal)
+def triangular_solve(a: Any, b: Any, lower: bool, unit_diagonal: bool) -> Any:
     matrix, right = _inexact(a, b)
-    require(
-        elements(np.isfinite(matrix).all() & np.isfinite(right).all()),
-        ValueError("array must not contain infs or NaNs"),
-    )
-    return new_array(core.solve_triangular(_square(matrix, "solve_triangular"), right.read(), lower, unit_diagonal))
+    solution = new_array(core.solve_triangular(_square(matrix, "solve_triangular"), right.read(), lower, unit_diagonal))
+    return RULES[np.copy](solution, "F")
 
 
 @rule(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
     if upper:
-        return swapaxes(cholesky(swapaxes(a, -1, -2)), -1, -2)
-    return new_array(core.cholesky(_square(_inexact(a)[0], "cholesky")))
+        return swapaxes(cholesky(swapaxes(a, -1, -2)), -1, -2).copy()
+    raw = _square(_inexact(a)[0], "cholesky")
+    if is_caught(np.linalg.LinAlgError):
+        require(elements(eigvalsh(a) > 0), np.linalg.LinAlgError("Matrix is not positive definite"))
+    return new_array(core.cholesky(raw))
 
 
-rule(np.linalg.det)(lambda a: result(core.det(_square(_inexact(a)[0], "det"))))
+@rule(np.linalg.det)
+def det(a: Any) -> Any:
+    (matrix,) = _inexact(a)
+    return np.linalg.eigvals(matrix).prod(-1) if matrix.dtype.kind == "c" else result(core.det(_square(matrix)))
 
 
 @rule(np.linalg.slogdet)
@@ -180,8 +104,8 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     misses = atleast_2d((right - matrix @ solution).T)
     residuals = (misses * misses).sum(-1)
     is_given = (rank == matrix.dims[1]) & (matrix.dims[0] > matrix.dims[1])
-    singular_values = RULES[np.zeros](min(matrix.dims), matrix.dtype)
-    singular_values.cell.spoilt = "np.linalg.lstsq does not find the singular values when compiled; leave them unused"
+    singular_values = RULES[np.zeros](min(matrix.dims) if UNKNOWN not in matrix.dims else 0, matrix.dtype)
+    singular_values.cell.spoilt = "np.linalg.lstsq does not find the singular values when compiled; use svdvals"
     return solution, residuals[: is_given * residuals.dims[0]], rank.astype(np.int32), singular_values
 
 
@@ -213,8 +137,12 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return np.sqrt(squares.sum(axes, keepdims=keepdims))
     if len(axes) == 1 and not isinstance(ord, str):
         return _vector_norm(abs(array), ord, axes, keepdims)
-    if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):
-        refuse(f"the norm of order {ord!r} over {len(axes)} axes cannot be compiled; use 'fro', 1 or inf")
+    if len(axes) != 2 or ord not in (1, -1, 2, -2, "nuc", math.inf, -math.inf):
+        raise ValueError(f"Invalid norm order {ord!r} for {len(axes)} axes.")
+    if ord in (2, -2, "nuc"):
+        values = svdvals(moveaxis(array, axes, (-2, -1)))
+        size = values.sum(-1) if ord == "nuc" else values[..., 0 if ord == 2 else -1].copy()[()]
+        return expand_dims(size, axes) if keepdims else size
     sums = abs(array).sum(axes[abs(ord) != 1], keepdims=True)
     return (sums.max if ord > 0 else sums.min)(axes, keepdims=keepdims)
 
@@ -224,49 +152,4 @@ rule(np.linalg.vector_norm)(
 )
 
 
-@rule(np.einsum)
-def einsum(subscripts: Any, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str):
-        refuse("np.einsum can be compiled with its subscripts as a string only")
-    arrays = [as_array(value) for value in operands]
-    wanted = supported(dtype or np.result_type(*(array.dtype for array in arrays)))
-    raws = [cast(elements(array, wanted), INT if wanted == BOOL else computing(wanted)) for array in arrays]
-    # A product of complex numbers is a sum over every choice of their parts, each times a power of i.
-    terms: list[tuple[int, list[Any]]] = [(0, [])]
-    for array, raw in zip(arrays, raws, strict=True):
-        choices = [raw] if not isinstance(raw, Pair) else [raw.real, raw.imag][: 1 + (array.dtype.kind == "c")]
-        terms = [(turns + i, [*chosen, part]) for turns, chosen in terms for i, part in enumerate(choices)]
-    sums: dict[int, Any] = {}
-    for turns, chosen in terms:
-        term = core.einsum(subscripts, chosen)
-        term = -term if turns & 2 else term
-        sums[turns & 1] = sums[turns & 1] + term if turns & 1 in sums else term
-    value = result(cast(Pair(sums[0], sums[1]) if 1 in sums else sums[0], wanted))
-    if type(value) is Array:
-        value.laid_out(None)
-        labels, _, kept = subscripts.replace(" ", "").partition("->")
-        if len(arrays) == 1 and ("->" not in subscripts or set(labels) == set(kept)):  # nothing may be summed
-            value.cell.may_view(lambda source: np.einsum(subscripts, source), arrays[0])
-    return delivered(value, out)
-
-
-@rule(np.cov)
-def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
-    arrays = [as_array(value) for value in (m, y) if value is not None]
-    if any(len(array.dims) > 2 for array in arrays):
-        raise ValueError("m has more than 2 dimensions")
-    rows = [a.T if not rowvar and len(a.dims) == 2 else atleast_2d(a) for a in arrays]
-    data: Any = np.concatenate(rows, dtype=np.result_type(FLOAT, *(array.dtype for array in arrays)))
-    centred = data - data.mean(1, keepdims=True)
-    freedom = data.size_of(1) - (int(not bias) if ddof is None else ddof)
-    return (matmul(centred, _conjugate(centred).T) / np.maximum(freedom, 0)).squeeze()
-
-
-@rule(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
-    covariance = cov(x, y, rowvar)
-    if not covariance.dims:
-        return covariance / covariance
-    spread = np.sqrt(diagonal(covariance).real)
-    scaled = covariance / spread[:, None] / spread
-    return scaled if scaled.dtype.kind == "c" else np.clip(scaled, -1, 1)
+rule(np.linalg.matrix_norm)(lambda x, *, keepdims=False, ord="fro": norm(x, ord, (-2, -1), keepdims))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _native as core
+from .._control.calls import converted
 from .._control.loops import each
 from .._native import Tensor
 from .._trace import integers
@@ -106,11 +107,50 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Scal
     return weak(core.equal(x, y) | (core.isfinite(x) & core.isfinite(y) & (core.abs(x - y) <= room)), a, b)
 
 
-@rule(math.prod)
+@rule(math.prod, always=True)
 def _prod(items: Any, *, start: Any = 1) -> Any:
     state = List([start])
     each(items, lambda item: state.__setitem__(0, state[0] * item))
     return state[0]
+
+
+@rule(math.comb)
+@converted
+def _comb(n: Any, k: Any) -> Any:
+    n, k, total = operator.index(n), operator.index(k), 1
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    for i in range(1, min(k, n - k) + 1):
+        common = math.gcd(total, i)  # so that no step is larger than the result
+        total = total // common * ((n - i + 1) // (i // common))
+    return total if k <= n else 0
+
+
+@rule(math.perm, math.factorial)
+@converted
+def _perm(n: Any, k: Any = None) -> Any:
+    n, k = operator.index(n), operator.index(n if k is None else k)
+    if n < 0 or k < 0:
+        raise ValueError("the arguments must be non-negative integers")
+    return math.prod(range(n - k + 1, n + 1)) if k <= n else 0
+
+
+@rule(math.fsum, always=True)
+@converted
+def _fsum(items: Any) -> Any:
+    """What each addition rounds away is added up in turn, to three times the precision."""
+    high, middle, low = 0.0, 0.0, 0.0
+    for item in items:
+        high, lost = _two_sum(high, float(item))
+        middle, lost = _two_sum(middle, lost)
+        low += lost
+    return (high + middle) + low if math.isfinite(high) else high
+
+
+def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
 
 
 def _complex(name: str, has_pole_at_zero: bool = False) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._control.branches import truth
+from .._control.loops import collect
 from .._control.loops import each as for_each
-from .._control.runtime import collect
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import ATTRIBUTES, RULES, rule
@@ -35,7 +36,15 @@ def _part(value: Any, which: int) -> Any:
     return x
 
 
+def _strides(x: Any) -> tuple[Any, ...]:
+    shape = shape_of(x)
+    if type(x) is Array and not x.dense:
+        refuse("the strides can be compiled for a contiguous array only; take those of a .copy()")
+    return tuple(integers.product((x.dtype.itemsize, *shape[at + 1 :])) for at in range(len(shape)))
+
+
 ATTRIBUTES.update(
+    strides=_strides,
     shape=shape_of,
     ndim=lambda x: len(operand(x).dims),
     size=lambda x: integers.product(shape_of(x)),
@@ -52,6 +61,10 @@ rule(np.size)(lambda a, axis=None: as_array(a).size if axis is None else shape_o
 rule(np.isscalar)(lambda element: type(element) is Scalar)
 rule(np.iscomplexobj)(lambda x: operand(x).dtype.kind == "c")
 rule(np.isrealobj)(lambda x: operand(x).dtype.kind != "c")
+rule(np.iscomplex)(lambda x: np.imag(x) != 0)
+rule(np.isreal)(lambda x: np.imag(x) == 0)
+rule(method="is_integer")(lambda x: truth(np.isfinite(x) & (np.floor(x) == x)))
+rule(method="bit_count")(lambda x: to_int(np.bitwise_count(x)))
 rule(method="fill")(lambda a, value: a.__setitem__(..., value))
 
 
@@ -80,6 +93,14 @@ def item(a: Any, *index: Any) -> Any:
 @rule(method="tolist")
 def tolist(a: Any) -> Any:
     return collect(lambda add: for_each(a, lambda row: add(tolist(row)))) if a.dims else item(a)
+
+
+@rule(method="bit_length")
+def bit_length(x: Any) -> Any:
+    rest = abs(x)
+    for shift in (1, 2, 4, 8, 16, 32):
+        rest |= rest >> shift
+    return to_int(np.bitwise_count(rest))
 
 
 @rule(method="view")

@@ -70,6 +70,22 @@ def cbrt(x: Tensor) -> Tensor:
     return copysign(core.where(core.isfinite(better), better, root), x)
 
 
+def _halves(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Of 26 bits each, so that their products are exact."""
+    unit = core.pow(2, core.floor(core.log2(core.abs(x) + 1e-290)) - 24)
+    high = core.round(x / unit) * unit
+    return high, x - high
+
+
+def round_exactly(x: Tensor, scale: float) -> Tensor:
+    """As Python does, by the exact product. The rounded one misleads only where it is a tie."""
+    scaled, (a, b), (c, d) = x * scale, _halves(x), _halves(core.constant(np.float64(scale)))
+    error = ((a * c - scaled) + a * d + b * c) + b * d
+    is_tie = core.equal(scaled - core.floor(scaled), 0.5) & core.not_equal(error, 0)
+    whole = core.where(is_tie, core.floor(scaled) + core.astype(error > 0, FLOAT), core.round(scaled))
+    return core.where(core.abs(scaled) < 2.0**52, copysign(whole / scale, x), x)
+
+
 def _ldexp(x: Tensor, n: Tensor) -> Tensor:
     steps = core.minimum(core.maximum(core.astype(n, FLOAT), -2200), 2200)
     third, wide = core.trunc(steps / 3), core.astype(x, FLOAT)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,13 @@ from .._control.calls import converted
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import RULES, on_host, rule
-from .._trace.faults import require
-from .._trace.indexing import ALL, Subscript
+from .._trace.indexing import Subscript
 from .._trace.layouts import of_axes
 from .._trace.operands import as_array, axes_of, axis_of, elements, known, operand, shape_of
-from .._trace.raw import BOOL, FLOAT, UNKNOWN, DType, cast, each, real_dtype, supported
+from .._trace.raw import BOOL, UNKNOWN, DType, cast, each, supported
 from .._trace.values import Array, new_array, result
 from . import ufuncs
-from .shapes import along, expand_dims, flatten, moveaxis
+from .shapes import expand_dims, flatten, moveaxis
 from .ufuncs import computing, delivered
 
 NOTHING: Any = np._NoValue
@@ -113,6 +111,22 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, ou
     return delivered(totals, out)
 
 
+@converted
+def _segments(ufunc: np.ufunc, rows: Any, starts: Any, totals: Any) -> None:
+    for i, start in enumerate(starts):
+        if not 0 <= start < len(rows):
+            raise IndexError("an index is out of bounds in reduceat")
+        stop = starts[i + 1] if i + 1 < len(starts) else len(rows)
+        totals[i] = _fold(ufunc, rows[start + 1 : stop], rows[start].astype(totals.dtype))
+
+
+def reduceat(ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0) -> Any:
+    rows, starts = moveaxis(array, axis, 0), as_array(indices).astype(int)
+    totals = RULES[np.zeros]((starts.size_of(0), *shape_of(rows)[1:]), _total_type(ufunc, rows.dtype, None, None))
+    _segments(ufunc, rows, starts, totals)
+    return moveaxis(totals, 0, axis).copy()
+
+
 def outer(ufunc: np.ufunc, a: Any, b: Any, /, **options: Any) -> Any:
     left, right = as_array(a), as_array(b)
     return ufuncs.call_ufunc(ufunc, left[(..., *[None] * len(right.dims))], right, **options)
@@ -140,7 +154,7 @@ def at(ufunc: np.ufunc, a: Array, indices: Any, b: Any = None, /) -> None:
 
 
 for _ufunc in ufuncs.ALL:
-    for _method in (reduce, accumulate, outer, at) if _ufunc.nin == 2 else (at,):
+    for _method in (reduce, accumulate, reduceat, outer, at) if _ufunc.nin == 2 else (at,):
         RULES[getattr(_ufunc, _method.__name__)] = functools.partial(_method, _ufunc)
 
 
@@ -172,70 +186,6 @@ rule(np.ptp)(
 rule(np.count_nonzero)(lambda a, axis=None, *, keepdims=False: total(as_array(a).astype(bool), axis, keepdims=keepdims))
 
 
-def _count(a: Any, axis: Any, keepdims: Any, where: Any) -> Any:
-    shape = shape_of(a)
-    if where is not True:
-        return total(np.broadcast_to(as_array(where), shape), axis, keepdims=keepdims)
-    return integers.product(shape[at] for at in axes_of(axis, len(shape)))
-
-
-def _divided(value: Any, count: Any, dtype: DType) -> Any:
-    return np.divide(
-        value, result(elements(count, real_dtype(value.dtype if value.dtype.kind in "fc" else FLOAT)))
-    ).astype(dtype)
-
-
-@rule(np.mean, method="mean")
-def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
-) -> Any:
-    own = operand(a).dtype
-    wanted = supported(dtype or (own if own.kind in "fc" else FLOAT))
-    summed = total(a, axis, computing(wanted), keepdims=keepdims, where=where)
-    return delivered(_divided(summed, _count(a, axis, keepdims, where), wanted), out)
-
-
-@rule(np.var, method="var")
-def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-    *,
-    where: Any = True,
-) -> Any:
-    distance = operand(a) - mean(a, axis, dtype, keepdims=True, where=where)
-    squares = (
-        distance.real * distance.real + distance.imag * distance.imag
-        if distance.dtype.kind == "c"
-        else distance * distance
-    )
-    summed = total(squares, axis, dtype, keepdims=keepdims, where=where)
-    return delivered(_divided(summed, np.maximum(_count(a, axis, keepdims, where) - ddof, 0), summed.dtype), out)
-
-
-@rule(np.std, method="std")
-def std(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, *args: Any, **options: Any) -> Any:
-    return delivered(np.sqrt(var(a, axis, dtype, None, *args, **options)), out)
-
-
-@rule(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
-    if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    values, scale = as_array(a), as_array(weights)
-    if scale.dims != values.dims:
-        if axis is None or len(scale.dims) != 1:
-            raise TypeError("Axis must be specified when shapes of a and weights differ.")
-        scale = scale[(ALL, *[None] * (len(values.dims) - 1 - axis_of(axis, len(values.dims))))]
-    dtype = np.result_type(values.dtype, scale.dtype, *([] if values.dtype.kind in "fc" else [FLOAT]))
-    weight = total(np.broadcast_to(scale, shape_of(values)), axis, dtype, keepdims=keepdims)
-    require(elements(weight, BOOL), ZeroDivisionError("Weights sum to zero, can't be normalized"))
-    return total(np.multiply(values, scale, dtype=dtype), axis, keepdims=keepdims) / weight
-
-
 def _position_of(primitive: Any) -> Any:
     def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
         array = flatten(a) if axis is None else as_array(a)
@@ -255,109 +205,3 @@ def _position_of(primitive: Any) -> Any:
 
 rule(np.argmin, method="argmin")(_position_of(core.argmin))
 rule(np.argmax, method="argmax")(_position_of(core.argmax))
-
-
-def _ignoring_nan(function: Any, neutral: float) -> Any:
-    def apply(a: Any, *args: Any, **options: Any) -> Any:
-        a = as_array(a)
-        return RULES[function](np.where(np.isnan(a), neutral, a) if a.dtype.kind in "fc" else a, *args, **options)
-
-    return apply
-
-
-def _nan_extreme(function: Any, neutral: float) -> Any:
-    def apply(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        found = _ignoring_nan(function, neutral)(a, axis, keepdims=keepdims)
-        is_empty = np.all(np.isnan(as_array(a)), axis, keepdims=keepdims)
-        if function in (np.argmin, np.argmax):
-            require(~elements(is_empty), ValueError("All-NaN slice encountered"))
-        return np.where(is_empty, math.nan, found)[()] if found.dtype.kind == "f" else found
-
-    return apply
-
-
-for _name, _neutral in {"sum": 0, "prod": 1, "cumsum": 0, "cumprod": 1}.items():
-    RULES[getattr(np, f"nan{_name}")] = _ignoring_nan(getattr(np, _name), _neutral)
-for _name in ("min", "max", "argmin", "argmax"):
-    RULES[getattr(np, f"nan{_name}")] = _nan_extreme(getattr(np, _name), math.inf if "min" in _name else -math.inf)
-rule(np.nanmean)(lambda a, *args, **options: mean(a, *args, **options, where=~np.isnan(as_array(a))))
-
-
-@rule(np.nanvar)
-def nanvar(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    if as_array(a).dtype.kind not in "fc":
-        return var(a, axis, dtype, ddof=ddof, keepdims=keepdims)
-    present = ~np.isnan(as_array(a))
-    spread = var(a, axis, dtype, ddof=ddof, keepdims=keepdims, where=present)
-    return np.where(_count(a, axis, keepdims, present) > ddof, spread, math.nan)[()]
-
-
-rule(np.nanstd)(lambda *args, **options: np.sqrt(nanvar(*args, **options)))
-
-
-@rule(np.diff)
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = NOTHING, append: Any = NOTHING) -> Any:
-    known(n)
-    array: Any = as_array(a)
-    at, shape = axis_of(axis, len(array.dims)), shape_of(array)
-    if n < 0:
-        raise ValueError(f"order must be non-negative but got {n}")
-    pieces = [as_array(piece) for piece in (prepend, array, append) if piece is not NOTHING]
-    if n and len(pieces) > 1:
-        array = np.concatenate(
-            [p if p.dims else np.broadcast_to(p, (*shape[:at], 1, *shape[at + 1 :])) for p in pieces], at
-        )
-    for _ in range(n):
-        array = (np.not_equal if array.dtype == BOOL else np.subtract)(
-            array[along(at, slice(1, None))], array[along(at, slice(-1))]
-        )
-    return array
-
-
-@rule(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    heights = moveaxis(y, axis, -1)
-    widths = dx if x is None else diff(x if len(as_array(x).dims) == 1 else moveaxis(x, axis, -1))
-    return total(widths * (heights[..., 1:] + heights[..., :-1]) / 2.0, -1)
-
-
-@rule(np.gradient)
-def gradient(f: Any, *spacing: Any, axis: Any = None) -> Any:
-    array = as_array(f) if as_array(f).dtype.kind in "fc" else as_array(f).astype(float)
-    axes = axes_of(axis, len(array.dims))
-    if any(operand(step).dims for step in spacing):
-        refuse("np.gradient can be compiled for even spacing only; give the step as a number")
-    slopes = []
-    for at, step in zip(axes, spacing * len(axes) if len(spacing) == 1 else spacing or [1.0] * len(axes), strict=True):
-        v = moveaxis(array, at, 0)
-        if int(v.size_of(0)) < 2:
-            raise ValueError("Shape of array too small to calculate a numerical gradient")
-        pieces = [(v[1:2] - v[:1]) / step, (v[2:] - v[:-2]) / (2.0 * step), (v[-1:] - v[-2:-1]) / step]
-        slopes.append(moveaxis(np.concatenate(pieces), 0, at).astype(array.dtype))
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
-
-
-def _shifted(x: Any, axis: Any) -> tuple[Any, Any]:
-    """Less its largest element, so that no exponential overflows."""
-    values = as_array(x) if as_array(x).dtype.kind == "f" else as_array(x).astype(float)
-    top = np.max(values, axis, keepdims=True)
-    top = np.where(np.isfinite(top), top, 0)
-    return values - top, top
-
-
-@rule("scipy.special.logsumexp")
-def logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    shifted, top = _shifted(a, axis)
-    return np.log(np.exp(shifted).sum(axis, keepdims=keepdims)) + (top if keepdims else top.squeeze(axis))
-
-
-@rule("scipy.special.softmax")
-def softmax(x: Any, axis: Any = None) -> Any:
-    weights = np.exp(_shifted(x, axis)[0])
-    return weights / weights.sum(axis, keepdims=True)
-
-
-@rule("scipy.special.log_softmax")
-def log_softmax(x: Any, axis: Any = None) -> Any:
-    shifted = _shifted(x, axis)[0]
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))

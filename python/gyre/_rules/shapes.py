@@ -1,29 +1,26 @@
-"""Functions that move elements. Each gives a view where NumPy does."""
+"""Other shapes of the same elements. Each function gives a view where NumPy does."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from .. import _native as core
 from .._errors import refuse
 from .._native import Tensor
 from .._trace import integers
-from .._trace.containers import new_list
-from .._trace.dispatch import RULES, Traced, on_host, rule
+from .._trace.dispatch import RULES, on_host, rule
 from .._trace.indexing import ALL, transposed
 from .._trace.layouts import row_major
-from .._trace.operands import as_array, axes_of, axis_of, broadcast, elements, known, operand, shape_of, sizes
-from .._trace.raw import INT, UNKNOWN, Pair, each, parts, supported
+from .._trace.operands import as_array, axes_of, axis_of, broadcast, elements, known, shape_of, sizes
+from .._trace.raw import INT, UNKNOWN, each, parts
 from .._trace.values import Array, Scalar, new_array
-from .._trace.views import Moved, Reshape, graph_int
-from .creation import arange, result_type, zeros
-from .ufuncs import delivered
+from .._trace.views import Moved, Reshape
+from .creation import arange
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -33,6 +30,11 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
 def _only_c_order(order: Any) -> None:
     if order not in ("C", None):
         refuse(f"order={order!r} cannot be compiled; transpose the array instead")
+
+
+def _is_turned(array: Array) -> bool:
+    """Whether its axes are surely out of order, so that NumPy must copy it to make it flat."""
+    return array.layout is not None and not array.ordered and UNKNOWN not in array.dims
 
 
 @rule(np.reshape)
@@ -56,8 +58,9 @@ def reshape(a: Any, /, shape: Any, order: str = "C") -> Any:
     if array.dense or len(array.dims) == 1:
         return array.view((*array.steps, step), dims, row_major(len(dims)), array.dense)
     copy = new_array(each(step.read, array.read()))
-    copy.cell.may_view(np.reshape, array, step.shape)
-    copy.dense = False
+    if not _is_turned(array) or sum(size != 1 for size in dims) > 1:
+        copy.cell.may_view(np.reshape, array, step.shape)
+        copy.dense = False
     return copy
 
 
@@ -70,7 +73,8 @@ def ravel(a: Any, order: str = "C") -> Any:
     if array.dense or order == "F":
         return reshape(array, -1, order) if order != "F" else ravel(array.T)
     copy = flatten(array, order)
-    copy.cell.may_view(np.ravel, array)
+    if not _is_turned(array):
+        copy.cell.may_view(np.ravel, array)
     return copy
 
 
@@ -217,145 +221,26 @@ def _windows(x: Any, window_shape: Any, axis: Any = None) -> Array:
     return _read_only(array, read, (sliding_window_view, widths, axes))
 
 
-@rule(np.concatenate, np.concat)
-def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
-    if isinstance(arrays, Traced) and axis == 0:
-        whole = as_array(arrays)
-        return delivered(
-            new_array(elements(reshape(whole, (-1, *shape_of(whole)[2:])), dtype and supported(dtype))), out
-        )
-    pieces = [flatten(piece) if axis is None else as_array(piece) for piece in arrays]
-    if not pieces or not all(piece.dims for piece in pieces):
-        raise ValueError("need at least one array to concatenate, and none that is zero-dimensional")
-    wanted, at = supported(dtype or result_type(*pieces)), axis_of(axis or 0, len(pieces[0].dims))
-    columns = [core.concatenate(c, at) for c in zip(*(parts(elements(p, wanted)) for p in pieces), strict=True)]
-    return delivered(new_array(Pair(*columns) if wanted.kind == "c" else columns[0], *pieces), out)
+@rule(as_strided)
+def _strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> Array:
+    array = as_array(x)
+    known(shape, strides)
+    steps = [stride // array.dtype.itemsize for stride in strides]
+    last = sum(step * (size - 1) for step, size in zip(steps, shape, strict=True))
+    if not array.dense or min(steps) < 0 or last >= array.size or any(s % array.dtype.itemsize for s in strides):
+        refuse("as_strided can be compiled within a contiguous array only; use sliding_window_view")
+
+    def read(flat: Tensor) -> Tensor:
+        lines = (core.reshape(core.arange(n, INT), [n] + [1] * (len(shape) - 1 - at)) for at, n in enumerate(shape))
+        return core.take(flat, functools.reduce(Tensor.__add__, map(Tensor.__mul__, lines, steps)), 0)
+
+    view = _read_only(reshape(array, -1), read, (as_strided, tuple(shape), tuple(strides)))
+    view.writeable = array.writeable and writeable
+    return view
 
 
-@rule(np.stack)
-def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None) -> Any:
-    if isinstance(arrays, Traced):
-        return delivered(new_array(elements(moveaxis(arrays, 0, axis), dtype and supported(dtype))), out)
-    pieces = [as_array(piece) for piece in arrays]
-    if len({len(piece.dims) for piece in pieces}) > 1:
-        raise ValueError("all input arrays must have the same shape")
-    return concatenate([expand_dims(piece, axis) for piece in pieces], axis, out, dtype=dtype)
-
-
-@rule(np.vstack)
-def vstack(tup: Any, *, dtype: Any = None) -> Any:
-    if isinstance(tup, Traced):
-        whole = as_array(tup)
-        return concatenate(whole[(ALL, *[None] * (3 - len(whole.dims)))], dtype=dtype)
-    return concatenate([atleast_2d(piece) for piece in tup], dtype=dtype)
-
-
-@rule(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None) -> Any:
-    pieces = [atleast_1d(piece) for piece in tup]
-    return concatenate(pieces, int(bool(pieces) and len(pieces[0].dims) > 1), dtype=dtype)
-
-
-rule(np.dstack)(lambda tup: concatenate([atleast_3d(piece) for piece in tup], 2))
-rule(np.column_stack)(
-    lambda tup: concatenate([a if len(a.dims) > 1 else atleast_2d(a).T for a in map(as_array, tup)], 1)
-)
-rule(np.append)(lambda arr, values, axis=None: concatenate([arr, values], axis))
-
-
-@rule(np.array_split)
-def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    array = as_array(ary)
-    at, cuts = axis_of(axis, len(array.dims)), indices_or_sections
-    if integers.is_integer(cuts):
-        count, size = int(cuts), array.size_of(at)
-        if count <= 0:
-            raise ValueError("number sections must be larger than 0.")
-        cuts = [i * (size // count) + integers.minimum(i, size % count) for i in range(1, count)]
-    return new_list(array[along(at, slice(*ends))] for ends in itertools.pairwise([None, *cuts, None]))
-
-
-@rule(np.split)
-def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    if integers.is_integer(indices_or_sections) and int(shape_of(ary)[axis]) % int(indices_or_sections):
-        raise ValueError("array split does not result in an equal division")
-    return array_split(ary, indices_or_sections, axis)
-
-
-rule(np.vsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
-rule(np.hsplit)(lambda ary, indices_or_sections: split(ary, indices_or_sections, int(len(as_array(ary).dims) > 1)))
-
-
-@rule(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None) -> Any:
-    array = as_array(a)
-    if axis is None:
-        return new_array(each(core.reshape_like, roll(flatten(array), shift, 0).read(), array.read()))
-    shifts, axes = (list(x) if isinstance(x, tuple | list) else [x] for x in (shift, axis))
-    count, raw = max(len(shifts), len(axes)), array.read()
-    for by, at in zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True):
-        raw = each(core.roll, raw, graph_int(integers.as_int(by)), axis_of(at, len(array.dims)))
-    return new_array(raw, array)
-
-
-@rule(np.tile)
-def tile(A: Any, reps: Any) -> Array:
-    counts = sizes(reps, unrolls=True)
-    shape = (1,) * (len(counts) - len(as_array(A).dims)) + shape_of(A)
-    counts = (1,) * (len(shape) - len(counts)) + counts
-    raw = elements(A)
-    for at in reversed(range(len(shape))):
-        before, after = [graph_int(size) for size in shape[:at]], [graph_int(size) for size in shape[at:]]
-        spread = each(
-            core.broadcast_to, each(core.reshape, raw, [*before, 1, *after]), [*before, graph_int(counts[at]), *after]
-        )
-        shape = (*shape[:at], integers.multiply(shape[at], counts[at]), *shape[at + 1 :])
-        raw = each(core.reshape, spread, [graph_int(size) for size in shape])
-    return new_array(raw)
-
-
-@rule(np.repeat, method="repeat")
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    array = flatten(a) if axis is None else as_array(a)
-    at, shape = axis_of(axis or 0, len(array.dims)), shape_of(array)
-    if not integers.is_integer(repeats):
-        ends: Any = np.cumsum(broadcast_to(repeats, shape[at]))
-        return np.take(
-            array,
-            np.searchsorted(
-                ends, arange(as_array(repeats).sum() if operand(repeats).dims != (1,) else ends[-1]), "right"
-            ),
-            at,
-        )
-    (count,) = sizes(repeats, unrolls=True)
-    spread = broadcast(expand_dims(array, at + 1).read(), (*shape[: at + 1], count, *shape[at + 1 :]))
-    merged = (*shape[:at], integers.multiply(shape[at], count), *shape[at + 1 :])
-    return new_array(each(core.reshape, spread, [graph_int(size) for size in merged]))
-
-
-@rule(np.pad)
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    known(pad_width, mode)
-    padded = as_array(array)
-    rank = len(padded.dims)
-    widths = on_host(np.broadcast_to, pad_width, (rank, 2)).tolist()
-    if min(map(min, widths), default=0) < 0:
-        raise ValueError("index can't contain negative values")
-    if mode == "constant" and not operand(constant_values).dims:
-        fill = elements(constant_values, padded.dtype)
-        return new_array(each(core.pad, padded.read(), widths, fill), padded)
-    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
-        refuse(f"np.pad cannot be compiled in mode {mode!r}; use constant, edge, wrap, reflect or symmetric")
-    for at, (before, after) in enumerate(widths):
-        if mode == "constant":
-            fills, shape = broadcast_to(constant_values, (rank, 2))[at], shape_of(padded)
-            sides = [
-                zeros((*shape[:at], n, *shape[at + 1 :]), padded.dtype) + fill.astype(padded.dtype)
-                for n, fill in zip((before, after), fills, strict=True)
-            ]
-            padded = concatenate([sides[0], padded, sides[1]], at)
-        else:
-            positions = on_host(np.pad, np.arange(int(padded.size_of(at))), (before, after), mode)
-            sides = [np.take(padded, part, at) for part in (positions[:before], positions[len(positions) - after :])]
-            padded = concatenate([sides[0], padded, sides[1]], at)
-    return padded
+rule(np.diagflat)(lambda v, k=0: diag(flatten(v), k))
+rule(np.linalg.diagonal)(lambda x, *, offset=0: diagonal(x, offset, -2, -1))
+rule(np.triu_indices_from)(lambda arr, k=0: tuple(map(as_array, np.triu_indices(arr.dims[0], k, arr.dims[1]))))
+rule(np.tril_indices_from)(lambda arr, k=0: tuple(map(as_array, np.tril_indices(arr.dims[0], k, arr.dims[1]))))
+rule(np.diag_indices_from)(lambda arr: (arange(arr.size_of(0)),) * len(arr.dims))

@@ -72,6 +72,22 @@ def erfc(x: Tensor) -> Tensor:
     return core.where(x > 2, core.where(x > 30, 0, tail), 1 - core.erf(x))
 
 
+def ndtri(p: Tensor) -> Tensor:
+    """By Newton's steps on the logarithm of the nearer tail, which is concave, so they converge from any start."""
+    tail = core.minimum(p, 1 - p)
+    depth = core.sqrt(-2 * core.log(tail))
+    z = core.maximum(depth - core.log(1 + 2.5 * depth) / depth, 0)
+    for _ in range(5):
+        rest = erfc(z * math.sqrt(0.5)) / 2
+        z = z + core.log(rest / tail) * rest * math.sqrt(2 * math.pi) * core.exp(core.minimum(z * z / 2, 709))
+    z = core.where(core.equal(tail, 0), math.inf, core.where(core.equal(tail, 0.5), 0, z))
+    return core.where(p < 0.5, -z, z)
+
+
+def _log_beta(a: Tensor, b: Tensor) -> Tensor:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
 def _times_log(log: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
     return lambda x, y: core.where(core.equal(x, 0) & ~core.isnan(y), 0, x * log(y))
 
@@ -84,6 +100,8 @@ FORMULAS: Formulas = {
     "erf": core.erf,
     "erfc": _wide(erfc),
     "ndtr": _wide(lambda x: erfc(x * -math.sqrt(0.5)) / 2),
+    "ndtri": _wide(ndtri),
+    "betaln": _wide(_log_beta),
     "expit": core.sigmoid,
     "log_expit": lambda x: core.minimum(x, 0) - core.log1p(core.exp(-core.abs(x))),
     "logit": _wide(

@@ -10,13 +10,15 @@ from .._errors import refuse
 from .dispatch import RULES, Traced, on_host
 from .state import SHORT, current
 
-FOREIGN = "a jitted function cannot change a list, dict or object from outside it; return a new one, or use an array"
+FOREIGN = (
+    "a jitted function cannot change a list, dict, class or module from outside it; return a new one, or use an array"
+)
 
 
 class Container:
     __slots__ = ()
     _gyre_depth: int
-    _gyre_fixed: str  # why it must not change
+    _gyre_fixed: Any  # why it must not change, or a function that raises if it would
 
 
 def contents(container: Any) -> Any:
@@ -36,9 +38,13 @@ def refill(container: Any, new_contents: Any) -> None:
 
 
 def will_change(container: Container) -> None:
+    if callable(container._gyre_fixed):
+        container._gyre_fixed()
     if container._gyre_fixed:
         refuse(container._gyre_fixed)
     trace = current()
+    if trace.attempt:
+        trace.attempt.has_changed = True
     if container._gyre_depth < trace.depth and id(container) not in trace.scopes[-1].changed:
         trace.scopes[-1].changed[id(container)] = (container, contents(container))
 
@@ -47,7 +53,12 @@ def _watched(method: Callable[..., Any], resizes: bool = False) -> Callable[...,
     def change(self: Any, *args: Any, **kwargs: Any) -> Any:
         will_change(self)
         if resizes:
-            self.will_resize(args if method is list.append else args[0] if method is list.extend else ())
+            added = args[-1:] if method in (list.append, list.insert) else args[0] if method is list.extend else ()
+            if method in RULES and args and isinstance(args[0], Traced):  # only the run knows where
+                RULES[List](self, added)
+            self.will_resize(added)
+        elif type(self) is Dict and method in (dict.__setitem__, dict.setdefault):
+            RULES[Dict](self, args[0])
         return on_host(method, self, *args, **kwargs)
 
     return change
@@ -64,7 +75,7 @@ def _copied(method: Callable[..., Any]) -> Callable[..., Any]:
 class List(list[Any], Container):
     __slots__ = ("_gyre_depth", "_gyre_fixed", "site")
 
-    def __init__(self, items: Iterable[Any] = (), fixed: str = "") -> None:
+    def __init__(self, items: Iterable[Any] = (), fixed: Any = "") -> None:
         super().__init__(items)
         self._gyre_depth, self._gyre_fixed = current().depth, fixed
         self.site: Any = ()
@@ -86,11 +97,16 @@ class List(list[Any], Container):
         if isinstance(index, Traced):
             RULES[List](self, [value])
         elif isinstance(index, slice):
+            if isinstance(value, Traced) or any(isinstance(end, Traced) for end in (index.start, index.stop)):
+                RULES[List](self, ())
             self.will_resize(value := list(value))
         on_host(list.__setitem__, self, index, value)
 
     def extend(self, items: Iterable[Any]) -> None:
-        _watched(list.extend, resizes=True)(self, list(items))
+        if isinstance(items, Traced):
+            RULES[list.extend](self, items)
+        else:
+            _watched(list.extend, resizes=True)(self, list(items))
 
     def __iadd__(self, items: Iterable[Any]) -> Any:  # type: ignore[misc]
         self.extend(items)
@@ -108,13 +124,23 @@ class List(list[Any], Container):
         _watched(getattr(list, name), resizes=True)
         for name in ("append", "insert", "pop", "remove", "clear", "__delitem__", "__imul__")
     )
-    sort, reverse, copy = _watched(list.sort), _watched(list.reverse), _copied(list.copy)
+    reverse, copy = _watched(list.reverse), _copied(list.copy)
+
+    def index(self, *args: Any) -> Any:
+        return RULES[list.index](self, *args)
+
+    def count(self, item: Any) -> Any:
+        return RULES[list.count](self, item)
+
+    def sort(self, **options: Any) -> None:  # type: ignore[override]
+        RULES[list.sort](self, **options)
 
 
 class Dict(dict[Any, Any], Container):
-    __slots__ = ("_gyre_depth", "_gyre_fixed")
+    __slots__ = ("_gyre_depth", "_gyre_fixed", "site")
 
-    def __init__(self, items: Any = (), fixed: str = "") -> None:
+    def __init__(self, items: Any = (), fixed: Any = "") -> None:
+        self.site: Any = ()
         on_host(dict.update, self, items)
         self._gyre_depth, self._gyre_fixed = current().depth, fixed
 
@@ -124,6 +150,9 @@ class Dict(dict[Any, Any], Container):
     )
     copy, __or__ = _copied(dict.copy), _copied(dict.__or__)
 
+    def get(self, key: Any, default: Any = None) -> Any:
+        return RULES[dict.get](self, key, default)
+
 
 def new_list(items: Iterable[Any]) -> Any:
     """The list that the user's code makes here."""
@@ -132,6 +161,17 @@ def new_list(items: Iterable[Any]) -> Any:
     if site in trace.plan.grown:
         return RULES[new_list](site, items)
     made = List(items)
+    made.site = site
+    return made
+
+
+def new_dict(items: Any) -> Any:
+    """The dict that the user's code makes here."""
+    trace = current()
+    site = trace.site()
+    if site in trace.plan.tables:
+        return RULES[new_dict](items)
+    made = Dict(items)
     made.site = site
     return made
 

@@ -13,6 +13,7 @@ import numpy as np
 from .. import _native as core
 from .._errors import PACKAGE, Line, TraceError, line_of, user_line
 from .._native import Tensor
+from .attempts import UNCAUGHT, is_caught
 from .state import current
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -59,7 +60,10 @@ def _user_lines(frames: list[tuple[Any, int]]) -> tuple[Line, ...]:
 
 def require(holds: Tensor, error: BaseException | None) -> None:
     """Makes the program raise the error unless the condition holds everywhere. A saved model cannot, and goes on."""
-    if not current().inputs.is_saved:
+    if error and is_caught(type(error)) and (passes := current().attempt.outcome_of(holds)) is not None:
+        if not passes:
+            raise error
+    elif not current().inputs.is_saved:
         _check(holds, error)
 
 
@@ -69,8 +73,10 @@ def fail(error: BaseException | None) -> None:
 
 
 def _check(holds: Tensor, error: BaseException | None) -> None:
-    trace = current()
-    trace.faults.append(Fault(error, _lines(error)))
+    trace, lines = current(), _lines(error)
+    if error and is_caught(type(error)):
+        error = (lines or [user_line()])[-1].refusal(UNCAUGHT)
+    trace.faults.append(Fault(error, lines))
     core.check(holds, f"[{len(trace.faults) - 1}] {type(error).__name__ if error else 'raise'}")
     if error:
         error.__traceback__ = None
@@ -83,8 +89,12 @@ def require_compilable(holds: Tensor, problem: str) -> None:
 
 def defer(error: BaseException) -> None:
     """Turns what was raised while tracing a path into what the program raises if it takes that path."""
-    if isinstance(error, Unreachable):
-        return
+    if not isinstance(error, Unreachable):
+        fail(as_users(error))
+
+
+def as_users(error: BaseException) -> BaseException:
+    """What plain Python would have raised. Raises a refusal if the error is Gyre's own."""
     last = _frames(error)[-1]
     code = last.tb_frame.f_code
     is_gap = (
@@ -100,7 +110,7 @@ def defer(error: BaseException) -> None:
     if type(error) is NameError and "free variable" in str(error):  # locals are free in the bodies of loops
         local = UnboundLocalError(f"cannot access local variable '{error.name}' where it has no value")
         error = local.with_traceback(error.__traceback__)
-    fail(error)
+    return error
 
 
 def _with_lines(error: BaseException, lines: tuple[Line, ...]) -> BaseException:
@@ -123,7 +133,7 @@ def number_of(error: Exception) -> int | None:
     return int(numbered[1]) if numbered else None
 
 
-def explain(error: Exception, faults: list[Fault], last_message: Any) -> BaseException:
+def explain(error: Exception, faults: list[Fault], caught: set[Any], last_message: Any) -> BaseException:
     """The Python exception for an error of the compiled program, with the user's line in its traceback."""
     text = str(error)
     if (number := number_of(error)) is not None:
@@ -141,4 +151,5 @@ def explain(error: Exception, faults: list[Fault], last_message: Any) -> BaseExc
     message = text[: place.start()].partition(": ")[2]
     if kind is ZeroDivisionError:
         message = "integer division or modulo by zero"
-    return _with_lines(kind(message), (Line(place[1], int(place[2])),))
+    line = Line(place[1], int(place[2]))
+    return _with_lines(line.refusal(UNCAUGHT) if issubclass(kind, tuple(caught)) else kind(message), (line,))

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from . import integers, layouts
+from .attempts import is_caught
 from .dispatch import rule
 from .faults import require
 from .integers import as_int, bounds, is_integer
@@ -116,8 +117,9 @@ def basic_view(array: Array, key: Sequence[Any]) -> Array:
             picks[source] = Run(start, length, step)
         else:
             dense &= is_first or array.dims[axis] == 1
-            size = array.size_of(axis) if outer is not None or not isinstance(index, Scalar) else 0
-            position = _position(index, size, axis, checks=outer is not None)
+            checks = outer is not None or is_caught(IndexError)
+            size = array.size_of(axis) if checks or not isinstance(index, Scalar) else 0
+            position = _position(index, size, axis, checks)
             picks[source] = integers.add(outer.start, integers.multiply(position, outer.step)) if outer else position
     layout = layouts.row_major(len(dims)) if array.ordered else layouts.of_axes(array.layout, sources)
     return _with_window(array, steps, Window(tuple(picks), tuple(axes)), dims, layout, dense)

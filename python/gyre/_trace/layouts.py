@@ -40,11 +40,12 @@ def of_result(rank: int, operands: Iterable[Any]) -> Layout:
         return row_major(rank)
     if any(len(each.dims) > rank or (each.layout is None and not each.ordered) for each in operands):
         return None
-    models = [_model_of(operand, rank) for operand in operands]
+    models = [model_of(operand, rank) for operand in operands]
     return of_strides(np.nditer([*models, None]).operands[-1])
 
 
-def _model_of(array: Any, rank: int) -> Any:
+def model_of(array: Any, rank: int) -> Any:
+    """A tiny array on the host with the same layout, of which NumPy itself can be asked."""
     layout = array.layout or row_major(len(array.dims))
-    model = np.empty([1 if array.dims[axis] == 1 else 2 for axis in layout]).transpose(np.argsort(layout))
+    model = np.zeros([1 if array.dims[axis] == 1 else 2 for axis in layout]).transpose(np.argsort(layout))
     return model[(None,) * (rank - model.ndim) + (...,)]

@@ -13,7 +13,7 @@ from typing import Any
 from .._errors import refuse
 from .containers import FOREIGN, Container, will_change
 from .dispatch import BINARY, COMPARISONS, RULES, Traced, bound
-from .state import current
+from .state import Restart, current
 
 MISSING: Any = type("Missing", (), {})()
 
@@ -32,7 +32,7 @@ class Object(Traced, Container):
     __array_ufunc__ = None
 
     def __init__(self, leaf: int, cls: type, is_own: bool = False) -> None:
-        values = (current().depth, "" if is_own else FOREIGN, leaf, cls, is_own)
+        values = (current().depth if is_own else 0, "", leaf, cls, is_own)
         for name, value in zip(Object.__slots__, values, strict=False):
             object.__setattr__(self, name, value)
 
@@ -48,9 +48,13 @@ class Object(Traced, Container):
         on_class = getattr(self._gyre_class, name, None)
         if isinstance(on_class, property):
             call(read(read(self, name), "fset"), self, value)
-        elif self._gyre_is_own or attribute(self, name) is not value:  # as after `self.array += 1`
-            if self._gyre_is_own and any("__setattr__" in vars(cls) for cls in self._gyre_class.__mro__[:-1]):
+        elif (
+            self._gyre_is_own or name in vars(self) or attribute(self, name) is not value
+        ):  # as after `self.array += 1`
+            if any("__setattr__" in vars(cls) for cls in self._gyre_class.__mro__[:-1]):
                 refuse("this class has a __setattr__ of its own, or is frozen; make a new object instead")
+            if not self._gyre_is_own:
+                _will_assign(self, name, value)
             will_change(self)
             self.__dict__[name] = value
 
@@ -62,6 +66,18 @@ class Object(Traced, Container):
 
     def __repr__(self) -> str:
         return f"<traced {self._gyre_class.__name__}>"
+
+
+def _will_assign(owner: Object, name: str, value: Any) -> None:
+    """An attribute that is set on an object from outside is a variable of the trace, and is written back at the end."""
+    trace = current()
+    if isinstance(original(owner), type | ModuleType | FunctionType):
+        refuse(FOREIGN)
+    if name not in (names := trace.plan.assigned.setdefault(owner._gyre_leaf, {})):
+        names[name] = None
+        raise Restart
+    if trace.is_ordered:  # so that it outlasts a fault
+        RULES[object.__setattr__](owner, name, value)
 
 
 def original(value: Any) -> Any:

@@ -25,6 +25,7 @@ Origins = frozenset[int | Site] | None
 
 MAX_UNROLLED_TRIPS = 1000
 SHORT = 32  # so many trips are unrolled, and so many numbers of a list passed one by one, without more ado
+_RULES = PACKAGE + "_rules"  # one rule may make several lists and loops
 
 
 class Restart(BaseException):
@@ -43,7 +44,10 @@ class Plan:
         self.carried: dict[Site, dict[str, Any]] = {}  # a head start on the forms of each loop's variables
         self.leaders: set[Site] = set()  # see Cell
         self.grown: dict[Site, Any] = {}  # the form of the elements of each list that lives at run time
+        self.ungrown: set[Site] = set()  # lists that cannot
+        self.tables: set[Site] = set()  # dicts that live at run time
         self.shrunk: set[Site] = set()
+        self.assigned: dict[int, dict[str, None]] = {}  # the attributes that are set on each object from outside
         self.locates = False  # whether arrays carry their addresses
 
 
@@ -68,6 +72,9 @@ class Trace:
         self.faults: list[Any] = []
         self.messages: list[Any] = []
         self.cells_made = 0
+        self.attempt: Any = None  # the innermost statement under a try
+        self.caught: set[Any] = set()  # the classes of all handlers
+        self.handler = 0
         self.live_writes = object()  # replaced at each write to a LiveCell
 
     @property
@@ -78,7 +85,8 @@ class Trace:
         path: list[Hashable] = [self.trips]
         frame: Any = sys._getframe(1)
         while frame.f_code.co_name != "_run_traced":
-            if "_gyre_" in frame.f_globals or not frame.f_code.co_filename.startswith(PACKAGE):
+            file = frame.f_code.co_filename
+            if "_gyre_" in frame.f_globals or not file.startswith(PACKAGE) or file.startswith(_RULES):
                 path += (id(frame.f_code), frame.f_lasti)
             frame = frame.f_back
         return tuple(path)
