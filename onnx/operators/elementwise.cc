@@ -190,7 +190,8 @@ Tensor elu(const Tensor& x, float alpha) { return where(x < 0, alpha * expm1(x),
 
 Tensor hard_sigmoid(const Tensor& x, float alpha, float beta) { return clip(alpha * x + beta, 0, 1); }
 
-Tensor softplus(const Tensor& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+// maximum and abs would leave no second derivative at 0.
+Tensor softplus(const Tensor& x) { return where(x < 0, 0, x) + log1p(exp(where(x < 0, x, -x))); }
 
 Tensor softsign(const Tensor& x) { return x / (1 + abs(x)); }
 

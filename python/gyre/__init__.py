@@ -28,6 +28,7 @@ from ._derivatives import (
 from ._errors import TraceError
 from ._function import Concrete, Function, Stats, eager, jit
 from ._native import num_threads, set_num_threads
+from ._rules.linalg import try_solve
 from ._transforms import vmap
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "num_threads",
     "set_num_threads",
     "stop_gradient",
+    "try_solve",
     "value_and_grad",
     "vjp",
     "vmap",

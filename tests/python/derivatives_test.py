@@ -1,6 +1,7 @@
 """Derivatives of NumPy code, against finite differences of the plain function."""
 
 import dataclasses
+import math
 
 import numpy as np
 import pytest
@@ -59,6 +60,33 @@ def test_gradients(function):
     x = XS.copy()
     close(gyre.grad(function)(x), differences(function, XS))
     assert list(x) == list(XS)
+
+
+def whole_gammas(x):
+    return math.gamma(x[1] + 2) + math.lgamma(x[1]) + math.lgamma(x[2])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        whole_gammas,
+        lambda x: np.sinc(x).sum() + np.logaddexp2(x, x[::-1]).sum() + np.modf(x[0])[0],
+        lambda x: (np.sqrt(x[0] + 1j) + np.sqrt(1 + 1j * x[0])).imag,
+    ],
+)
+def test_smooth_functions_where_their_formulas_choose(function):
+    x = np.array([0.0, 1.0, 2.0])
+    close(gyre.grad(function)(x), differences(function, x))
+    close(gyre.hessian(function)(x), differences(gyre.grad(function), x, 1e-4))
+
+
+def test_a_singular_matrix_leaves_its_batch_alone():
+    matrices, sides = np.array([np.ones((2, 2)), 2 * np.eye(2)]), np.array([2.0, 4.0])
+    for solve in gyre.try_solve, gyre.jit(gyre.try_solve):
+        x, singular = solve(matrices, sides)
+        close(x, [[np.nan, np.nan], [1, 2]])
+        assert list(singular) == [True, False]
+    close(gyre.grad(lambda b: np.nansum(gyre.try_solve(matrices, b)[0]))(sides), [0.5, 0.5])
 
 
 def test_jacobians_and_products():

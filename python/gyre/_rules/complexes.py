@@ -7,7 +7,7 @@ from typing import Any
 from .. import _native as core
 from .._native import Tensor
 from .._trace.raw import Pair, each
-from .reals import copysign
+from .reals import copysign, signbit
 
 
 def where(holds: Tensor, a: Pair, b: Pair) -> Pair:
@@ -53,9 +53,10 @@ def isnan(z: Pair) -> Tensor:
 
 
 def sqrt(z: Pair) -> Pair:
-    large = core.sqrt(core.abs(z.real) / 2 + absolute(z) / 2)
-    small = core.where(core.equal(large, 0), 0, core.abs(z.imag) / (2 * large))
-    is_right = z.real >= 0
+    width, height = (core.where(signbit(part), -part, part) for part in (z.real, z.imag))  # smooth on the axes
+    large = core.sqrt(width / 2 + absolute(z) / 2)
+    small = core.where(core.equal(large, 0), 0, height / (2 * large))
+    is_right = ~signbit(z.real)
     return Pair(core.where(is_right, large, small), copysign(core.where(is_right, small, large), z.imag))
 
 

@@ -51,6 +51,21 @@ def solve(a: Any, b: Any) -> Any:
     return new_array(complexes.solve(raw, right.read()))
 
 
+def try_solve(a: Any, b: Any) -> tuple[Any, Any]:
+    """`numpy.linalg.solve` of real matrices, and a boolean for each that is singular. Those have NaN for a solution."""
+    singular = np.linalg.slogdet(a).sign == 0
+    mask = singular[..., None, None]
+    x = np.linalg.solve(np.where(mask, np.eye(np.shape(a)[-1], dtype=np.asarray(a).dtype), a), b)
+    return np.where(mask[..., 0] if np.ndim(b) == 1 else mask, np.nan, x), singular
+
+
+@rule(try_solve)
+def _try_solve(a: Any, b: Any) -> tuple[Any, Any]:
+    matrix, right = _inexact(a, b)
+    x, singular = core.try_solve(_square(matrix, "try_solve"), right.read())
+    return new_array(x), result(singular)
+
+
 @rule(np.linalg.inv)
 def inv(a: Any) -> Any:
     (matrix,) = _inexact(a)

@@ -20,7 +20,7 @@ def signbit(x: Tensor) -> Tensor:
 
 
 def copysign(size: Tensor, sign: Tensor) -> Tensor:
-    return core.where(signbit(sign), -core.abs(size), core.abs(size))
+    return core.where(signbit(size) ^ signbit(sign), -size, size)  # abs would leave a zero with no derivative
 
 
 def _same(x: Tensor) -> Tensor:
@@ -93,8 +93,9 @@ def _ldexp(x: Tensor, n: Tensor) -> Tensor:
 
 
 def _logaddexp2(a: Tensor, b: Tensor) -> Tensor:
-    apart = core.maximum(a, b) + core.log1p(core.pow(2, -core.abs(a - b))) / math.log(2)
-    return core.where(core.equal(a, b), a + 1, apart)
+    smaller, larger = core.where(a < b, a, b), core.where(a < b, b, a)  # a tie takes one side, derivatives included
+    gap = core.where(core.equal(a, b) & core.isinf(a), 0, smaller - larger)
+    return larger + core.log1p(core.pow(2, gap)) / math.log(2)
 
 
 # An op that is bound under one of a ufunc's names, such as asinh, is that ufunc's formula for floats.

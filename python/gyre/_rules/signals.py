@@ -66,8 +66,9 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
 
 @rule(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = math.pi * np.where(operand(x) == 0, 1e-20, x)
-    return np.where(angle == 0, 1, np.sin(angle) / angle)[()]
+    angle = math.pi * operand(x)
+    series = 1 - angle**2 / 6 * (1 - angle**2 / 20)  # the quotient's derivatives cancel near 0
+    return np.where(abs(angle) < 1e-3, series, np.sin(angle) / angle)[()]
 
 
 @rule(np.angle)

@@ -34,11 +34,16 @@ def _stirling(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return y, _series(terms, 1 / (y * y)) / y, product
 
 
+def _rounded(x: Tensor, is_whole: Tensor) -> Tensor:
+    """Exact where it should be a whole number, with its derivative as it was."""
+    return x + core.stop_gradient(core.where(is_whole & core.isfinite(x), core.round(x) - x, 0))
+
+
 def lgamma(x: Tensor) -> Tensor:
     y, tail, product = _stirling(core.where(x > 0, x, 1 - x))
     right = (y - 0.5) * core.log(y) - y + math.log(2 * math.pi) / 2 + tail - core.log(product)
     value = core.where(x > 0, right, math.log(math.pi) - core.log(core.abs(_sin_pi(x))) - right)
-    return core.where(core.isinf(x), math.inf, core.where(core.equal(x, 1) | core.equal(x, 2), 0, value))
+    return core.where(core.isinf(x), math.inf, _rounded(value, core.equal(x, 1) | core.equal(x, 2)))
 
 
 def gamma(x: Tensor) -> Tensor:
@@ -49,7 +54,7 @@ def gamma(x: Tensor) -> Tensor:
     )
     is_whole = core.equal(x, core.round(x))
     left = core.where(core.equal(x, 0), 1 / x, core.where(is_whole, math.nan, math.pi / (_sin_pi(x) * right)))
-    return core.where(x > 0, core.where(is_whole, core.round(right), right), left)
+    return core.where(x > 0, _rounded(right, is_whole), left)
 
 
 def digamma(x: Tensor) -> Tensor:
@@ -89,7 +94,12 @@ def _log_beta(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _times_log(log: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
-    return lambda x, y: core.where(core.equal(x, 0) & ~core.isnan(y), 0, x * log(y))
+    def formula(x: Tensor, y: Tensor) -> Tensor:
+        product = x * log(y)
+        at_zero = core.where(core.isnan(product), 0, product + 0)  # which keeps the derivative by x
+        return core.where(core.equal(x, 0) & ~core.isnan(y), at_zero, product)
+
+    return formula
 
 
 def _wide(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -103,7 +113,7 @@ FORMULAS: Formulas = {
     "ndtri": _wide(ndtri),
     "betaln": _wide(_log_beta),
     "expit": core.sigmoid,
-    "log_expit": lambda x: core.minimum(x, 0) - core.log1p(core.exp(-core.abs(x))),
+    "log_expit": lambda x: core.where(x < 0, x, 0) - core.log1p(core.exp(core.where(x < 0, x, -x))),
     "logit": _wide(
         lambda x: core.where(core.abs(x - 0.5) < 0.2, core.log1p((2 * x - 1) / (1 - x)), core.log(x / (1 - x)))
     ),
