@@ -30,6 +30,7 @@ onnx_sources = files(
   'save/arithmetic.cc',
   'save/movement.cc',
   'save/save.cc',
+  'save/sorting.cc',
   'save/writer.cc',
   'tensor_decoder.cc',
   'value.cc',

@@ -17,6 +17,14 @@ matmul_lib = static_library('matmul', 'kernels/matmul.cc', cpp_args: '-ffp-contr
   kwargs: layer_options, dependencies: base_dep)
 
 # Gyre never reads the floating-point status flags, and loops with comparisons vectorise only if they may be raised.
-runtime_lib = static_library('runtime', runtime_sources, cpp_args: '-fno-trapping-math',
-  link_whole: [pool_lib, matmul_lib], kwargs: layer_options, dependencies: [base_dep, tbb_dep])
+# GCC also copies the code that follows a choice into each of its sides, which makes a clamp a dozen ops on masks.
+kernel_args = ['-fno-trapping-math']
+if cpp.get_id() == 'gcc'
+  kernel_args += ['-fno-thread-jumps', '-fno-tree-pre', '-fno-split-paths']
+endif
+kernels_lib = static_library('kernels', kernel_sources, cpp_args: kernel_args,
+  kwargs: layer_options, dependencies: base_dep)
+
+runtime_lib = static_library('runtime', runtime_sources, link_whole: [pool_lib, matmul_lib, kernels_lib],
+  kwargs: layer_options, dependencies: [base_dep, tbb_dep])
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: base_dep)

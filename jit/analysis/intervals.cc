@@ -193,6 +193,9 @@ class IntervalAnalysis {
       case Op::argmin:
       case Op::argmax:
         return {0, graph_.shape(node.operands[0])[std::countr_zero(node.get<rt::Reduction>().axes)] - 1};
+      case Op::sort:
+        if (!node.get<rt::Sorting>().gives_positions) return hull(operand(0), {0, 0});
+        return {0, std::max<int64_t>(graph_.shape(node.operands[0])[-1], 1) - 1};
       case Op::assemble: {
         Interval all = operand(0);
         for (const Value part : node.operands) all = hull(all, intervals_[part]);

@@ -8,7 +8,7 @@ namespace gyre::compiler {
 ValueLengths::ValueLengths(const rt::Graph& graph, const ValueMap<const Node*>& defined) : graph_(graph) {
   for_each_node(graph.body, [&](const Node& node) {
     if (node.op != Op::resize && lengths_.empty()) return;
-    if (!node.regions.empty() || rt::has_effect(node) || is_update(node.op)) return;
+    if (takes_whole_values(node) || is_update(node.op)) return;
     Lengths lengths = infer(node, defined);
     if (std::ranges::any_of(lengths, &Length::exists)) lengths_.emplace(node.result(), std::move(lengths));
   });

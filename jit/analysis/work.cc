@@ -30,7 +30,8 @@ int64_t largest_computed(const rt::Graph& graph, const rt::Region& region) {
     if (node.op == rt::Op::gather && std::ranges::all_of(indices_of(node), is_scalar)) return;  // a row, as in x[i][j]
     if (names_only || !node.regions.empty() || node.results.empty()) return;
     largest = std::max(largest, graph.shape(is_update(node.op) ? node.operands[1] : node.result()).elements());
-    if (is_reducing(node.op)) largest = std::max(largest, graph.shape(node.operands[0]).elements());
+    if (is_reducing(node.op) || node.op == rt::Op::sort)
+      largest = std::max(largest, graph.shape(node.operands[0]).elements());
     if (is_indexing(node.op)) largest = std::max(largest, indexed_shape(graph, node).elements());
   });
   return largest;
@@ -54,6 +55,7 @@ double work_of(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined,
                const Costs& costs, const TypicalLengths& typical) {
   constexpr double typical_trips = 16;
   constexpr double typical_lanes = 4;
+  constexpr double work_per_key = 4;  // of a sort
   if (node.regions.empty()) {
     if (node.op == rt::Op::print) return costs.host_call;
     if (node.op == rt::Op::constant || is_view(node.op) || node.op == rt::Op::resize || node.results.empty()) return 1;
@@ -65,6 +67,7 @@ double work_of(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined,
       work = node.op == rt::Op::matmul ? work * typical_elements({operand[-1]}, typical)
                                        : typical_elements(operand, typical);
     }
+    if (node.op == rt::Op::sort) return work_per_key * typical_elements(graph.shape(node.operands[0]), typical);
     if (is_elementwise(node.op)) work *= instructions_for(graph, node);
     return 1 + work / typical_lanes;
   }

@@ -133,6 +133,8 @@ Value Bounder::rewrite_pure(const Node& node) {
       return cumsum(operands[0], node.get<rt::Axis>().axis);
     case Op::matmul:
       return matmul(operands[0], operands[1]);
+    case Op::sort:
+      return sort(operands[0], operands[1], node.get<rt::Sorting>());
     default:
       if (!std::holds_alternative<rt::Reduction>(node.attributes)) return rearrange(node, operands);
       if (const std::optional<Value> masked = reduce_selection(node, operands[0])) return *masked;
@@ -245,6 +247,14 @@ Value Bounder::matmul(Value a, Value b) {
   const Sizes sizes = batch + Sizes{left[row_axis], right.back()};
   const Value product = add(Op::matmul, operands);
   return depth.is(0) || shape_of(product) != bounds_of(sizes) ? expanded(product, sizes) : inheriting(product, sizes);
+}
+
+Value Bounder::sort(Value x, Value first, const rt::Sorting& sorting) {
+  Sizes sizes = sizes_of(x);
+  if (sorting.count != any_dim) sizes.back() = Size::fixed(sorting.count);
+  const Value result = from_storage(add(Op::sort, {resized(x), first}, sorting), sizes);
+  if (sorting.gives_positions && sorting.count == any_dim) facts_[result].below = sizes.back().length;
+  return result;
 }
 
 Values Bounder::rewrite_effect(const Node& node) {

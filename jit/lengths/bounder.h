@@ -81,6 +81,7 @@ class Bounder final : public Rewriter {
   rt::Value elementwise(const rt::Node& node, rt::Values operands);
   rt::Value reduce(const rt::Node& node, rt::Value x);
   rt::Value matmul(rt::Value a, rt::Value b);
+  rt::Value sort(rt::Value x, rt::Value first, const rt::Sorting& sorting);
 
   // sizes.cc
   Sizes sizes_of(rt::Value x) const;

@@ -36,6 +36,12 @@ Values Batcher::batch(const Node& node) {
   if (node.op == Op::keep || !varying_.any(node.operands)) return copy(node);
   if (is_elementwise(node.op)) return {batch_elementwise(node)};
   if (node.op == Op::matmul) return {batch_matmul(node)};
+  if (node.op == Op::sort) {
+    const Value first = node.operands[1];
+    const bool is_shared = !varying_[first] && source.shape(first).rank() == 0;
+    return {
+        add(node.op, {with_lanes(node.operands[0]), is_shared ? mapped(first) : with_lanes(first)}, node.attributes)};
+  }
   if (std::holds_alternative<rt::Indexing>(node.attributes)) return {batch_indexing(node)};
   if (const auto* reduction = std::get_if<rt::Reduction>(&node.attributes)) {
     return {add(node.op, mapped(node.operands), rt::Reduction{reduction->axes << 1U, reduction->index_dtype})};

@@ -13,6 +13,7 @@ compiler_sources += files(
   'keep_faults.cc',
   'loop_phases.cc',
   'lower_maps.cc',
+  'narrow_sorts.cc',
   'rewind_updates.cc',
   'rewriter.cc',
   'share_rolls.cc',

@@ -46,6 +46,9 @@ rt::Graph convert_cheap_branches(rt::Graph graph, const CompileOptions& options)
 // Stores the rows of a loop's [n, 3] tensors as columns, where the loop takes them apart.
 rt::Graph turn_short_axes(rt::Graph graph, const CompileOptions& options);
 
+// Makes a sort of which only a narrow slice is read a selection of those ranks. It leaves the sort for eliminate_dead.
+rt::Graph narrow_sorts(rt::Graph graph, const CompileOptions& options);
+
 // Shares equal values, and removes identities, unchanging carries and branches that constants decide.
 rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 

@@ -4,5 +4,6 @@ compiler_sources += files(
   'loops.cc',
   'lower.cc',
   'pacing.cc',
+  'sorting.cc',
   'storage.cc',
 )

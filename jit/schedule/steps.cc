@@ -83,7 +83,7 @@ class RegionGrouper {
 
  private:
   void add(const Node& node) {
-    if (!node.regions.empty() || rt::has_effect(node)) {
+    if (takes_whole_values(node)) {
       add_barrier(node);
     } else if (!schedule_.stored[node.result()]) {
       return;
@@ -111,6 +111,11 @@ class RegionGrouper {
     Step step{.kind = Step::Kind::node, .node = &node};
     for (const Value operand : node.operands) {
       if (schedule_.stored[operand]) add_read(step.reads, operand, consumed);
+    }
+    if (node.op == Op::sort) {
+      Footprint footprint;
+      trace_lengths(node.operands[0], footprint);
+      for (const Read& read : footprint.reads) add_read(step.reads, read.value, read.access);
     }
     for (const rt::Region& inner : node.regions) {
       for (const Value value : RegionGrouper(graph_, options_, schedule_, producers_, inner).run()) {

@@ -102,7 +102,7 @@ class StorageChooser {
     }
   }
 
-  static bool is_barrier(const Node& node) { return !node.regions.empty() || rt::has_effect(node); }
+  static bool is_barrier(const Node& node) { return takes_whole_values(node); }
   bool merges_axes(const Node& node) const {
     if (node.op != Op::reshape) return false;
     return !only_splits_axes(graph_.shape(node.operands[0]), graph_.shape(node.result())) ||

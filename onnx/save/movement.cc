@@ -55,6 +55,8 @@ class Movement {
       case Op::scatter:
       case Op::scatter_add:
         return writes_one_part() ? scatter_one_part() : scatter(gather(places(), i64, out_.op("Size", {operand(0)})));
+      case Op::sort:
+        return spell_sort(out_, primitive_);
       default:
         return spell_arithmetic(out_, primitive_);
     }

@@ -70,6 +70,7 @@ struct Primitive {
 
 Name spell_arithmetic(Writer& out, const Primitive& primitive);
 Name spell_movement(Writer& out, const Primitive& primitive);
+Name spell_sort(Writer& out, const Primitive& primitive);
 
 // The dtype to work in where runtimes lack kernels for booleans and narrow types.
 inline DType widely_supported(DType dtype) {

@@ -99,7 +99,7 @@ void bind_elementwise(nb::module_& module, nb::class_<Tensor>& tensor) {
 
 void bind_along_axes(nb::module_& module) {
   for (const auto& [name, op] : Table<Tensor(In, const Axes&, bool)>{
-           {"sum", sum}, {"prod", prod}, {"min", min}, {"max", max}, {"all", all}, {"any", any}}) {
+           {"sum", sum}, {"prod", prod}, {"min", min}, {"max", max}, {"all", all}, {"any", any}, {"median", median}}) {
     module.def(
         name, [op](const Tensor& x, nb::handle axes, bool keeps) { return op(x, axes_from(axes), keeps); }, Located());
   }
@@ -160,6 +160,10 @@ void bind_ops(nb::module_& module, nb::class_<Tensor>& tensor) {
     return adds ? part.add(value) : part.set(value);
   });
   def("take", [](X x, X indices, int axis) { return take(x, indices, axis); });
+  def("partition", [](X x, X k, int axis) { return partition(x, k, axis); });
+  def("argpartition", [](X x, X k, int axis) { return argpartition(x, k, axis); });
+  def("top_k", [](X x, int64_t k) { return top_k(x, k).indices; });
+  def("quantile", [](X x, X q, Any axes, bool keeps) { return quantile(x, q, axes_from(axes), keeps); });
   def("searchsorted", [](X sorted, X values, bool right) { return searchsorted(sorted, values, right); });
   def("correlate", [](X x, X taps) { return conv(x, taps); });
   def("solve_triangular",

@@ -111,6 +111,16 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+// Element j of each line of the result is that of rank `first + j`, clamped to the line, or zero if the line is empty.
+// NaN is the largest, and equal elements keep their order.
+struct Sorting {
+  int64_t count = any_dim;  // or as many as the line has
+  bool gives_positions = false;
+  bool descending = false;
+  bool partitions = false;  // instead, only rank `first` goes to its place; those on each side of it keep their order
+  bool operator==(const Sorting&) const = default;
+};
+
 struct Loop {
   std::string name;
   bool reverse = false;  // the index counts down from limit - 1
@@ -180,7 +190,7 @@ struct Assembly {
 
 using Attributes =
     std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing, Reduction, Loop, Label,
-                 Slot, Origin, IndexCheck, Assembly, Progression, Requirement, Resize>;
+                 Slot, Origin, IndexCheck, Assembly, Progression, Requirement, Resize, Sorting>;
 
 // Whether one op on the same operands gives the same result under both. An Origin only words an error, so equal checks
 // are shared whoever asked for them.

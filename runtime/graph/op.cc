@@ -78,6 +78,7 @@ constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::argmax, {"argmax", reduction, numbers, 1}},
     {Op::cumsum, {"cumsum", reduction, numbers, 1}},
     {Op::matmul, {"matmul", reduction, numbers, 2}},
+    {Op::sort, {"sort", ordering, numbers, 2}},
     {Op::while_loop, {"while_loop", control, any, 1, or_more}},
     {Op::switch_case, {"switch_case", control, any, 1}},
     {Op::map, {"map", control, any, 1, or_more}},

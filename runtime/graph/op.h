@@ -77,6 +77,9 @@ enum class Op : uint8_t {
   cumsum,       // {Axis} (x)
   matmul,       // (a, b) of rank 2 or more; leading axes broadcast
 
+  // {Sorting} (x, i64 first) along the last axis. `first` is a scalar, or has the shape of some of x's leading axes.
+  sort,
+
   // {Loop} (i64 scalar limit, initial carries...) -> (final carries..., stacks...).
   // Regions: the body, then optionally the condition. Both take (i64 index, carries...). A trip runs while fewer than
   // `limit` have run and then the condition gives true. The body gives (next carries..., rows...), and each row goes
@@ -115,7 +118,7 @@ enum class Op : uint8_t {
   keep,           // (x) an effect, so that x is computed for its faults alone
 };
 
-enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, control, effect };
+enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, ordering, control, effect };
 
 // The dtypes that an op works on.
 enum class Domain : uint8_t {

@@ -72,6 +72,13 @@ struct AttributeText {
     }
     return "axes=" + numbers(axes);
   }
+  std::string operator()(const Sorting& a) const {
+    return fmt::format("{}{}",
+                       a.partitions   ? "partition"
+                       : a.descending ? "descending"
+                                      : "ascending",
+                       a.gives_positions ? " positions" : "");
+  }
   std::string operator()(const Loop& a) const {
     const std::string name = (*this)(Label{a.name});
     return !a.reverse ? name : name.empty() ? "reverse" : name + " reverse";

@@ -264,6 +264,18 @@ Shape multiplied(const Rule& rule) {
   return *batch + Shape{a[-2], b[-1]};
 }
 
+Type sorted(const Rule& rule) {
+  const auto& sorting = rule.get<Sorting>();
+  const DType dtype = shared_dtype(rule, 0, 1);
+  Shape shape = rule.shape(0);
+  const Shape& first = rule.shape(1);
+  if (rule.dtype(1) != i64 || first.rank() >= shape.rank() || first != shape.slice(0, first.rank())) {
+    rule.fail<InternalError>("ranks {} do not fit the lines of {}", *rule.operands[1], shape);
+  }
+  if (sorting.count != any_dim) shape[-1] = sorting.count;
+  return {shape, sorting.gives_positions ? i64 : dtype};
+}
+
 Type assembled(const Rule& rule) {
   const auto& assembly = rule.get<Assembly>();
   bool fits = !rule.operands.empty() && assembly.places.size() == rule.operands.size();
@@ -332,6 +344,8 @@ Type apply_rule(const Rule& rule) {
       return {rule.shape(0), shared_dtype(rule, 0, 1)};
     case Op::matmul:
       return {multiplied(rule), shared_dtype(rule, 0, 2)};
+    case Op::sort:
+      return sorted(rule);
     case Op::assemble:
       return assembled(rule);
     default:

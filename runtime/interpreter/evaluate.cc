@@ -64,6 +64,8 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
       return cumsum(operands[0], std::get<Axis>(attributes).axis);
     case Op::matmul:
       return matmul(operands[0], operands[1], result);
+    case Op::sort:
+      return sort(operands[0], operands[1], std::get<Sorting>(attributes), result);
     case Op::check_index:
       return check_index(operands, std::get<IndexCheck>(attributes), result, where);
     case Op::check_divisor: {

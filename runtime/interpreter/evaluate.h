@@ -12,7 +12,7 @@ namespace gyre::rt {
 Array evaluate(Op op, ArraySpan operands, const Attributes& attributes = {}, Location where = {});
 
 // The same, but update_slice, scatter and scatter_add take their base and write in place if it is unique. If the op
-// throws, the operands are unchanged.
+// faults, the operands are unchanged.
 Array evaluate_in_place(Op op, absl::Span<Array> operands, const Attributes& attributes = {}, Location where = {});
 
 }  // namespace gyre::rt

@@ -1,4 +1,4 @@
-// A dtype of 8 or 16 bits first widens, exactly, to f32 or i32.
+// The rarer dtypes of 8 or 16 bits first widen, exactly, to f32 or i32.
 #include <bit>
 #include <cmath>
 
@@ -41,22 +41,19 @@ Array converted(const Array& x, DType dtype, Convert convert) {
   Array result = Array::allocate({x.shape(), dtype});
   auto* out = result.mutable_data<decltype(convert(From{}))>();
   const auto* in = x.data<From>();
-  Progress().in_stretches(x.size(), [&](int64_t first, int64_t count) {
-    const auto loop = [=] {
-      for (int64_t i = first; i < first + count; ++i) out[i] = convert(in[i]);
-    };
-    if constexpr (std::floating_point<From>) {
-      with_widest_vectors(loop);
-    } else {
-      with_wide_vectors(loop);
-    }
-  });
+  Progress().in_stretches(x.size(),
+                          [&](int64_t first, int64_t count) { map_elements(convert, count, out + first, in + first); });
   return result;
 }
 
+// An integer wraps to the same bits whether or not its new dtype has a sign.
 template <class From, class To>
-Array converted(const Array& x) {
-  return converted<From>(x, dtype_of<To>, [](From value) { return scalar::convert<To>(value); });
+Array converted(const Array& x, DType dtype = dtype_of<To>) {
+  if constexpr (std::integral<From> && std::signed_integral<To>) {
+    return converted<From, std::make_unsigned_t<To>>(x, dtype);
+  } else {
+    return converted<From>(x, dtype, [](From value) { return scalar::convert<To>(value); });
+  }
 }
 
 // To f32, with the last bit set if anything was lost. Rounding that to a half is then as good as rounding only once.
@@ -80,7 +77,7 @@ Array widened(const Array& x) {
   if (x.dtype() == bf16) return converted<uint16_t>(x, f32, bf16_to_f32);
   if (x.dtype() == i8) return converted<int8_t, int32_t>(x);
   if (x.dtype() == i16) return converted<int16_t, int32_t>(x);
-  return x.dtype() == u16 ? converted<uint16_t, int32_t>(x) : converted<uint8_t, int32_t>(x);
+  return converted<uint16_t, int32_t>(x);
 }
 
 template <class Visit>
@@ -93,24 +90,31 @@ Array visit_wide(DType dtype, Visit visit) {
 
 Array cast(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  if (size_of(x.dtype()) < 4) return cast(widened(x), dtype);
+  const bool is_byte = x.dtype() == u8 || x.dtype() == boolean;
+  if (x.dtype() == i16 && dtype == f32) return converted<int16_t, float>(x);  // as sound is
+  if (size_of(x.dtype()) < 4 && !is_byte) return cast(widened(x), dtype);
   if (dtype == f16) return converted<float>(rounded_to_odd(x), f16, f32_to_f16);
   if (dtype == bf16) return converted<float>(rounded_to_odd(x), bf16, f32_to_bf16);
-  return visit_wide(x.dtype(), [&]<class From>(From) {
+  const auto from = [&]<class From>(From) {
     if (dtype == boolean) return converted<From>(x, boolean, [](From value) -> uint8_t { return value != 0; });
     if (dtype == i8) return converted<From, int8_t>(x);
     if (dtype == u8) return converted<From, uint8_t>(x);
     if (dtype == i16) return converted<From, int16_t>(x);
     if (dtype == u16) return converted<From, uint16_t>(x);
     return visit_wide(dtype, [&]<class To>(To) { return converted<From, To>(x); });
-  });
+  };
+  return is_byte ? from(uint8_t{}) : visit_wide(x.dtype(), from);
 }
 
 Array iota(const Spec& result) {
   Array out = Array::allocate(result);
   visit_number(result.dtype, [&]<class T>(T) {
     T* values = out.mutable_data<T>();
-    for (int64_t i = 0, count = out.size(); i < count; ++i) values[i] = static_cast<T>(i);
+    Progress().in_stretches(out.size(), [=](int64_t first, int64_t count) {
+      with_vectors([=] {
+        for (int64_t i = first; i < first + count; ++i) values[i] = static_cast<T>(i);
+      });
+    });
   });
   return out;
 }

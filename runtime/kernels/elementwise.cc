@@ -1,7 +1,8 @@
 // Each op and dtype has one loop, over contiguous operands. Broadcasting is the driver's job: it repeats a stretched
-// operand into a small buffer, which keeps the instantiations few and every loop vectorised.
+// operand into a buffer, which keeps the instantiations few and every loop vectorised.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/elementary.h"
@@ -16,84 +17,86 @@ constexpr size_t most_operands = 3;
 using Inputs = std::array<const void*, most_operands>;
 using RowLoop = void (*)(void* out, const Inputs& in, int64_t count);
 
+// For a function that vectors cannot do, such as a call to the C library.
+template <class Function>
+struct Scalar : Function {
+  Scalar() = default;
+  explicit Scalar(Function) {}
+};
+
+// A formula that fills vectors, and gives NaN or the lowest integer where `Exact` must take over.
+template <class Quick, class Exact>
+struct Patched {
+  Patched() = default;
+  Patched(Quick, Exact) {}
+  Quick quick;
+  Exact exact;
+};
+
 template <class Function, class Out, class... In>
-void map_elements(Out* __restrict out, int64_t count, const In*... in) {
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Out>(Function{}(in[i]...));
+void apply_to_row(Function function, int64_t count, Out* out, const In*... in) {
+  map_elements(function, count, out, in...);
 }
+
+template <class Function, class Out, class... In>
+void apply_to_row(Scalar<Function> function, int64_t count, Out* out, const In*... in) {
+  for (int64_t i = 0; i < count; ++i) out[i] = function(in[i]...);
+}
+
+template <class T>
+bool is_unfinished(T x) {
+  return std::integral<T> ? x == std::numeric_limits<T>::min() : scalar::is_nan(x);
+}
+
+template <class Exact, class Out, class... In>
+[[gnu::noinline]] void finish(int64_t count, Out* out, const In*... in) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (is_unfinished(out[i])) out[i] = Exact{}(in[i]...);
+  }
+}
+
+// With so narrow a flag a block is several vectors, whose long chains of arithmetic overlap.
+template <class Quick, class Exact, class Out, class... In>
+void apply_to_row(Patched<Quick, Exact>, int64_t count, Out* out, const In*... in) {
+  using Flag = uint16_t;
+  in_blocks<sizeof(Flag)>(count, [=](auto size, int64_t at) {
+    Flag unfinished = 0;
+    const auto noting = [&](In... x) {
+      const Out y = Quick{}(x...);
+      unfinished |= is_unfinished(y) ? 1 : 0;
+      return y;
+    };
+    map_block<size>(noting, out + at, (in + at)...);
+    if (unfinished != 0) finish<Exact>(size, out + at, (in + at)...);
+  });
+}
+
+template <class Function, class... T>
+auto result_of(Function function, T... x) -> decltype(function(x...));
+template <class Quick, class Exact, class... T>
+auto result_of(Patched<Quick, Exact> function, T... x) -> decltype(function.quick(x...));
 
 template <class T, class Function>
 void row_loop(void* out, const Inputs& in, int64_t count) {
   const auto *a = static_cast<const T*>(in[0]), *b = static_cast<const T*>(in[1]);
-  with_wide_vectors([=] {
-    if constexpr (std::is_invocable_v<Function, T>) {
-      map_elements<Function>(static_cast<T*>(out), count, a);
-    } else {
-      using Out = std::conditional_t<std::is_same_v<std::invoke_result_t<Function, T, T>, bool>, uint8_t, T>;
-      map_elements<Function>(static_cast<Out*>(out), count, a, b);
-    }
-  });
-}
-
-template <class T, class Function>
-void series_loop(void* out, const Inputs& in, int64_t count) {
-  with_widest_vectors(
-      [=, x = static_cast<const T*>(in[0])] { map_elements<Function>(static_cast<T*>(out), count, x); });
+  if constexpr (requires { result_of(Function{}, *a); }) {
+    apply_to_row(Function{}, count, static_cast<T*>(out), a);
+  } else {
+    using Out = std::conditional_t<std::is_same_v<decltype(result_of(Function{}, *a, *b)), bool>, uint8_t, T>;
+    apply_to_row(Function{}, count, static_cast<Out*>(out), a, b);
+  }
 }
 
 template <class Element>
 void select_loop(void* out, const Inputs& in, int64_t count) {
-  const auto* condition = static_cast<const uint8_t*>(in[0]);
-  const auto *a = static_cast<const Element*>(in[1]), *b = static_cast<const Element*>(in[2]);
-  with_wide_vectors([=] {
-    for (int64_t i = 0; i < count; ++i) {
-      const auto if_true = a[i].word, if_false = b[i].word;
-      static_cast<Element*>(out)[i].word = condition[i] != 0 ? if_true : if_false;
-    }
-  });
+  const auto choose = [](uint8_t holds, Element a, Element b) { return Element{holds != 0 ? a.word : b.word}; };
+  map_elements(choose, count, static_cast<Element*>(out), static_cast<const uint8_t*>(in[0]),
+               static_cast<const Element*>(in[1]), static_cast<const Element*>(in[2]));
 }
 
-template <bool Cosine>
-void f32_sine_loop(void* out, const Inputs& in, int64_t count) {
-  const auto* x = static_cast<const float*>(in[0]);
-  auto* y = static_cast<float*>(out);
-  with_widest_vectors([=] {
-    int long_angles = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      y[i] = elementary::short_sine(x[i], Cosine ? 0.5 : 0);
-      long_angles |= static_cast<int>(std::abs(x[i]) > elementary::largest_short_angle);
-    }
-    for (int64_t i = 0; long_angles != 0 && i < count; ++i) {
-      if (std::abs(x[i]) > elementary::largest_short_angle) y[i] = Cosine ? std::cos(x[i]) : std::sin(x[i]);
-    }
-  });
-}
-
-void f32_power_loop(void* out, const Inputs& in, int64_t count) {
-  const auto *a = static_cast<const float*>(in[0]), *b = static_cast<const float*>(in[1]);
-  auto* y = static_cast<float*>(out);
-  const auto is_plain = [=](int64_t i) {
-    return static_cast<int>(a[i] > 0) & static_cast<int>(a[i] + std::abs(b[i]) < INFINITY);
-  };
-  with_widest_vectors([=] {
-    int all_plain = 1;
-    for (int64_t i = 0; i < count; ++i) {
-      y[i] = elementary::plain_power(a[i], b[i]);
-      all_plain &= is_plain(i);
-    }
-    for (int64_t i = 0; all_plain == 0 && i < count; ++i) {
-      if (is_plain(i) == 0) y[i] = std::pow(a[i], b[i]);
-    }
-  });
-}
-
-template <class Function>
-RowLoop series(DType dtype, Function) {
-  return dtype == f32 ? series_loop<float, Function> : series_loop<double, Function>;
-}
-
-template <class Function>
-RowLoop f64_only(Function) {
-  return row_loop<double, Function>;
+template <class T, class Function>
+RowLoop only(Function) {
+  return row_loop<T, Function>;
 }
 
 template <class Function>
@@ -121,6 +124,60 @@ RowLoop arithmetic(DType dtype, Function function) {
   return is_float(dtype) ? floats(dtype, function) : bits(dtype, function);
 }
 
+template <bool Cosine>
+RowLoop sine(DType dtype) {
+  const auto exact = [](auto x) { return Cosine ? std::cos(x) : std::sin(x); };
+  const auto quick = [](float x) { return elementary::short_sine(x, Cosine ? 0.5 : 0); };
+  return dtype == f32 ? only<float>(Patched{quick, exact}) : only<double>(Scalar{exact});
+}
+
+// If what the rounded quotient leaves is in the range of a remainder, then it is the remainder.
+template <class T>
+T quick_fmod(T a, T b) {
+  const T rest = std::fma(-std::trunc(std::abs(a / b)), std::abs(b), std::abs(a));
+  return elementary::if_plain(rest >= 0, elementary::if_plain(rest < std::abs(b), std::copysign(rest, a)));
+}
+
+constexpr auto quick_floor_div = []<class T>(T a, T b) {
+  if constexpr (std::integral<T>) {
+    // Rounding cannot take a quotient of integers below 2^53 across a whole number.
+    constexpr double lowest = std::numeric_limits<T>::min(), limit = std::min(0x1p53, -lowest);
+    const auto dividend = static_cast<double>(a);
+    const double quotient = std::floor(dividend / static_cast<double>(b));
+    return static_cast<T>(std::abs(dividend) < limit ? quotient : lowest);
+  } else {
+    return scalar::floor_div_from(quick_fmod(a, b), a, b);
+  }
+};
+
+constexpr auto quick_mod = []<class T>(T a, T b) {
+  if constexpr (std::integral<T>) {
+    const T quotient = quick_floor_div(a, b), rest = scalar::sub(a, scalar::mul(quotient, b));
+    return is_unfinished(quotient) ? quotient : rest;
+  } else {
+    return scalar::mod_from(quick_fmod(a, b), b);
+  }
+};
+
+RowLoop logarithm(DType dtype) {
+  return floats(dtype, Patched{[](auto x) { return elementary::plain_log(x); }, [](auto x) { return std::log(x); }});
+}
+
+RowLoop logarithm_of_sum(DType dtype) {
+  return floats(dtype,
+                Patched{[](auto x) { return elementary::plain_log1p(x); }, [](auto x) { return std::log1p(x); }});
+}
+
+RowLoop power(DType dtype) {
+  const auto quick = [](auto base, auto exponent) { return elementary::plain_power(base, exponent); };
+  return is_float(dtype) ? floats(dtype, Patched{quick, scalar::pow}) : integers(dtype, Scalar{scalar::pow});
+}
+
+RowLoop angle(DType dtype) {
+  return floats(dtype, Patched{[](auto y, auto x) { return elementary::plain_angle(y, x); },
+                               [](auto y, auto x) { return std::atan2(y, x); }});
+}
+
 RowLoop loop_for(Op op, DType dtype) {
   // clang-format off
   switch (op) {
@@ -132,23 +189,23 @@ RowLoop loop_for(Op op, DType dtype) {
     case Op::round: return floats(dtype, [](auto x) { return std::nearbyint(x); });
     case Op::trunc: return floats(dtype, [](auto x) { return std::trunc(x); });
     case Op::sqrt: return floats(dtype, [](auto x) { return std::sqrt(x); });
-    case Op::exp: return series(dtype, [](auto x) { return elementary::exp(x); });
+    case Op::exp: return floats(dtype, [](auto x) { return elementary::exp(x); });
     case Op::expm1: return floats(dtype, [](auto x) { return elementary::expm1(x); });
-    case Op::log: return series(dtype, [](auto x) { return elementary::log(x); });
-    case Op::log1p: return floats(dtype, [](auto x) { return elementary::log1p(x); });
-    case Op::sin: return dtype == f32 ? f32_sine_loop<false> : f64_only([](double x) { return std::sin(x); });
-    case Op::cos: return dtype == f32 ? f32_sine_loop<true> : f64_only([](double x) { return std::cos(x); });
-    case Op::tanh: return series(dtype, [](auto x) { return elementary::tanh(x); });
-    case Op::sigmoid: return series(dtype, [](auto x) { return elementary::sigmoid(x); });
-    case Op::erf: return floats(dtype, [](auto x) { return std::erf(x); });
+    case Op::log: return logarithm(dtype);
+    case Op::log1p: return logarithm_of_sum(dtype);
+    case Op::sin: return sine<false>(dtype);
+    case Op::cos: return sine<true>(dtype);
+    case Op::tanh: return floats(dtype, [](auto x) { return elementary::tanh(x); });
+    case Op::sigmoid: return floats(dtype, [](auto x) { return elementary::sigmoid(x); });
+    case Op::erf: return floats(dtype, Scalar{[](auto x) { return std::erf(x); }});
     case Op::add: return numbers(dtype, scalar::add);
     case Op::sub: return numbers(dtype, scalar::sub);
     case Op::mul: return numbers(dtype, scalar::mul);
     case Op::div: return floats(dtype, [](auto a, auto b) { return a / b; });
-    case Op::floor_div: return numbers(dtype, scalar::floor_div);
-    case Op::mod: return numbers(dtype, scalar::mod);
-    case Op::pow: return dtype == f32 ? f32_power_loop : numbers(dtype, scalar::pow);
-    case Op::atan2: return floats(dtype, [](auto y, auto x) { return std::atan2(y, x); });
+    case Op::floor_div: return numbers(dtype, Patched{quick_floor_div, scalar::floor_div});
+    case Op::mod: return numbers(dtype, Patched{quick_mod, scalar::mod});
+    case Op::pow: return power(dtype);
+    case Op::atan2: return angle(dtype);
     case Op::min: return arithmetic(dtype, scalar::min);
     case Op::max: return arithmetic(dtype, scalar::max);
     case Op::bit_and: return bits(dtype, [](auto a, auto b) { return a & b; });
@@ -175,9 +232,7 @@ class Repeated {
     if (element == element_) return buffer_.data();
     element_ = element;
     visit_width(dtype, [&]<class Element>(Element) {
-      const auto word = static_cast<const Element*>(element)->word;
-      auto* copies = reinterpret_cast<Element*>(buffer_.data());
-      for (int64_t i = 0; i < count; ++i) copies[i].word = word;
+      fill_elements(reinterpret_cast<Element*>(buffer_.data()), count, *static_cast<const Element*>(element));
     });
     return buffer_.data();
   }
@@ -204,9 +259,15 @@ bool run_as_one_row(RowLoop loop, ArraySpan operands, Array& result) {
 }
 
 void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
+  constexpr int64_t short_row = 64;  // which would not fill its vectors, so that it pays to broadcast in memory first
   std::array<Strides, most_operands> views{};
   for (size_t i = 0; i < operands.size(); ++i) views[i] = dense_strides(operands[i].shape(), result.shape().rank());
   const Rows<most_operands> rows(result.shape(), views);
+  if (rows.length() < short_row && rows.height() > 1) {
+    Arrays spread;
+    for (const Array& x : operands) spread.push_back(x.size() == 1 ? x : broadcast(x, result.shape()));
+    return run_broadcast(loop, spread, result);
+  }
   bool repeats = false;
   for (size_t i = 0; i < operands.size(); ++i) repeats |= rows.step(i) == 0;
   const int64_t block = std::min(rows.length(), repeats ? Repeated::capacity : Progress::stretch);
@@ -230,7 +291,9 @@ void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
 }
 
 void require_nonzero(const Site& site, const Array& divisor) {
-  const auto has_zero = [&]<class T>(T zero) { return std::ranges::count(divisor.elements<T>(), zero) != 0; };
+  const auto has_zero = [&]<class T>(T zero) {
+    return with_vectors([&] { return std::ranges::count(divisor.elements<T>(), zero) != 0; });
+  };
   if (divisor.dtype() == i32 ? has_zero(int32_t{0}) : has_zero(int64_t{0})) throw_zero_division(site);
 }
 

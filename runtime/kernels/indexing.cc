@@ -1,6 +1,6 @@
 // Gathers and scatters first turn their indices into row numbers, so every fault is raised before anything is written.
 #include <algorithm>
-#include <cstring>
+#include <type_traits>
 
 #include "runtime/graph/type_rules.h"
 #include "runtime/kernels/dispatch.h"
@@ -12,7 +12,19 @@
 namespace gyre::rt {
 namespace {
 
-constexpr int64_t no_row = -1;
+// So negative that no sum of coordinates makes it a row, and not so negative that a sum of several overflows.
+constexpr int64_t no_row = -2 * max_array_bytes;
+
+bool lies_within(const Array& indices, int64_t size) {
+  uint64_t highest = 0;
+  Progress().in_stretches(indices.size(), [&](int64_t first, int64_t count) {
+    highest = with_vectors([in = indices.data<int64_t>() + first, count, most = highest]() mutable {
+      for (int64_t i = 0; i < count; ++i) most = std::max(most, static_cast<uint64_t>(in[i]));
+      return most;
+    });
+  });
+  return highest < static_cast<uint64_t>(size);
+}
 
 // The position that stands in for an index that is out of range, or no_row.
 [[gnu::noinline]] int64_t out_of_range(const Site& site, Bounds bounds, int64_t index, int64_t size, int axis) {
@@ -22,61 +34,80 @@ constexpr int64_t no_row = -1;
   return index < 0 ? 0 : size - 1;
 }
 
-template <class Index>
-void add_coordinate(const Site& site, Array& row_numbers, const Array& indices, int64_t size, int axis, Bounds bounds) {
-  const Rows<1> rows(row_numbers.shape(), {dense_strides(indices.shape(), row_numbers.shape().rank())});
-  const int64_t wrap = bounds == Bounds::proven ? 0 : size, count = rows.length(), step = rows.step(0);
-  auto* out = row_numbers.mutable_data<int64_t>();
-  Progress progress;
-  rows.for_each([&](const Rows<1>::Offsets& offsets) {
-    const Index* in = indices.data<Index>() + offsets[0];
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = in[i * step];
-      int64_t position = index < 0 ? index + wrap : index;
-      if (position < 0 || position >= size) position = out_of_range(site, bounds, index, size, axis);
-      out[i] = (out[i] | position) < 0 ? no_row : out[i] * size + position;
+// Each index's position along an axis, times the axis's stride; or no_row.
+Array coordinates(const Site& site, const Array& given, int axis, int64_t size, int64_t stride, Bounds bounds) {
+  Array indices = cast(given, i64);
+  const bool is_plain = lies_within(indices, size);
+  if (is_plain && stride == 1) return indices;
+  Array scaled = Array::allocate(indices.type());
+  const auto* in = indices.data<int64_t>();
+  auto* out = scaled.mutable_data<int64_t>();
+  const int64_t wrap = bounds == Bounds::proven ? 0 : size;
+  Progress().in_stretches(indices.size(), [&](int64_t first, int64_t count) {
+    if (is_plain)
+      return map_elements([stride](int64_t index) { return index * stride; }, count, out + first, in + first);
+    for (int64_t i = first; i < first + count; ++i) {
+      int64_t position = in[i] + (wrap & in[i] >> 63);
+      if (position < 0 || position >= size) position = out_of_range(site, bounds, in[i], size, axis);
+      out[i] = position < 0 ? no_row : position * stride;
     }
-    out += count;
-    progress.add(count);
   });
+  return scaled;
 }
 
-// For each position of the broadcast indices, a row of the indexed axes flattened, or no_row.
+// For each position of the broadcast indices, a row of the indexed axes flattened, or a negative number for none.
 Array row_numbers(const Site& site, const Shape& data, ArraySpan indices, Indexing indexing) {
   Shape shape;
   for (const Array& index : indices) shape = *broadcast_shapes(shape, index.shape());
-  Array rows = Array::zeros({shape, i64});
-  int axis = indexing.axis;
-  for (const Array& index : indices) {
-    const auto add = index.dtype() == i32 ? add_coordinate<int32_t> : add_coordinate<int64_t>;
-    add(site, rows, index, data[axis], axis, indexing.bounds);
-    ++axis;
+  if (shape.elements() == 0) return Array::allocate({shape, i64});
+  const int end = indexing.axis + static_cast<int>(indices.size());
+  Array rows;
+  for (int axis = indexing.axis; axis < end; ++axis) {
+    const int64_t stride = data.slice(axis + 1, end).elements();
+    const Array own = coordinates(site, indices[axis - indexing.axis], axis, data[axis], stride, indexing.bounds);
+    rows = rows ? elementwise({Op::add}, {rows, own}, {*broadcast_shapes(rows.shape(), own.shape()), i64}) : own;
   }
   return rows;
 }
 
-// Calls visit(offset in the data, or no_row; offset in the gathered array) for each row, in elements.
-template <class Visit>
-void for_each_indexed_row(const AroundAxes& data, const Array& rows, Visit visit) {
-  if (data.inner == 0) return;
-  const int64_t inner = data.inner;
-  int64_t gathered = 0;
-  for (int64_t outer = 0; outer < data.outer; ++outer) {
-    const int64_t first = outer * data.length;
-    for (const int64_t row : rows.elements<int64_t>()) {
-      visit(row == no_row ? no_row : (first + row) * inner, gathered);
-      gathered += inner;
+// Calls visit(offset in the data, offset in the gathered array, count) on runs of elements that cover each row. Those
+// that meet in the data come in order. `inner` is a constant for rows of one element.
+template <class Size, class Visit>
+void for_each_run(const AroundAxes& data, Size inner, const Array& rows, Visit visit) {
+  constexpr int64_t few = 8, strip = 128;
+  const int64_t count = rows.size(), length = data.length, outers = data.outer;
+  const auto* numbers = rows.data<int64_t>();
+  Progress progress;
+  if (count < few && inner == 1) {
+    for (int64_t first = 0; first < outers; first += strip, progress.add(strip * count)) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t row = numbers[i], last = row < 0 ? first : std::min(first + strip, outers);
+        for (int64_t outer = first; outer < last; ++outer) visit(outer * length + row, outer * count + i, 1);
+      }
+    }
+    return;
+  }
+  for (int64_t at = 0; at < inner; at += Progress::stretch) {
+    const int64_t size = inner == 1 ? 1 : std::min(Progress::stretch, inner - at), batch = Progress::stretch / size;
+    for (int64_t outer = 0; outer < outers; ++outer) {
+      for (int64_t first = 0; first < count; first += batch) {
+        const int64_t last = std::min(first + batch, count);
+#pragma GCC unroll 2
+        for (int64_t i = first; i < last; ++i) {
+          if (numbers[i] >= 0)
+            visit((outer * length + numbers[i]) * inner + at, (outer * count + i) * inner + at, size);
+        }
+        progress.add((last - first) * size);
+      }
     }
   }
 }
 
-template <class Element>
-void copy_row(Element* to, const Element* from, int64_t count) {
-  if (count == 1) {
-    *to = *from;
-  } else {
-    std::memcpy(to, from, count * sizeof(Element));
-  }
+template <class Visit>
+void for_each_indexed_run(const AroundAxes& data, const Array& rows, const Visit& visit) {
+  if (rows.size() == 0) return;
+  if (data.inner == 1) return for_each_run(data, std::integral_constant<int64_t, 1>{}, rows, visit);
+  for_each_run(data, data.inner, rows, visit);
 }
 
 }  // namespace
@@ -86,12 +117,11 @@ Array gather(const Site& site, const Array& data, ArraySpan indices, Indexing in
   const AroundAxes layout(data.shape(), indexing.axis, indexing.axis + static_cast<int>(indices.size()));
   Array out = indexing.bounds == Bounds::zero ? Array::zeros(result) : Array::allocate(result);
   visit_width(result.dtype, [&]<class Element>(Element) {
-    for_each_indexed_row(layout, rows,
-                         [to = out.mutable_data<Element>(), from = data.data<Element>(), count = layout.inner,
-                          progress = Progress()](int64_t source, int64_t target) mutable {
-                           if (source != no_row) copy_row(to + target, from + source, count);
-                           progress.add(count);
-                         });
+    auto* to = out.mutable_data<Element>();
+    const auto* from = data.data<Element>();
+    for_each_indexed_run(layout, rows, [=](int64_t source, int64_t target, int64_t count) {
+      copy_elements(to + target, from + source, count);
+    });
   });
   return out;
 }
@@ -108,15 +138,18 @@ void scatter(const Site& site, Array& base, const Array& updates, ArraySpan indi
     return;
   }
   const AroundAxes layout(shape, first, last);
-  base.make_unique();
+  make_writable(base);
   const auto combine_rows = [&]<class T>(T, auto combine) {
-    for_each_indexed_row(layout, rows,
-                         [&, to = base.mutable_data<T>(), from = values.data<T>()](int64_t target, int64_t source) {
-                           if (target != no_row) combine(to + target, from + source, layout.inner);
-                         });
+    T* to = base.mutable_data<T>();
+    const T* from = values.data<T>();
+    for_each_indexed_run(layout, rows, [=](int64_t target, int64_t source, int64_t count) {
+      combine(to + target, from + source, count);
+    });
   };
   if (site.op == Op::scatter) {
-    return visit_width(base.dtype(), [&]<class Element>(Element kind) { combine_rows(kind, copy_row<Element>); });
+    return visit_width(base.dtype(), [&]<class T>(T kind) {
+      combine_rows(kind, [](T* to, const T* from, int64_t count) { copy_elements(to, from, count); });
+    });
   }
   visit_number(base.dtype(), [&]<class T>(T kind) {
     combine_rows(kind, [](T* to, const T* from, int64_t count) {

@@ -25,12 +25,15 @@ Array assemble(ArraySpan parts, const Assembly& assembly, const Spec& result);
 Array gather(const Site& site, const Array& data, ArraySpan indices, Indexing indexing, const Spec& result);
 Array check_index(ArraySpan operands, const IndexCheck& check, const Spec& result, Location where);
 
-// These two write into `base`, which they first make unique. If they throw, its elements are unchanged.
+// Array::make_unique, which polls for a stop.
+void make_writable(Array& x);
+// These two write into `base`, which they first make unique. A fault leaves its elements unchanged, but a stop may not.
 void update_slice(Array& base, const Array& update, const Window& window);
 void scatter(const Site& site, Array& base, const Array& updates, ArraySpan indices, Indexing indexing);
 
 Array reduce(Op op, const Array& x, const Reduction& reduction, const Spec& result);
 Array cumsum(const Array& x, int axis);
 Array matmul(const Array& a, const Array& b, const Spec& result);
+Array sort(const Array& x, const Array& ranks, const Sorting& sorting, const Spec& result);
 
 }  // namespace gyre::rt

@@ -1,8 +1,9 @@
-runtime_sources += files(
+kernel_sources = files(
   'cast.cc',
   'elementwise.cc',
   'indexing.cc',
   'positions.cc',
+  'quicksort.cc',
   'rearrange.cc',
   'reduce.cc',
   'sort.cc',

@@ -1,5 +1,6 @@
 // Every rearrangement is one or more copies from one strided view to another.
-#include <cstring>
+#include <cstdlib>
+#include <utility>
 
 #include "runtime/kernels/dispatch.h"
 #include "runtime/kernels/kernels.h"
@@ -32,37 +33,68 @@ View part_of(const Shape& shape, const Window& window) {
   return part_of(shape, runs);
 }
 
-// It may be stopped halfway, unless it updates a target that someone holds.
-void copy_view(Array& target, const View& to, const Array& source, const Strides& from, int64_t from_offset = 0,
-               bool may_stop = true) {
+// One axis of a copy. Its steps are in elements.
+struct CopiedAxis {
+  int64_t size, out_step, in_step;
+};
+
+template <class Element>
+void copy_run(Element* out, const Element* in, CopiedAxis run) {
+  const auto [count, out_step, in_step] = run;
+  if (out_step == 1 && in_step == 1) {
+    copy_elements(out, in, count);
+  } else if (out_step == 1 && in_step == 0) {
+    fill_elements(out, count, *in);
+  } else {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
+  }
+}
+
+// Short rows are copied down their columns. That, like a transposition, comes back to each line of the cache several
+// times, and so goes by strips whose lines stay there.
+template <class Element>
+void copy_plane(Element* out, const Element* in, CopiedAxis across, CopiedAxis along, Progress& progress) {
+  constexpr int64_t short_row = 8, strip = 128;
+  if (along.size < short_row && across.size > along.size) std::swap(across, along);
+  const bool comes_back =
+      std::abs(across.in_step) < std::abs(along.in_step) || std::abs(across.out_step) < std::abs(along.out_step);
+  const int64_t width = comes_back && across.size > 1 ? strip : Progress::stretch;
+  for (int64_t at = 0; at < along.size; at += width) {
+    const CopiedAxis run{std::min(width, along.size - at), along.out_step, along.in_step};
+    for (int64_t row = 0; row < across.size; ++row) {
+      copy_run(out + row * across.out_step + at * run.out_step, in + row * across.in_step + at * run.in_step, run);
+      progress.add(run.size);
+    }
+  }
+}
+
+void copy_view(Array& target, const View& to, const Array& source, const Strides& from, int64_t from_offset = 0) {
   const Rows<2> rows(to.shape, {to.strides, from});
-  const int64_t out_step = rows.step(0), in_step = rows.step(1);
+  const CopiedAxis across{rows.height(), rows.row_step(0), rows.row_step(1)},
+      along{rows.length(), rows.step(0), rows.step(1)};
   Progress progress;
   visit_width(target.dtype(), [&]<class Element>(Element) {
-    rows.for_each([&](const Rows<2>::Offsets& offsets) {
-      const auto copy = [&, out_step, in_step](int64_t first, int64_t count) {
-        Element* out = target.mutable_data<Element>() + to.offset + offsets[0] + first * out_step;
-        const Element* in = source.data<Element>() + from_offset + offsets[1] + first * in_step;
-        if (out_step == 1 && in_step == 1) {
-          std::memcpy(out, in, count * sizeof(Element));
-        } else if (out_step == 1 && in_step == 0) {
-          const auto word = in->word;
-          for (int64_t i = 0; i < count; ++i) out[i].word = word;
-        } else {
-          for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
-        }
-      };
-      may_stop ? progress.in_stretches(rows.length(), copy) : copy(0, rows.length());
+    rows.for_each_plane([&](const Rows<2>::Offsets& offsets) {
+      copy_plane(target.mutable_data<Element>() + to.offset + offsets[0],
+                 source.data<Element>() + from_offset + offsets[1], across, along, progress);
     });
   });
 }
 
 // Broadcasts the source over the view.
-void fill_view(Array& target, const View& to, const Array& source, bool may_stop = true) {
-  copy_view(target, to, source, dense_strides(source.shape(), to.shape.rank()), 0, may_stop);
+void fill_view(Array& target, const View& to, const Array& source) {
+  copy_view(target, to, source, dense_strides(source.shape(), to.shape.rank()));
 }
 
 }  // namespace
+
+void make_writable(Array& x) {
+  if (x.is_unique()) return;
+  Array copy = Array::allocate(x.type());
+  fill_view(copy, whole(x.shape()), x);
+  x = std::move(copy);
+}
 
 Array broadcast(const Array& x, const Shape& shape) {
   if (shape.elements() == x.size()) return x.reshaped(shape);
@@ -88,8 +120,8 @@ Array slice(const Array& x, const Window& window, const Spec& result) {
 }
 
 void update_slice(Array& base, const Array& update, const Window& window) {
-  base.make_unique();
-  fill_view(base, part_of(base.shape(), window), update, /*may_stop=*/false);
+  make_writable(base);
+  fill_view(base, part_of(base.shape(), window), update);
 }
 
 Array pad(const Array& x, const Array& fill, const Padding& padding, const Spec& result) {

@@ -2,6 +2,7 @@
 // contiguous elements; otherwise it combines whole rows. Both halve long runs, so a sum's error grows with log n.
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -14,69 +15,142 @@
 namespace gyre::rt {
 namespace {
 
-template <class T, class Combine>
-struct Folder {
-  static constexpr int64_t lanes = 128 / sizeof(T);  // independent accumulators, four vectors' worth
-  static constexpr int64_t longest_chain = 64;
-  static constexpr Combine combine{};
-  T identity;
-  Progress& progress;
+// Each combines scalars and vectors alike. Integers that are added or multiplied are unsigned, and so wrap.
+template <Op Kind, class Terms>
+void combine(Terms& total, const Terms& x) {
+  if constexpr (Kind == Op::reduce_sum) {
+    total += x;
+  } else if constexpr (Kind == Op::reduce_prod) {
+    total *= x;
+  } else {
+    // A NaN stays. GCC takes the vectors apart if the two choices are made in the other order.
+    const Terms old = total, rival = old == old ? x : old;  // NOLINT(misc-redundant-expression)
+    total = (Kind == Op::reduce_min ? old < rival : old > rival) ? old : rival;
+  }
+}
 
-  T fold(const T* in, int64_t count) const {
-    if (count > lanes * longest_chain) {
-      const int64_t half = count / 2 / lanes * lanes;
-      return combine(fold(in, half), fold(in + half, count - half));
-    }
-    progress.add(count);
-    T total = identity;
-    const int64_t body = count / lanes * lanes;
-    if (body != 0) {
-      with_wide_vectors([&] {
-        std::array<T, lanes> partial;
-        std::copy_n(in, lanes, partial.begin());
-        for (int64_t i = lanes; i < body; i += lanes) accumulate(partial.data(), in + i, lanes);
-        accumulate(partial.data(), partial.data() + lanes / 2, lanes / 2);
-        accumulate(partial.data(), partial.data() + lanes / 4, lanes / 4);
-        for (int64_t lane = 0; lane < lanes / 4; ++lane) total = combine(total, partial[lane]);
-      });
-    }
-    for (int64_t i = body; i < count; ++i) total = combine(total, in[i]);
+template <class T, Op Kind>
+struct Folder {
+  using Limits = std::numeric_limits<T>;
+  static constexpr bool is_boolean = sizeof(T) == 1;
+  static constexpr T highest = is_boolean ? 1 : Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T lowest = Limits::has_infinity ? -highest : Limits::min();
+  static constexpr T identity = Kind == Op::reduce_min    ? highest
+                                : Kind == Op::reduce_max  ? lowest
+                                : Kind == Op::reduce_prod ? 1
+                                                          : 0;
+  // Independent totals. There are as many at every width of vector, so that the order is the same.
+  static constexpr int64_t lanes = 256 / sizeof(T);
+  static constexpr int64_t longest_chain = 64, longest_block = lanes * longest_chain;
+
+  Progress progress;
+
+  T fold(const T* in, int64_t count) {
+    if (count <= longest_block) return fold_block(in, count);
+    const int64_t half = count / 2 / lanes * lanes;
+    T total = fold(in, half);
+    if (!is_boolean || total == identity) combine<Kind>(total, fold(in + half, count - half));
     return total;
   }
 
-  void fold_rows(T* out, const T* in, int64_t rows, int64_t width) const {
+  T fold_block(const T* in, int64_t count) {
+    constexpr int64_t few = 8;
+    progress.add(count);
+    if (count >= few) return with_vectors([=](auto width) { return fold_in_vectors<width.bytes>(in, count); });
+    T total = identity;
+    for (int64_t i = 0; i < count; ++i) combine<Kind>(total, in[i]);
+    return total;
+  }
+
+  void fold_rows(T* out, const T* in, int64_t rows, int64_t width) {
     if (rows > 4 * longest_chain) {
       std::vector<T> rest(width);
       fold_rows(out, in, rows / 2, width);
       fold_rows(rest.data(), in + rows / 2 * width, rows - rows / 2, width);
-      return accumulate(out, rest.data(), width);
+      return add_rows(out, rest.data(), 1, width);
     }
     std::fill_n(out, width, identity);
-    with_wide_vectors([=, this] {
-      for (int64_t row = 0; row < rows; ++row) {
-        accumulate(out, in + row * width, width);
-        progress.add(width);
-      }
-    });
+    add_rows(out, in, rows, width);
   }
 
-  static void accumulate(T* __restrict totals, const T* __restrict in, int64_t count) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) totals[i] = combine(totals[i], in[i]);
+ private:
+  template <int Bytes>
+  static void absorb(Vector<T, Bytes>& totals, const T* in) {
+    Vector<T, Bytes> terms;
+    std::memcpy(&terms, in, Bytes);
+    combine<Kind>(totals, terms);
+  }
+
+  // The totals are halved until one is left, and at each size they take in as many of the terms that are left over.
+  template <int Bytes>
+  static T fold_in_vectors(const T* in, int64_t count) {
+    constexpr int each = Bytes / sizeof(T), vectors = lanes / each;
+    Vector<T, Bytes> totals[vectors];
+#pragma GCC unroll 16
+    for (auto& total : totals) total = Vector<T, Bytes>{} + identity;
+    // Two terms meet before either waits for its total.
+    for (int64_t pairs = count / (2 * lanes); pairs > 0; --pairs, in += 2 * lanes) {
+#pragma GCC unroll 16
+      for (int i = 0; i < vectors; ++i) {
+        Vector<T, Bytes> pair;
+        std::memcpy(&pair, in + i * each, Bytes);
+        absorb<Bytes>(pair, in + lanes + i * each);
+        combine<Kind>(totals[i], pair);
+      }
+    }
+    return halve<Bytes, vectors>(totals, in, count);
+  }
+
+  template <int Bytes, int Vectors>
+  static T halve(Vector<T, Bytes>* totals, const T* in, int64_t count) {
+    constexpr int64_t each = Bytes / sizeof(T);
+    if ((count & Vectors * each) != 0) {
+#pragma GCC unroll 16
+      for (int i = 0; i < Vectors; ++i, in += each) absorb<Bytes>(totals[i], in);
+    }
+    if constexpr (Vectors > 1) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Vectors / 2; ++i) combine<Kind>(totals[i], totals[i + Vectors / 2]);
+      return halve<Bytes, Vectors / 2>(totals, in, count);
+    } else if constexpr (Bytes > sizeof(T)) {
+      Vector<T, Bytes / 2> halves[2];
+      std::memcpy(halves, totals, Bytes);
+      combine<Kind>(halves[0], halves[1]);
+      return halve<Bytes / 2, 1>(halves, in, count);
+    } else {
+      return totals[0][0];
+    }
+  }
+
+  [[gnu::noinline]] void add_rows(T* totals, const T* in, int64_t rows, int64_t width) {
+    for (int64_t row = 0; row < rows; ++row) {
+      progress.in_stretches(width, [=](int64_t at, int64_t count) {
+        with_vectors([=](auto vectors) { add_row<vectors.bytes>(totals + at, in + row * width + at, count); });
+      });
+    }
+  }
+
+  template <int Bytes>
+  static void add_row(T* totals, const T* in, int64_t count) {
+    constexpr int64_t each = Bytes / sizeof(T);
+    for (; count >= each; count -= each, totals += each, in += each) {
+      Vector<T, Bytes> some;
+      std::memcpy(&some, totals, Bytes);
+      absorb<Bytes>(some, in);
+      std::memcpy(totals, &some, Bytes);
+    }
+    if constexpr (each > 1) add_row<Bytes / 2>(totals, in, count & (each - 1));
   }
 };
 
-template <class T, class Combine>
-void fold_axes(Array& out, const Array& x, const AroundAxes& layout, Combine, T identity) {
-  Progress progress;
-  const Folder<T, Combine> folder{identity, progress};
-  for (int64_t outer = 0; outer < layout.outer; ++outer) {
-    const T* in = x.data<T>() + outer * layout.length * layout.inner;
-    T* totals = out.mutable_data<T>() + outer * layout.inner;
+template <Op Kind, class T>
+void fold_axes(T* out, const T* in, const AroundAxes& layout) {
+  Folder<T, Kind> folder;
+  for (int64_t outer = 0; outer < layout.outer; ++outer, out += layout.inner, in += layout.length * layout.inner) {
     if (layout.inner == 1) {
-      *totals = folder.fold(in, layout.length);
+      *out = folder.fold(in, layout.length);
     } else {
-      folder.fold_rows(totals, in, layout.length, layout.inner);
+      folder.fold_rows(out, in, layout.length, layout.inner);
     }
   }
 }
@@ -85,78 +159,103 @@ Array reduce_run(Op op, const Array& x, int first, int last) {
   const AroundAxes layout(x.shape(), first, last);
   Array out = Array::allocate({x.shape().slice(0, first) + x.shape().slice(last), x.dtype()});
   if (out.size() == 0) return out;
-  if (x.dtype() == boolean) {
-    op == Op::reduce_min ? fold_axes(out, x, layout, scalar::min, uint8_t{1})
-                         : fold_axes(out, x, layout, scalar::max, uint8_t{0});
+  const auto fold_extremes = [&]<class T>(T) {
+    (op == Op::reduce_min ? fold_axes<Op::reduce_min, T> : fold_axes<Op::reduce_max, T>)(out.mutable_data<T>(),
+                                                                                         x.data<T>(), layout);
+  };
+  if (op == Op::reduce_min || op == Op::reduce_max) {
+    x.dtype() == boolean ? fold_extremes(uint8_t{}) : visit_number(x.dtype(), fold_extremes);
     return out;
   }
-  visit_number(x.dtype(), [&]<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    if (op == Op::reduce_sum) return fold_axes(out, x, layout, scalar::add, T{0});
-    if (op == Op::reduce_prod) return fold_axes(out, x, layout, scalar::mul, T{1});
-    if (op == Op::reduce_min) return fold_axes(out, x, layout, scalar::min, highest);
-    fold_axes(out, x, layout, scalar::max, Limits::has_infinity ? -highest : Limits::min());
+  visit_number(x.dtype(), [&](auto zero) {
+    using T = decltype(scalar::wrapping(zero));
+    (op == Op::reduce_sum ? fold_axes<Op::reduce_sum, T> : fold_axes<Op::reduce_prod, T>)(out.mutable_data<T>(),
+                                                                                          x.data<T>(), layout);
   });
   return out;
 }
 
-// Where each extreme first occurs. It is NaN if there is one, so the first NaN wins.
-template <class T>
-void find_extremes(int64_t* out, const T* in, const T* extremes, int64_t length, int64_t inner) {
-  const auto matches = [](T value, T extreme) { return static_cast<int>(value == extreme) | scalar::is_nan(value); };
-  with_wide_vectors([=] {
-    if (inner > 1) {
-      for (int64_t row = length - 1; row >= 0; --row) {
-        for (int64_t i = 0; i < inner; ++i) out[i] = matches(in[row * inner + i], extremes[i]) != 0 ? row : out[i];
-      }
-      return;
+// Only the block that holds the extreme is read twice.
+template <class T, Op Kind>
+int64_t find_extreme(Folder<T, Kind>& folder, const T* in, int64_t length) {
+  constexpr int64_t block = Folder<T, Kind>::longest_block;
+  T extreme = folder.fold_block(in, std::min(block, length));
+  int64_t start = 0;
+  for (int64_t at = block; at < length && !scalar::is_nan(extreme); at += block) {
+    const T before = extreme;
+    combine<Kind>(extreme, folder.fold_block(in + at, std::min(block, length - at)));
+    if (extreme != before) start = at;
+  }
+  // The extreme is NaN if there is one.
+  if (scalar::is_nan(extreme)) return std::find_if(in + start, in + length - 1, scalar::is_nan<T>) - in;
+  using Index = std::make_signed_t<typename Bits<sizeof(T)>::Word>;
+  return start +
+         with_vectors([extreme, terms = in + start, count = static_cast<Index>(std::min(block, length - start))] {
+           Index most_left = 1;
+           for (Index i = 0; i < count; ++i) most_left = std::max(most_left, (count - i) & -Index{terms[i] == extreme});
+           return count - most_left;
+         });
+}
+
+template <class T, Op Kind>
+void find_extremes(int64_t* out, const T* in, const AroundAxes& layout) {
+  const int64_t inner = layout.inner;
+  Folder<T, Kind> folder;
+  std::vector<T> extremes(inner == 1 ? 0 : inner);
+  for (int64_t outer = 0; outer < layout.outer; ++outer, out += inner, in += layout.length * inner) {
+    if (inner == 1) {
+      *out = find_extreme(folder, in, layout.length);
+      continue;
     }
-    int64_t at = 0;
-    const auto skip_blocks = [&](int64_t block) {
-      for (; at + block < length; at += block) {
-        int found = 0;
-        for (int64_t i = 0; i < block; ++i) found |= matches(in[at + i], *extremes);
-        if (found != 0) break;
-      }
-    };
-    skip_blocks(128);
-    skip_blocks(32);
-    while (matches(in[at], *extremes) == 0) ++at;
-    *out = at;
-  });
+    folder.fold_rows(extremes.data(), in, layout.length, inner);
+    for (int64_t row = layout.length - 1; row >= 0; --row) {
+      with_vectors([=, terms = in + row * inner, wanted = extremes.data()] {
+        for (int64_t i = 0; i < inner; ++i)
+          out[i] = (int{terms[i] == wanted[i]} | scalar::is_nan(terms[i])) != 0 ? row : out[i];
+      });
+      folder.progress.add(inner);
+    }
+  }
 }
 
 Array arg_reduce(Op op, const Array& x, int axis, const Spec& result) {
-  const Array extremes = reduce_run(op == Op::argmin ? Op::reduce_min : Op::reduce_max, x, axis, axis + 1);
-  const AroundAxes layout(x.shape(), axis, axis + 1);
+  constexpr int64_t short_row = 32;
+  if (const auto [outer, length, inner] = AroundAxes(x.shape(), axis, axis + 1);
+      inner > 1 && inner < std::min(short_row, length)) {
+    const Array columns =
+        transpose(x.reshaped({outer, length, inner}), {{0, 2, 1}}, {{outer, inner, length}, x.dtype()});
+    return arg_reduce(op, columns, 2, result);
+  }
   Array out = Array::zeros({result.shape, i64});
+  if (out.size() == 0) return cast(out, result.dtype);
   visit_number(x.dtype(), [&]<class T>(T) {
-    for (int64_t at = 0; at < out.size(); at += layout.inner) {
-      find_extremes(out.mutable_data<int64_t>() + at, x.data<T>() + at * layout.length, extremes.data<T>() + at,
-                    layout.length, layout.inner);
-    }
+    const auto find = op == Op::argmin ? find_extremes<T, Op::reduce_min> : find_extremes<T, Op::reduce_max>;
+    find(out.mutable_data<int64_t>(), x.data<T>(), AroundAxes(x.shape(), axis, axis + 1));
   });
   return cast(out, result.dtype);
 }
 
 template <class Total, class T>
 void running_sums(T* sums, const T* in, const AroundAxes& layout) {
+  constexpr int64_t short_row = 8;
   const int64_t inner = layout.inner, plane = layout.length * inner;
   absl::InlinedVector<Total, 16> totals(inner);
+  Total* row = totals.data();
   Progress progress;
   for (int64_t outer = 0; outer < layout.outer; ++outer, in += plane, sums += plane) {
-    std::copy_n(in, inner, sums);
-    if (inner == 1) {
-      Total total = in[0];  // in a register, off the path through memory
-      progress.in_stretches(plane - 1, [&](int64_t first, int64_t count) {
-        for (int64_t i = first + 1; i <= first + count; ++i)
-          sums[i] = static_cast<T>(total = scalar::add(total, Total{in[i]}));
+    for (int64_t i = 0; i < inner; ++i) row[i] = sums[i] = in[i];
+    // Short rows go by columns, whose totals stay in a register.
+    for (int64_t i = 0; i < inner && inner < short_row; ++i) {
+      progress.in_stretches(layout.length - 1, [=](int64_t first, int64_t count) {
+        Total total = row[i];
+#pragma GCC unroll 4
+        for (int64_t step = first + 1; step <= first + count; ++step) {
+          sums[step * inner + i] = static_cast<T>(total = scalar::add(total, Total{in[step * inner + i]}));
+        }
+        row[i] = total;
       });
-      continue;
     }
-    Total* row = std::copy_n(in, inner, totals.data()) - inner;
-    for (int64_t at = inner; at < plane; at += inner) {
+    for (int64_t at = inner; at < plane && inner >= short_row; at += inner) {
       progress.add(inner);
       for (int64_t i = 0; i < inner; ++i)
         sums[at + i] = static_cast<T>(row[i] = scalar::add(row[i], Total{in[at + i]}));

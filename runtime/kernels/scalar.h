@@ -1,6 +1,7 @@
 // What the arithmetic ops mean for one element. Booleans are the bytes 0 and 1.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -44,29 +45,39 @@ bool is_nan(T x) {
 inline constexpr auto min = []<class T>(T a, T b) { return is_nan(a) ? a : a < b ? a : b; };
 inline constexpr auto max = []<class T>(T a, T b) { return is_nan(a) ? a : a > b ? a : b; };
 
+// From the remainder that has the dividend's sign.
+template <class T>
+T mod_from(T rest, T b) {
+  const T moved = rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  if constexpr (std::integral<T>) {
+    return moved;
+  } else {
+    return std::copysign(moved, b);
+  }
+}
+
+// Not floor(a / b), whose rounded quotient can disagree with mod: 1 // 0.1 is 9.
+template <std::floating_point T>
+T floor_div_from(T rest, T a, T b) {
+  const T nearly = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0) ? T{1} : T{0});
+  const T quotient = std::floor(nearly) + (nearly - std::floor(nearly) > T{0.5} ? T{1} : T{0});  // ties go down
+  return std::copysign(quotient, a / b);
+}
+
 // An integer divisor is not zero, here or in floor_div.
 inline constexpr auto mod = []<class T>(T a, T b) -> T {
-  T rest;
   if constexpr (std::integral<T>) {
-    rest = b == -1 ? 0 : a % b;
+    return b == -1 ? 0 : mod_from<T>(a % b, b);
   } else {
-    rest = std::fmod(a, b);
-    if (rest == 0) return std::copysign(T{0}, b);
+    return mod_from(std::fmod(a, b), b);
   }
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 };
 
 inline constexpr auto floor_div = []<class T>(T a, T b) -> T {
   if constexpr (std::integral<T>) {
-    if (b == -1) return neg(a);
-    return a / b - static_cast<T>(a % b != 0 && (a < 0) != (b < 0));
+    return b == -1 ? neg(a) : a / b - static_cast<T>(a % b != 0 && (a < 0) != (b < 0));
   } else {
-    // Not floor(a / b), whose rounded quotient can disagree with mod: 1 // 0.1 is 9.
-    if (b == 0) return a / b;
-    const T rest = std::fmod(a, b);
-    const T nearly = (a - rest) / b - static_cast<T>(rest != 0 && (rest < 0) != (b < 0));
-    const T quotient = std::floor(nearly) + static_cast<T>(nearly - std::floor(nearly) > T{0.5});  // ties go down
-    return quotient == 0 ? std::copysign(T{0}, a / b) : quotient;
+    return b == 0 ? a / b : floor_div_from(std::fmod(a, b), a, b);
   }
 };
 
@@ -97,9 +108,13 @@ template <class To, class From>
 To convert(From x) {
   if constexpr (std::floating_point<From> && std::integral<To>) {
     using Limits = std::numeric_limits<To>;
-    const bool low = x <= static_cast<From>(Limits::min()), high = x >= static_cast<From>(Limits::max());
-    const auto inside = static_cast<To>(low || high || is_nan(x) ? From{0} : x);
-    return low ? Limits::min() : high ? Limits::max() : inside;
+    // The highest value that both types hold.
+    constexpr int lost_bits = std::max(0, Limits::digits - std::numeric_limits<From>::digits);
+    constexpr auto low = static_cast<From>(Limits::min()),
+                   high = static_cast<From>(Limits::max() >> lost_bits << lost_bits);
+    const From number = is_nan(x) && low != 0 ? 0 : x, raised = number > low ? number : low;
+    const auto inside = static_cast<To>(raised < high ? raised : high);
+    return lost_bits != 0 && x > high ? Limits::max() : inside;
   } else {
     return static_cast<To>(x);
   }

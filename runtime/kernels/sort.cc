@@ -1,202 +1,312 @@
-// A key becomes an unsigned number with the same order, and travels with its position. Those are sorted by radix, which
-// is stable. Where only the first few are wanted, a sample gives a key below which they almost surely lie.
+// Each element becomes an integer key with the same order, and only integers are sorted. That is stable all the same:
+// equal keys stand for equal bits, but for the two zeros and the NaNs, which are fetched again in their first order.
+// Where positions are wanted, they go in the low bits of the keys.
 #include "runtime/kernels/sort.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <limits>
+#include <span>
 #include <type_traits>
 #include <utility>
 
 #include "runtime/kernels/dispatch.h"
-#include "runtime/kernels/strided.h"
+#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/positions.h"
+#include "runtime/kernels/quicksort.h"
 
 namespace gyre::rt {
 namespace {
 
-constexpr int radix_passes = 3, wide_digit = 11, narrow_digit = 8;  // bits
-constexpr int64_t max_counted_bytes = 512;                          // of the keys of a line that needs no radix
+// It works on the bits of the elements, so one instantiation serves the floats and the integers of a width.
+template <class Key>
+struct KeyCode {
+  static constexpr Key lowest = std::numeric_limits<Key>::min(), highest = std::numeric_limits<Key>::max();
+  using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
+  static constexpr Key nan = std::bit_cast<Key>(std::numeric_limits<Real>::infinity()) + 1;
 
-// NaN comes last, and the two zeros tie.
-template <class T>
-auto ordered_bits(T value) {
-  using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  constexpr Word sign = Word{1} << (8 * sizeof(T) - 1);
-  const auto bits = std::bit_cast<Word>(value);
-  if constexpr (std::is_floating_point_v<T>) {
-    using Signed = std::make_signed_t<Word>;
-    const Word magnitude = bits & ~sign, negative = static_cast<Signed>(bits) < 0 ? ~Word{0} : 0;
-    const bool is_nan = static_cast<Signed>(magnitude) > std::bit_cast<Signed>(std::numeric_limits<T>::infinity());
-    return (sign + ((magnitude ^ negative) - negative)) | (is_nan ? ~Word{0} : 0);
-  } else {
-    return bits ^ sign;
+  Key if_real;  // all ones or none, as is the next
+  Key if_descending;
+
+  // No conditions, which the compiler might make branches.
+  static Key all_if_negative(Key x) { return x >> (8 * sizeof(Key) - 1); }
+
+  Key encode(Key bits) const {
+    const Key magnitude = std::min(bits & highest, nan), sign = all_if_negative(bits & (magnitude - nan));
+    return (((magnitude ^ sign) - sign) & if_real) ^ (bits & ~if_real) ^ if_descending;
   }
-}
+  Key decode(Key key) const {
+    const Key sign = all_if_negative((key ^= if_descending) & if_real);
+    return ((key ^ sign) - sign) | (sign & lowest);
+  }
+};
 
-// A Word holds a key, and also a position.
-template <class Word>
+template <class Key>
 class LineSorter {
  public:
-  struct Item {
-    Word key, position;
-  };
+  using Element = Bits<sizeof(Key)>;
+  using Code = KeyCode<Key>;
 
-  LineSorter(int64_t length, bool descending)
-      : scratch_(Array::allocate({{(4 * length + (radix_passes << wide_digit)) * int64_t{sizeof(Word)}}, u8})),
-        items_(scratch_.mutable_data<Item>()),
-        spare_(items_ + length),
-        counts_(reinterpret_cast<Word*>(spare_ + length)),
-        flip_(descending ? ~Word{0} : 0) {}
+  LineSorter(Code code, int64_t length, int64_t* scratch)
+      : code_(code), length_(length), items_(scratch), spare_(scratch + length) {}
 
-  template <class T>
-  void find(const T* keys, int64_t length, int64_t count, int64_t* positions) {
-    constexpr int64_t min_sampled = 512, few = 4;
-    int64_t found =
-        length >= min_sampled && count * few <= length ? collect(keys, length, bound_of(keys, length, count)) : 0;
-    if (found < count) {
-      found = length;
-      progress_.in_stretches(length, [&](int64_t from, int64_t size) {
-        for (int64_t i = from; i < from + size; ++i) items_[i] = {key_of(keys[i]), static_cast<Word>(i)};
-      });
+  // The elements of ranks [first, last).
+  void find(const Element* line, int64_t first, int64_t last, Element* out) {
+    line_ = line;
+    const bool is_lossy = select(first, last);
+    map([code = code_](Key key) { return Element{static_cast<typename Element::Word>(code.decode(key))}; },
+        last - first, out, keys() + first);
+    if (!is_lossy) return;
+    for (const Key shared : {code_.if_descending, Code::nan ^ code_.if_descending}) {
+      const auto [begin, end] = std::equal_range(keys() + first, keys() + last, shared);
+      if (begin == end) continue;
+      const int64_t* positions = collect(shared, shared, spare_).data() + (begin - keys() - count_below(shared));
+      map_singly([line](int64_t at) { return line[at]; }, end - begin, out + (begin - keys() - first), positions);
     }
-    const Item* sorted = sort(items_, spare_, found);
-    for (int64_t i = 0; i < count; ++i) positions[i] = static_cast<int64_t>(sorted[i].position);
+  }
+
+  // Their positions.
+  void find(const Element* line, int64_t first, int64_t last, int64_t* out) {
+    constexpr int64_t min_narrowed = 128;
+    const int64_t count = last - first;
+    line_ = line;
+    if (length_ >= min_narrowed && 2 * count <= length_) {
+      narrow(first, last);
+      order(items_, count);
+      first = 0;
+    } else {
+      in_stretches(length_, [items = items_, keys = spare_, line, code = code_](int64_t from, int64_t to) {
+        for (int64_t i = from; i < to; ++i) items[i] = i, keys[i] = code.encode(line[i].word);
+      });
+      order_by_keys(items_, length_);
+    }
+    map([](int64_t position) { return position; }, count, out, items_ + first);
+  }
+
+  // What comes before the element of this rank, then that element, then the rest; or their positions.
+  template <class Out>
+  void partition(const Element* line, int64_t rank, Out* out) {
+    line_ = line;
+    int64_t ties_ahead = select_with_ties(rank, rank + 1), before = 0, after = rank + 1;
+    const Key pivot = keys()[rank];
+    for (int64_t at = 0; at < length_; at += block) {
+      const int64_t count = std::min(block, length_ - at);
+      alignas(64) std::array<Key, block> some;
+      map([code = code_](Element x) { return code.encode(x.word); }, count, some.data(), line + at);
+      for (int64_t i = 0; i < count; ++i) {
+        int64_t is_before = some[i] < pivot ? 1 : 0, place = after + ((before - after) & -is_before);
+        if (some[i] == pivot && ties_ahead >= 0) [[unlikely]] {
+          is_before = ties_ahead-- > 0 ? 1 : 0;
+          place = is_before != 0 ? before : rank;
+          after -= 1 - is_before;
+        }
+        if constexpr (std::integral<Out>) {
+          out[place] = at + i;
+        } else {
+          out[place] = line[at + i];
+        }
+        before += is_before;
+        after += 1 - is_before;
+      }
+    }
   }
 
  private:
-  static constexpr int64_t max_counted_line = max_counted_bytes / sizeof(Word);
+  static constexpr int64_t block = 1024;
 
-  template <class T>
-  Word key_of(T value) const {
-    return ordered_bits(value) ^ flip_;
-  }
+  Key* keys() const { return reinterpret_cast<Key*>(items_); }
+  Key key_at(int64_t position) const { return code_.encode(line_[position].word); }
 
-  // Three standard deviations past where the sample expects the last key that is wanted.
-  template <class T>
-  Word bound_of(const T* keys, int64_t length, int64_t count) {
-    constexpr int64_t jitter = 7919;  // keeps the sample out of step with periodic keys
-    const auto size = static_cast<int64_t>(3 * std::sqrt(static_cast<double>(length))), gap = length / size;
-    for (int64_t i = 0; i < size; ++i) items_[i] = {key_of(keys[i * gap + i * jitter % gap]), 0};
-    const double expected = static_cast<double>(count) / static_cast<double>(gap);
-    return sort(items_, spare_, size)[std::min(static_cast<int64_t>(expected + 3 * std::sqrt(expected) + 3), size - 1)]
-        .key;
-  }
-
-  // Each block is tested in vectors, and only its hits are visited.
-  template <class T>
-  int64_t collect(const T* keys, int64_t length, Word bound) {
-    constexpr int64_t block = 32;
-    static constexpr auto bit = [] {
-      std::array<Word, block> bits{};
-      for (int i = 0; i < block; ++i) bits[i] = Word{1} << i;
-      return bits;
-    }();
-    int64_t found = 0;
-    progress_.in_stretches(length, [&](int64_t from, int64_t size) {
-      with_wide_vectors([&, bound] {
-        const auto visit = [&](int64_t at, int64_t width) {
-          Word hits = 0;
-          for (int64_t i = 0; i < width; ++i) hits |= bit[i] & (key_of(keys[at + i]) <= bound ? ~Word{0} : 0);
-          for (; hits != 0; hits &= hits - 1) {
-            const int64_t hit = at + std::countr_zero(hits);
-            items_[found++] = {key_of(keys[hit]), static_cast<Word>(hit)};
-          }
-        };
-        int64_t at = from;
-        for (; at + block <= from + size; at += block) visit(at, block);
-        visit(at, from + size - at);
-      });
+  // Each of these three polls for a stop.
+  template <class Loop>
+  void in_stretches(int64_t size, const Loop& loop) {
+    progress_.in_stretches(size, [&](int64_t from, int64_t count) {
+      with_vectors([&loop, from, count] { Loop{loop}(from, from + count); });
     });
-    return found;
+  }
+  template <class Function, class Out, class In>
+  void map(Function function, int64_t size, Out* out, const In* in) {
+    progress_.in_stretches(size, [=](int64_t at, int64_t count) { map_elements(function, count, out + at, in + at); });
+  }
+  template <class Function, class Out, class In>
+  void map_singly(Function function, int64_t size, Out* out, const In* in) {
+    progress_.in_stretches(
+        size, [=](int64_t at, int64_t count) { std::transform(in + at, in + at + count, out + at, function); });
   }
 
-  // Returns whichever of the two buffers the items end in.
-  Item* sort(Item* items, Item* spare, int64_t count) {
-    if (count <= max_counted_line) return sort_by_counting(items, spare, count);
-    Word differing = 0;
-    for (int64_t i = 0; i < count; ++i) differing |= items[i].key ^ items[0].key;
-    const int digit = count < (1 << wide_digit) ? narrow_digit : wide_digit;
-    const int lowest = std::max(0, static_cast<int>(std::bit_width(differing)) - radix_passes * digit);
-    const Word mask = (Word{1} << digit) - 1;
-
-    Word* const counts = counts_;
-    std::fill_n(counts, radix_passes << digit, 0);
-    progress_.in_stretches(count, [=](int64_t from, int64_t size) {
-      for (int64_t i = from; i < from + size; ++i) {
-        const Word key = items[i].key >> lowest;
-        for (int pass = 0; pass < radix_passes; ++pass) ++counts[(pass << digit) + (key >> (pass * digit) & mask)];
+  // Leaves the keys of those ranks in their places. Returns whether some key does not give its element back.
+  bool select(int64_t first, int64_t last) {
+    Key lost = 0;
+    in_stretches(length_, [&lost, keys = keys(), line = line_, code = code_](int64_t from, int64_t to) {
+      Key changed = 0;
+      for (int64_t i = from; i < to; ++i) {
+        const Key bits = line[i].word;
+        changed |= code.decode(keys[i] = code.encode(bits)) ^ bits;
       }
+      lost |= changed;
     });
-    for (int pass = 0; pass < radix_passes; ++pass) {
-      const int shift = lowest + pass * digit;
-      if ((differing >> shift & mask) == 0) continue;
-      Word* const next = counts + (pass << digit);
-      for (Word value = 0, total = 0; value <= mask; ++value) total += std::exchange(next[value], total);
-      progress_.in_stretches(count, [=](int64_t from, int64_t size) {
-        for (int64_t i = from; i < from + size; ++i) {
-          const Item item = items[i];
-          spare[next[item.key >> shift & mask]++] = item;
-        }
-      });
-      std::swap(items, spare);
+    quicksort(keys(), reinterpret_cast<Key*>(spare_), length_, first, last, progress_);
+    return lost != 0;
+  }
+
+  // The same, but returns how many lower ranks have the key of the first.
+  int64_t select_with_ties(int64_t first, int64_t last) {
+    select(std::max<int64_t>(first - 1, 0), last);
+    return first > 0 && keys()[first - 1] == keys()[first] ? first - count_below(keys()[first]) : 0;
+  }
+
+  int64_t count_below(Key bound) {
+    int64_t total = 0;
+    in_stretches(length_, [&total, bound, line = line_, code = code_](int64_t from, int64_t to) {
+      Key count = 0;
+      for (int64_t i = from; i < to; ++i) count += code.encode(line[i].word) < bound ? 1 : 0;
+      total += count;
+    });
+    return total;
+  }
+
+  // The positions whose keys lie within [low, high].
+  std::span<int64_t> collect(Key low, Key high, int64_t* positions) {
+    using Word = typename Element::Word;
+    const auto is_within = [low, span = static_cast<Word>(high) - low, code = code_](Element x) {
+      return static_cast<Word>(code.encode(x.word)) - low <= span;
+    };
+    int64_t* end = positions;
+    for (int64_t at = 0; at < length_; at += block) {
+      const int64_t count = std::min(block, length_ - at);
+      alignas(64) std::array<uint8_t, block> flags;
+      map(is_within, count, flags.data(), line_ + at);
+      end = append_positions(flags.data(), count, at, end, positions + length_);
     }
-    // Few keys agree in all those bits.
-    for (int64_t start = 0, end = 0; lowest > 0 && start < count; start = end) {
-      while (end < count && items[end].key >> lowest == items[start].key >> lowest) ++end;
-      if (end - start > 1 && sort(items + start, spare + start, end - start) != items + start) {
-        std::copy(spare + start, spare + end, items + start);
-      }
+    return {positions, end};
+  }
+
+  // Leaves the positions of those ranks at the start of the items, in the order of the line.
+  void narrow(int64_t first, int64_t last) {
+    int64_t lows_skipped = select_with_ties(first, last), kept = 0;
+    const Key low = keys()[first], high = keys()[last - 1];
+    int64_t highs_wanted = keys() + last - std::lower_bound(keys() + first, keys() + last, high);
+    const std::span<int64_t> candidates = collect(low, high, items_);
+    if (std::ssize(candidates) == last - first) return;
+    for (const int64_t position : candidates) {
+      const Key key = key_at(position);
+      progress_.add(1);
+      if ((key == low && lows_skipped-- > 0) || (key == high && highs_wanted-- <= 0)) continue;
+      items_[kept++] = position;
+      if (kept == last - first) break;
     }
-    return items;
   }
 
-  // An item's place is the number of those that come before it. That takes no branch, and fills vectors.
-  Item* sort_by_counting(const Item* items, Item* sorted, int64_t count) {
-    constexpr int64_t lanes = 8;
-    progress_.add(count);
-    with_wide_vectors([=] {
-      std::array<Word, max_counted_line> keys;
-      const int64_t padded = (count + lanes - 1) / lanes * lanes;
-      for (int64_t i = 0; i < padded; ++i) keys[i] = i < count ? items[i].key : ~Word{0};
-      std::array<uint8_t, max_counted_line> ties{};
-      for (int64_t i = 0; i < count; ++i) {
-        Word place = 0;
-        for (int64_t other = 0; other < padded; ++other) place += keys[other] < keys[i] ? 1 : 0;
-        sorted[place + ties[place]++] = items[i];
-      }
+  // The positions ascend at first.
+  void order(int64_t* positions, int64_t count) {
+    map_singly([this](int64_t position) { return key_at(position); }, count, spare_, positions);
+    order_by_keys(positions, count);
+  }
+
+  // Their keys are in the spare memory. Where those span too many bits to sit beside a position, their leading bits do,
+  // and each run that ties in those is ordered again.
+  void order_by_keys(int64_t* items, int64_t count) {
+    int64_t low = Code::lowest, high = Code::highest;
+    const int position_bits = 64 - std::countl_zero<uint64_t>(length_);
+    const auto excess = [&] { return position_bits + 1 - std::countl_zero(static_cast<uint64_t>(high) - low); };
+    if (excess() > 0) {
+      std::swap(low, high);
+      in_stretches(count, [&, keys = spare_](int64_t from, int64_t to) {
+        int64_t least = low, most = high;
+        for (int64_t i = from; i < to; ++i) least = std::min(least, keys[i]), most = std::max(most, keys[i]);
+        low = least, high = most;
+      });
+      if (low == high) return;
+    }
+    const int dropped = std::max(0, excess());
+    in_stretches(count, [=, keys = spare_](int64_t from, int64_t to) {
+      for (int64_t i = from; i < to; ++i)
+        items[i] |= (static_cast<uint64_t>(keys[i]) - low) >> dropped << position_bits;
     });
-    return sorted;
+    quicksort(items, spare_, count, 0, count, progress_);
+
+    const int64_t mask = (int64_t{1} << position_bits) - 1;
+    const auto strip = [&](int64_t first, int64_t last) {
+      in_stretches(last - first, [mask, run = items + first](int64_t from, int64_t to) {
+        for (int64_t i = from; i < to; ++i) run[i] &= mask;
+      });
+    };
+    int64_t done = 0;
+    for (int64_t end = 1; dropped > 0 && end < count; ++end) {
+      if (end % Progress::stretch == 0) poll_stop();
+      if ((items[end] ^ items[end - 1]) > mask) continue;
+      const int64_t start = end - 1;
+      while (end < count && (items[end] ^ items[start]) <= mask) ++end;
+      strip(std::exchange(done, end), end);
+      order(items + start, end - start);
+    }
+    strip(done, count);
   }
 
-  Array scratch_;
-  Item *items_, *spare_;
-  Word* counts_;
-  Word flip_;
+  Code code_;
+  int64_t length_;
+  int64_t *items_, *spare_;
+  const Element* line_ = nullptr;
   Progress progress_;
 };
 
+bool is_within_lengths(const Shape& shape, const int64_t* lengths, int64_t line) {
+  for (int axis = shape.rank() - 2; axis > 0; line /= shape[axis--]) {
+    if (line % shape[axis] >= lengths[axis]) return false;
+  }
+  return true;
+}
+
+template <class Key, class Out>
+void sort_lines_into(Out* result, const SortPlan& plan, const SortCall& call) {
+  const auto& [sorting, x, lines_per_rank] = plan;
+  const int axis = x.shape.rank() - 1;
+  const int64_t length = call.lengths[axis], stride = x.shape[axis];
+  const bool is_whole = sorting.count == any_dim;
+  const int64_t count = is_whole ? length : sorting.count;
+  const int64_t last_line =
+      std::min(call.last_line, axis == 0 ? 1 : call.lengths[0] * x.shape.slice(1, axis).elements());
+  LineSorter<Key> sorter({is_float(x.dtype) ? -1 : 0, sorting.descending ? -1 : 0}, length, call.scratch);
+  for (int64_t at = call.first_line; at < last_line && count > 0; ++at) {
+    if (!is_within_lengths(x.shape, call.lengths, at)) continue;
+    const auto* line = static_cast<const Bits<sizeof(Key)>*>(call.x) + at * stride;
+    Out* out = result + at * (is_whole ? stride : count);
+    if (length == 0) {
+      std::fill_n(out, count, Out{});
+      continue;
+    }
+    const int64_t first =
+        std::clamp<int64_t>(call.ranks[last_line <= lines_per_rank ? 0 : at / lines_per_rank], 0, length - 1);
+    if (sorting.partitions) {
+      sorter.partition(line, first, out);
+      continue;
+    }
+    const int64_t found = std::min(count, length - first);
+    sorter.find(line, first, first + found, out);
+    std::fill(out + found, out + count, out[found - 1]);
+  }
+}
+
 }  // namespace
 
-Array first_in_order(const Array& keys, int64_t count, bool descending) {
-  Shape shape = keys.shape();
-  const int64_t length = std::exchange(shape[-1], count);
-  Array positions = Array::allocate({shape, i64});
-  if (positions.size() == 0) return positions;
-  const auto sort_lines = [&]<class T, class Word>(T, Word) {
-    LineSorter<Word> sorter(length, descending);
-    for (int64_t line = 0; line * count < positions.size(); ++line) {
-      sorter.find(keys.data<T>() + line * length, length, count, positions.mutable_data<int64_t>() + line * count);
-    }
+void sort_lines(const SortPlan& plan, const SortCall& call) {
+  const auto run = [&]<class Key>(Key) {
+    if (plan.sorting.gives_positions) return sort_lines_into<Key>(static_cast<int64_t*>(call.result), plan, call);
+    sort_lines_into<Key>(static_cast<Bits<sizeof(Key)>*>(call.result), plan, call);
   };
-  visit_number(keys.dtype(), [&]<class T>(T key) {
-    if constexpr (sizeof(T) == 4) {
-      if (length <= std::numeric_limits<uint32_t>::max()) return sort_lines(key, uint32_t{});
-    }
-    sort_lines(key, uint64_t{});
-  });
-  return positions;
+  size_of(plan.x.dtype) == 4 ? run(int32_t{}) : run(int64_t{});
+}
+
+Array sort(const Array& x, const Array& ranks, const Sorting& sorting, const Spec& result) {
+  Array out = Array::allocate(result);
+  if (out.size() == 0) return out;
+  const SortPlan plan(sorting, x.type(), ranks.shape());
+  Array scratch = Array::allocate({{plan.scratch_words()}, i64});
+  SortCall call{x.data(), ranks.data<int64_t>(), out.mutable_data(), scratch.mutable_data<int64_t>(), 0, plan.lines()};
+  std::ranges::copy(x.shape(), call.lengths);
+  sort_lines(plan, call);
+  return out;
 }
 
 }  // namespace gyre::rt

@@ -78,16 +78,29 @@ class Rows {
   int64_t length() const { return sizes_[0]; }
   // From one element of a row to the next.
   int64_t step(size_t view) const { return steps_[0][view]; }
+  // The rows along the next axis make a plane.
+  int64_t height() const { return sizes_[1]; }
+  int64_t row_step(size_t view) const { return steps_[1][view]; }
 
-  // Calls visit(offsets) at the start of each row.
+  // Each calls visit(offsets) at the start of every one.
   template <class Visit>
   void for_each(Visit visit) const {
+    walk_from(1, visit);
+  }
+  template <class Visit>
+  void for_each_plane(Visit visit) const {
+    walk_from(2, visit);
+  }
+
+ private:
+  template <class Visit>
+  void walk_from(int innermost, Visit& visit) const {
     if (empty_) return;
     Offsets offsets{};
     std::array<int64_t, max_rank> position{};
     while (true) {
       visit(offsets);
-      int axis = 1;
+      int axis = innermost;
       for (; axis < rank_ && ++position[axis] == sizes_[axis]; ++axis) {
         position[axis] = 0;
         for (size_t i = 0; i < N; ++i) offsets[i] -= steps_[axis][i] * (sizes_[axis] - 1);
@@ -97,9 +110,8 @@ class Rows {
     }
   }
 
- private:
   // Innermost first.
-  std::array<int64_t, max_rank> sizes_{1};
+  std::array<int64_t, max_rank> sizes_{1, 1};
   std::array<Offsets, max_rank> steps_{};
   int rank_ = 0;
   bool empty_ = false;

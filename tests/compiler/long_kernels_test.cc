@@ -146,6 +146,9 @@ TEST_CASE("long ops poll for a stop, and short ones do not") {
                                   [](Tensor x) { return sum(x, 1); },
                                   [](Tensor x) { return cumsum(x, 1); },
                                   [](Tensor x) { return take(x, arange_like(x, 0, i32), 0); },
+                                  [](Tensor x) { return x.at(arange_like(x, 0, i32)).add(x); },
+                                  [](Tensor x) { return x.at(Slice{1}).set(0); },
+                                  [](Tensor x) { return argmax(x, 1); },
                                   [](Tensor x) { return matmul(x, x[0]); },
                                   [](Tensor x) { return matmul(x[0], x); },
                                   [](Tensor x) { return matmul(x, x); }};

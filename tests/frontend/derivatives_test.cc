@@ -123,7 +123,7 @@ TEST_CASE("derivatives of the ops that move and reduce") {
     CAPTURE(i);
     check_first_order(programs[i], sample({3, 4}));
   }
-  check_first_order([](Tensor x) { return sort(x); }, sample({20}));
+  check_first_order([](Tensor x) { return sort(x) + partition(x, 7) * median(x) + quantile(x, 0.3); }, sample({20}));
   check_first_order([](Tensor u) { return u(Slice{2}) * u(Slice{0, -2}) - u(Slice{1, -1}) + u[3]; }, sample({40}));
 }
 

@@ -136,6 +136,16 @@ rt::Value Generator::reduce(Op op, Value x, uint32_t axes) {
   return emit(op, {x}, rt::Reduction{axes, op == Op::argmin || op == Op::argmax ? random_.one_of({i32, i64}) : i64});
 }
 
+rt::Value Generator::sorted(Value x) {
+  const bool is_window = random_.percent(50), partitions = !is_window && random_.percent(40);
+  const Value first = is_window || partitions ? cast(operand({{}, i32}), i64) : number(i64, 0);
+  const rt::Sorting sorting{is_window ? random_.below(4) : any_dim, random_.percent(50), random_.percent(50),
+                            partitions};
+  const Value result = emit(Op::sort, {x, first}, sorting);
+  if (sorting.gives_positions) facts(result) = {static_cast<double>(shape(x)[-1])};
+  return result;
+}
+
 // One to three siblings over the same value, each perhaps used as softmax uses its maximum.
 void Generator::reduction() {
   Value x = pick(Domain::arithmetic, 1);
@@ -148,6 +158,10 @@ void Generator::reduction() {
                       ? random_.one_of({Op::reduce_min, Op::reduce_max})
                       : random_.one_of({Op::reduce_sum, Op::reduce_sum, Op::reduce_sum, Op::reduce_prod, Op::reduce_min,
                                         Op::reduce_max, Op::reduce_max, Op::argmin, Op::argmax, Op::cumsum});
+    if (dtype(x) != boolean && random_.percent(8)) {
+      offer(sorted(x));
+      continue;
+    }
     if (op == Op::cumsum) {
       offer(emit(op, {summable(x, whole[axis])}, rt::Axis{axis}));
       continue;

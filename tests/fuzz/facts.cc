@@ -75,6 +75,8 @@ Facts Generator::infer(Op op, rt::ValueSpan operands, Value result) {
     case Op::argmin:
     case Op::argmax:
       return {elements(operands[0]) / elements(result) - 1};
+    case Op::sort:  // whose positions the caller must bound
+      return facts(operands[0]);
     case Op::min:
     case Op::max:
     case Op::reduce_min:

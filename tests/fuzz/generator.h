@@ -72,6 +72,7 @@ class Generator {
   void binary();
   void elementary();
   void selection();
+  Value sorted(Value x);
   void reduction();
   void product();
   Value combine(Op op, Value a, Value b);

@@ -27,6 +27,14 @@ void expect_survives_on_pairs(const Program& program, const Tensor& values, Wher
   expect_survives(program, expand_dims(values, 1), values, false, where);
 }
 
+TEST_CASE("sorting and selection survive, with ties and NaN") {
+  const Program program = [](Tensor x, Tensor n) {
+    return Tensors{sort(x, 0), argsort(x), top_k(x, 3).indices, argpartition(x, 4), median(x, 0), quantile(n, 0.4, 1)};
+  };
+  const Tensor n = random_integers({14, 13}, 1, 0, 9);
+  expect_survives(program, where(n == 0, NAN, where(n == 1, INFINITY, astype(n, f32))), n, true);
+}
+
 TEST_CASE("float arithmetic survives, special values included") {
   const Program algebra = [](Tensor x, Tensor y) {
     return Tensors{x + y,

@@ -65,6 +65,31 @@ TEST_CASE("sorting is stable, and puts NaN last") {
   }
 }
 
+TEST_CASE("a partition keeps the order on each side") {
+  const Tensor v = floats({6}, {5, NAN, 2, 7, 2, 1});
+  expect_op(OP(partition(x, y)), v, 3, floats({6}, {2, 2, 1, 5, NAN, 7}));
+  expect_op(OP(argpartition(x, 1)), v, 0, longs({5, 2, 0, 1, 3, 4}));
+  expect_op(OP(partition(-x, -1, 0)), matrix(), 0, -flip(matrix(), 0));
+  expect_refusal<IndexError>(OP(partition(x, 6)), v, 0);
+  expect_refusal<IndexError>(OP(partition(x, y)), v, -7);
+  expect_refusal<DTypeError>(OP(partition(x, y)), v, 1.5);
+  expect_refusal<ShapeError>(OP(partition(x, y)), v, ints({1}, {0}));
+}
+
+TEST_CASE("median and quantile interpolate, and spread NaN") {
+  expect_op(OP(median(x)), matrix(), 0, 3.5F);
+  expect_op(OP(median(x, 1, true)), matrix(), 0, floats({2, 1}, {2, 5}));
+  expect_op(OP(median(x)), ints({1}, {7}), 0, 7.0);
+  expect_op(OP(median(x, 0)), floats({3, 2}, {1, 1, 2, NAN, 3, 0}), 0, floats({2}, {2, NAN}));
+  expect_op(OP(median(x, 1)), zeros({2, 0}), 0, floats({2}, {NAN, NAN}));
+  expect_op(OP(median(x(Slice{0, y}))), arange(20, f32), 16, 7.5F);
+  expect_op(OP(quantile(x, y)), arange(21, f32), 0.33, 6.6F);
+  expect_op(OP(quantile(x, y, 1, true)), matrix(), floats({2}, {0.25, 1}), floats({2, 2, 1}, {1.5, 4.5, 3, 6}));
+  expect_op(OP(quantile(x, y)), matrix(), linspace(0, 1, 6), flatten(matrix()));
+  expect_refusal<ValueError>(OP(quantile(x, 1.5)), matrix(), 0);
+  expect_refusal<Error>(OP(quantile(x, y)), matrix(), NAN);
+}
+
 TEST_CASE("top_k keeps the order of equal elements, and takes NaN for the largest") {
   const Tensor v = floats({7}, {-INFINITY, 2, NAN, -INFINITY, 2, NAN, 0});
   expect_op(OP(top_k(x, 7).indices), v, 0, longs({2, 5, 1, 4, 6, 0, 3}));

@@ -94,9 +94,8 @@ TEST_CASE("f64 elementary functions are within three ULP, and f32 powers within 
     xs.insert(xs.end(), {std::bit_cast<double>(step * 0x9e3779b97f4a7c15), 4 * fraction - 2, 1500 * fraction - 750});
   }
   const std::pair<Op, long double (*)(long double)> functions[] = {
-      {Op::exp, expl}, {Op::log, logl}, {Op::tanh, tanhl}, {Op::sigmoid, [](long double x) {
-                                                              return 1 / (1 + expl(-x));
-                                                            }}};
+      {Op::exp, expl},     {Op::expm1, expm1l}, {Op::log, logl},
+      {Op::log1p, log1pl}, {Op::tanh, tanhl},   {Op::sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }}};
   const Array inputs = Array::copy_of(xs.data(), {{std::ssize(xs)}, f64});
   for (const auto& [op, reference] : functions) {
     const Array ys = evaluate(op, {inputs});
@@ -117,6 +116,41 @@ TEST_CASE("f64 elementary functions are within three ULP, and f32 powers within 
       REQUIRE_MESSAGE((std::isnan(want) ? std::isnan(got) : ulps <= 2), base, " to ", exponent, " is ", got);
     }
   }
+}
+
+TEST_CASE("the quick formulas of two arguments agree with the C library") {
+  Numbers xs = {0.0, -0.0, 1, -1, 0.1, 3, -7.5, 10, 1e30, 1e-40, 1e300, 5e-324, INFINITY, -INFINITY, NAN};
+  for (uint64_t step = 1; step < 30; ++step) {
+    const double fraction = static_cast<double>(step * 0x9e3779b97f4a7c15) * 0x1p-64;
+    xs.insert(xs.end(), {4 * fraction - 2, 1500 * fraction - 750});
+  }
+  const int64_t n = std::ssize(xs);
+  const auto floored = [](long double a, long double b) {
+    const long double rest = fmodl(a, b);
+    return copysignl(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);
+  };
+  const std::pair<Op, long double (*)(long double, long double)> functions[] = {
+      {Op::pow, powl}, {Op::atan2, atan2l}, {Op::mod, floored}};
+  for (const DType dtype : {f32, f64}) {
+    const Array column = array_of({n, 1}, xs, dtype);
+    const Numbers given = numbers_in(column);
+    for (const auto& [op, reference] : functions) {
+      const Numbers found = numbers_in(evaluate(op, {column, column.reshaped({n})}));
+      for (int64_t i = 0; i < n * n; ++i) {
+        const auto wide = static_cast<double>(reference(given[i / n], given[i % n]));
+        const double want = dtype == f32 ? static_cast<float>(wide) : wide, got = found[i];
+        const uint64_t most = dtype == f32 ? uint64_t{1} << 29 : 3;
+        const uint64_t apart = std::bit_cast<uint64_t>(got) - std::bit_cast<uint64_t>(want) + most;
+        REQUIRE_MESSAGE((std::isnan(want) ? std::isnan(got) : apart <= 2 * most), info(op).name, " of ", given[i / n],
+                        " and ", given[i % n], " is ", got);
+      }
+    }
+  }
+  CHECK(binary(Op::pow, {10, 3, 7, 2, 49}, {22, 33, 18, -1074, 0.5}, f64) ==
+        Numbers{1e22, 5559060566555523, 1628413597910449, 5e-324, 7});
+  const Array huge = Array::scalar((int64_t{1} << 60) + 1), three = Array::scalar(int64_t{3});
+  CHECK(to_integer(evaluate(Op::floor_div, {huge, three})) == 384307168202282325);
+  CHECK(to_integer(evaluate(Op::mod, {huge, three})) == 2);
 }
 
 TEST_CASE("NaN is never lost, wherever it lies") {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,10 @@ from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
 from .._trace.indexing import ALL
 from .._trace.operands import as_array, axes_of, axis_of, elements, known, operand, shape_of, sizes
-from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, Raw, cast, each, parts, supported
+from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, cast, each, parts, supported
 from .._trace.values import Array, is_weak, limits, new_array, result
 from .creation import arange, result_type, zeros
-from .shapes import along, expand_dims, flatten, moveaxis
+from .shapes import along, flatten
 from .ufuncs import computing, delivered, write_out
 
 
@@ -193,7 +192,7 @@ def fill_diagonal(a: Array, val: Any) -> None:
     a[(positions,) * max(len(a.dims), 2)] = values
 
 
-def _orderable(value: Any) -> Raw:
+def _orderable(value: Any) -> Any:
     dtype = operand(value).dtype
     if dtype.kind == "c":
         refuse("complex numbers cannot be sorted or searched; use their np.abs or their real parts")
@@ -213,6 +212,33 @@ rule(method="sort")(lambda a, axis=-1, kind=None, *, stable=None: a.__setitem__(
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
     array = flatten(a) if axis is None else as_array(a)
     return new_array(each(core.argsort, _orderable(array), axis_of(axis or 0, len(array.dims))))
+
+
+def _partitioned(select: Any, order: Any, array: Array, kth: Any, axis: Any) -> Any:
+    """Several ranks take a sort, which puts them all in place."""
+    at, ranks = axis_of(axis or 0, len(array.dims)), operand(kth)
+    if ranks.dtype.kind not in "iu":
+        raise TypeError("Partition index must be integer")
+    if array.dims[at] == 0:
+        return order(_orderable(array), at)
+    size = array.size_of(at)
+    require(elements(np.all((ranks >= -size) & (ranks < size))), ValueError("kth out of bounds"))
+    return order(_orderable(array), at) if ranks.dims else select(_orderable(array), elements(ranks, INT), at)
+
+
+@rule(np.partition)
+def partition(a: Any, kth: Any, axis: Any = -1, kind: Any = None) -> Array:
+    array = flatten(a) if axis is None else as_array(a)
+    return new_array(cast(_partitioned(core.partition, core.sort, array, kth, axis), array.dtype), array)
+
+
+rule(method="partition")(lambda a, kth, axis=-1, kind=None: a.__setitem__(..., partition(a, kth, axis)))
+
+
+@rule(np.argpartition, method="argpartition")
+def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = None) -> Array:
+    array = flatten(a) if axis is None else as_array(a)
+    return new_array(_partitioned(core.argpartition, core.argsort, array, kth, axis))
 
 
 @rule(np.searchsorted, method="searchsorted")
@@ -258,41 +284,27 @@ def unique(ar: Any, return_index: bool = False, return_inverse: bool = False, re
     return (ordered[starts], *found) if found else ordered[starts]
 
 
-def _sorted_last(a: Any, axis: Any) -> tuple[Any, tuple[int, ...]]:
-    array = as_array(a)
-    axes = axes_of(axis, len(array.dims))
-    moved = moveaxis(array, axes, tuple(range(-len(axes), 0)))
-    kept = shape_of(moved)[: len(array.dims) - len(axes)]
-    return sort(moved.reshape(*kept, integers.product(shape_of(moved)[len(kept) :]))), axes
-
-
-def _or_nan(value: Any, ordered: Any) -> Any:
-    """NaN sorts last, and spreads."""
-    return where(np.isnan(ordered[..., -1]), math.nan, value)[()] if ordered.dtype.kind == "f" else value
-
-
 @rule(np.median)
 def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    ordered, axes = _sorted_last(a, axis)
-    count = ordered.size_of(len(ordered.dims) - 1)
-    middle = np.mean(ordered[..., (count - 1) // 2 : count // 2 + 1], -1)
-    middle = middle if ordered.dims[-1] == 0 else _or_nan(middle, ordered)
-    return expand_dims(middle, axes) if keepdims else middle
+    known(keepdims)
+    array = as_array(a)
+    middle = core.median(_orderable(array), axes_of(axis, len(array.dims)), bool(keepdims))
+    return result(cast(middle, result_type(array, 1.0)))
 
 
 @rule(np.quantile)
-def quantile(a: Any, q: Any, axis: Any = None) -> Any:
-    ordered, _ = _sorted_last(a, axis)
-    dtype = result_type(ordered, q if is_weak(q) else operand(q), 1.0)
-    last, share = ordered.size_of(len(ordered.dims) - 1) - 1, result(elements(q, FLOAT))
-    require(elements((share >= 0) & (share <= 1)), ValueError("Quantiles must be in the range [0, 1]"))
-    below = np.floor(share * last).astype(INT)
-    low, high = (take(moveaxis(ordered, -1, 0), at, 0).astype(dtype) for at in (below, np.minimum(below + 1, last)))
-    step = as_array(share * last - below)[(..., *[None] * (len(ordered.dims) - 1))].astype(dtype)
-    return _or_nan(where(step >= 0.5, high - (high - low) * (1 - step), low + (high - low) * step)[()], ordered)
+def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    known(keepdims)
+    array, share = as_array(a), elements(q, FLOAT)
+    dtype = result_type(array, q if is_weak(q) else operand(q), 1.0)
+    require((share >= 0) & (share <= 1), ValueError("Quantiles must be in the range [0, 1]"))
+    values = _orderable(result(elements(array, dtype)))
+    return result(cast(core.quantile(values, share, axes_of(axis, len(array.dims)), bool(keepdims)), dtype))
 
 
-rule(np.percentile)(lambda a, q, axis=None: quantile(a, (q if is_weak(q) else operand(q)) / 100, axis))
+@rule(np.percentile)
+def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return quantile(a, (q if is_weak(q) else operand(q)) / 100, axis, keepdims=keepdims)
 
 
 @rule(np.bincount)
