@@ -63,10 +63,9 @@ class _Call:
     def __call__(self, tensors: Tensors) -> Tensors:
         def run() -> Any:
             # The function gets copies, so it may write to its arguments.
-            args, kwargs = ([_copied(arg) for arg in self.args], {k: _copied(arg) for k, arg in self.kwargs.items()})
-            for at, arg in zip(self.chosen, _like(self.inputs, tensors), strict=True):
-                args[at] = arg
-            return call(self.function, *args, **kwargs)
+            given = dict(zip(self.chosen, _like(self.inputs, tensors), strict=True))
+            args = [given[at] if at in given else _copied(arg) for at, arg in enumerate(self.args)]
+            return call(self.function, *args, **{name: _copied(arg) for name, arg in self.kwargs.items()})
 
         self.outputs = trace_apart("a derivative", run, [])
         if self.outputs is Unreachable:
@@ -152,7 +151,7 @@ def _same(function: Any, kind: str, its_rule: Any, /, *args: Any, **kwargs: Any)
 
 
 @rule(_same, always=True)
-def _with_rule(function: Any, kind: str, its_rule: Any, /, *args: Any, **kwargs: Any) -> Any:
+def with_rule(function: Any, kind: str, its_rule: Any, /, *args: Any, **kwargs: Any) -> Any:
     body = _Call(function, args, kwargs)
 
     def derivative(arguments: Tensors, results: Tensors, changes: Tensors) -> Tensors:

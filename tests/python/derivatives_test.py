@@ -80,6 +80,28 @@ def test_smooth_functions_where_their_formulas_choose(function):
     close(gyre.hessian(function)(x), differences(gyre.grad(function), x, 1e-4))
 
 
+def rotated(x, rows):
+    """At a zero x, a decomposition has nothing to do."""
+    return np.eye(rows, 2) * [3, 1] + np.outer(x[:rows], [1.0, 2.0])
+
+
+def projected(u):
+    return np.outer(u[:, 0], u[:, 0])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: projected(np.linalg.eigh(rotated(x, 2))[1]),
+        lambda x: projected(np.linalg.qr(rotated(x, 3))[0]),
+        lambda x: projected(np.linalg.svd(rotated(x, 3))[0]),
+        lambda x: np.linalg.pinv(rotated(x, 3) / [3, 1]),
+    ],
+)
+def test_decompositions_of_a_diagonal_matrix(function):
+    close(gyre.jacobian(function)(np.zeros(3)), differences(function, np.zeros(3)))
+
+
 def test_a_singular_matrix_leaves_its_batch_alone():
     matrices, sides = np.array([np.ones((2, 2)), 2 * np.eye(2)]), np.array([2.0, 4.0])
     for solve in gyre.try_solve, gyre.jit(gyre.try_solve):
@@ -118,6 +140,7 @@ def test_rules_of_ones_own():
     rounded = gyre.custom_jvp(np.round, lambda args, result, tangents: tangents[0])
     doubled = gyre.custom_vjp(lambda x: x + 1, lambda args, result, cotangent: (2 * cotangent,))
     close(gyre.grad(lambda x: (rounded(x) * doubled(x)).sum())(XS), XS + 1 + 2 * np.round(XS))
+    close(gyre.grad(lambda x: rounded(x[1:]).sum())(XS), [0, 1, 1, 1])
     close(gyre.grad(lambda x: x @ gyre.stop_gradient(x))(XS), XS)
     close(gyre.grad(gyre.checkpoint(triangular))(XS), differences(triangular, XS))
 

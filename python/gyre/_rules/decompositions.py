@@ -13,11 +13,14 @@ import numpy as np
 
 from .._control.branches import select, truth
 from .._control.calls import converted
+from .._derivatives import stop_gradient, with_rule
 from .._errors import refuse
 from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
 from .._trace.operands import as_array, elements, known
 from .._trace.raw import COMPLEX, FLOAT, UNKNOWN, real_dtype
+from .._trace.values import Array, Scalar
+from . import perturbations
 
 _EPSILON = float(np.finfo(FLOAT).eps)
 _MOST_SWEEPS = 60
@@ -210,12 +213,16 @@ def _matrices(value: Any, is_square: bool = False) -> Any:
     return a if a.dtype.kind in "fc" else a.astype(FLOAT)
 
 
-def _decomposed(kernel: Any, a: Any, *types: Any) -> list[Any]:
+def _decomposed(kernel: Any, tangents: Any, a: Any, *types: Any) -> Any:
     """The kernel's first results, of these shapes and dtypes, for each matrix. The first scales as the matrix does."""
     batch, count = a.dims[:-2], math.prod(a.dims[:-2])
-    outputs = [RULES[np.zeros]((count, *shape), dtype) for shape, dtype in types]
-    _stacked(kernel, a.astype(np.promote_types(a.dtype, FLOAT)).copy().reshape(count, *a.dims[-2:]), outputs)
-    return [output.reshape(*batch, *output.dims[1:]) for output in outputs]
+
+    def decompose(a: Any) -> Any:
+        outputs = [RULES[np.zeros]((count, *shape), dtype) for shape, dtype in types]
+        _stacked(kernel, a.astype(np.promote_types(a.dtype, FLOAT)).copy().reshape(count, *a.dims[-2:]), outputs)
+        return [output.reshape(*batch, *output.dims[1:]) for output in outputs]
+
+    return with_rule(decompose, "jvp", tangents, a)
 
 
 def _named(function: Any, *values: Any) -> Any:
@@ -233,7 +240,8 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     a = _matrices(a)
     rows, columns = a.dims[-2:]
     count = rows if mode == "complete" else min(rows, columns)
-    r, q = _decomposed(functools.partial(_qr, count=count), a, ((count, columns), a.dtype), ((rows, count), a.dtype))
+    types = ((count, columns), a.dtype), ((rows, count), a.dtype)
+    r, q = _decomposed(functools.partial(_qr, count=count), perturbations.of_qr, a, *types)
     return r if mode == "r" else _named(np.linalg.qr, q, r)
 
 
@@ -244,7 +252,8 @@ def _eigh(a: Any, UPLO: str, has_vectors: bool) -> Any:
     below, size = np.tril(a if UPLO.upper() == "L" else _adjoint(a), -1), a.dims[-1]
     whole = below + _adjoint(below) + np.where(np.eye(size, dtype=bool), a.real, 0)
     types = ((size,), real_dtype(a.dtype)), ((size, size), a.dtype)
-    return _decomposed(functools.partial(_hermitian, has_vectors=has_vectors), whole, *types[: 1 + has_vectors])
+    kernel = functools.partial(_hermitian, has_vectors=has_vectors)
+    return _decomposed(kernel, perturbations.of_hermitian, whole, *types[: 1 + has_vectors])
 
 
 rule(np.linalg.eigh)(lambda a, UPLO="L": _named(np.linalg.eigh, *_eigh(a, UPLO, True)))
@@ -261,7 +270,8 @@ def eig(a: Any) -> Any:
     a = _matrices(a, is_square=True)
     require(elements(np.isfinite(a)), np.linalg.LinAlgError("Array must not contain infs or NaNs"))
     size, dtype, is_real = a.dims[-1], np.result_type(a.dtype, 1j), a.dtype.kind == "f"
-    w, v = _decomposed(functools.partial(_general, is_real=is_real), a, ((size,), dtype), ((size, size), dtype))
+    kernel = functools.partial(_general, is_real=is_real)
+    w, v = _decomposed(kernel, perturbations.of_general, a, ((size,), dtype), ((size, size), dtype))
     found = select(is_real and truth(np.all(w.imag == 0)), lambda: (w.real.copy(), v.real.copy()), lambda: (w, v))
     return _named(np.linalg.eig, *found)
 
@@ -281,7 +291,7 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     count = rows if full_matrices else columns
     kernel = functools.partial(_singular, count=count, has_vectors=compute_uv)
     types = ((columns,), real_dtype(a.dtype)), ((rows, count), a.dtype), ((columns, columns), a.dtype)
-    s, *vectors = _decomposed(kernel, a, *types[: 3 if compute_uv else 1])
+    s, *vectors = _decomposed(kernel, perturbations.of_singular, a, *types[: 3 if compute_uv else 1])
     return _named(np.linalg.svd, vectors[0], s, vectors[1]) if compute_uv else s
 
 
@@ -290,11 +300,18 @@ def svdvals(x: Any, /) -> Any:
     return svd(x, compute_uv=False)
 
 
-@rule(np.linalg.pinv)
-def pinv(a: Any, rcond: Any = 1e-15) -> Any:
+def _pseudo_inverse(a: Any, rcond: Any) -> Any:
     u, s, vh = svd(a, full_matrices=False)
     inverse = np.where(s > (1e-15 if rcond is None else rcond) * s[..., :1], 1 / s, 0)
     return _adjoint(vh) @ (inverse[..., None] * _adjoint(u))
+
+
+@rule(np.linalg.pinv)
+def pinv(a: Any, rcond: Any = 1e-15) -> Any:
+    cutoff = stop_gradient(rcond) if type(rcond) in (Array, Scalar) else rcond
+    return with_rule(
+        functools.partial(_pseudo_inverse, rcond=cutoff), "jvp", perturbations.of_pseudo_inverse, _matrices(a)
+    )
 
 
 @rule(np.linalg.matrix_rank)

@@ -79,13 +79,13 @@ def erfc(x: Tensor) -> Tensor:
 
 def ndtri(p: Tensor) -> Tensor:
     """By Newton's steps on the logarithm of the nearer tail, which is concave, so they converge from any start."""
-    tail = core.minimum(p, 1 - p)
+    tail = core.where(p < 0.5, p, 1 - p)
     depth = core.sqrt(-2 * core.log(tail))
     z = core.maximum(depth - core.log(1 + 2.5 * depth) / depth, 0)
     for _ in range(5):
         rest = erfc(z * math.sqrt(0.5)) / 2
         z = z + core.log(rest / tail) * rest * math.sqrt(2 * math.pi) * core.exp(core.minimum(z * z / 2, 709))
-    z = core.where(core.equal(tail, 0), math.inf, core.where(core.equal(tail, 0.5), 0, z))
+    z = core.where(core.equal(tail, 0), math.inf, _rounded(z, core.equal(tail, 0.5)))
     return core.where(p < 0.5, -z, z)
 
 
