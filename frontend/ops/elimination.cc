@@ -1,6 +1,6 @@
 // Each is a loop that takes one row a trip, and works on whole rows under a mask, so that shapes stay fixed. A large
 // matrix goes through that loop a panel at a time, and a matrix product brings the rest up to date: most of the work
-// is then in the products. Each panel has code of its own, so there are few.
+// is then in the products. The panels are the trips of one loop, over slices whose lengths shrink as it runs.
 #include "frontend/ops/elimination.h"
 
 #include <gyre/function.h>
@@ -15,14 +15,27 @@ namespace gyre::frontend {
 namespace elimination {
 
 constexpr int64_t max_written_out = 4;  // rows
-constexpr int64_t narrowest_panel = 64, most_panels = 10;
 
+// A wider panel has more of the work in its rows' loop, and a narrower one passes over the rest more often.
 int64_t panel_width(const Tensor& a) {
-  return std::max(narrowest_panel, (a.partial_shape()[0] / most_panels + 7) / 8 * 8);
+  const int64_t size = a.partial_shape()[0];
+  return size < 500 ? 24 : size < 1500 ? 32 : 64;
 }
 
-bool is_one_panel(const Tensor& a, const Tensor& b, int64_t width) {
-  return !a.partial_shape().is_known() || !b.partial_shape().is_known() || a.partial_shape()[0] < 2 * width;
+bool is_one_panel(const Tensor& a, const Tensor& b) {
+  constexpr int64_t min_panels = 3;
+  return !a.partial_shape().is_known() || !b.partial_shape().is_known() ||
+         a.partial_shape()[0] < min_panels * panel_width(a);
+}
+
+// A trip for the first row of each panel. The last panel steps back, and makes some rows again.
+template <class Step>
+Tensor for_each_panel(const Tensor& a, const Step& step, Tensor state, const OpCall& call) {
+  const int64_t size = a.shape()[0], width = panel_width(a);
+  const auto trip = [&](const Tensor& panel, const Tensor& now) {
+    return step(minimum(panel * width, size - width), now);
+  };
+  return for_loop({0, call.where}, (size + width - 1) / width, trip, std::move(state));
 }
 
 // A trip for each position along the axis. Written out, a few trips have constant masks and indices.
@@ -69,53 +82,84 @@ Tensor substitute_rows(const Tensor& a, const Tensor& b, const linalg::Triangula
   return for_each_position(a, 0, step, zeros_like(b), call);
 }
 
-Tensor substitute_panels(const Tensor& a, const Tensor& b, const linalg::TriangularOptions& options, int64_t width,
+Tensor substitute_panels(const Tensor& a, const Tensor& b, const linalg::TriangularOptions& options,
                          const OpCall& call) {
-  if (is_one_panel(a, b, width)) return substitute_rows(a, b, options, call);
-  const Slice head = options.lower ? Slice{0, width} : Slice{-width},
-              tail = options.lower ? Slice{width} : Slice{0, -width};
-  const Tensor first = substitute_rows(a(head, head), b(head), options, call);
-  const Tensor others = substitute_panels(a(tail, tail), b(tail) - matmul(a(tail, head), first), options, width, call);
-  return options.lower ? concatenate({first, others}) : concatenate({others, first});
+  const int64_t width = panel_width(a);
+  const auto step = [&](const Tensor& done, const Tensor& x) {
+    const Tensor first = options.lower ? done : a.shape()[0] - width - done, own = first + arange(width);
+    const Slice known = options.lower ? Slice{0, first} : Slice{first + width};
+    const Tensor rest = b[own] - matmul(a(own, known), x(known));
+    return x.at(own).set(substitute_rows(a(expand_dims(own, 1), own), rest, options, call));
+  };
+  return for_each_panel(a, step, zeros_like(b), call);
 }
 
-// What is left of the rows below a panel, where `lower` times `upper` is what its pivots take from each row. A row with
-// a factor of 1 may equal that pivot's. Subtracting the pivot's own equation changes nothing, but then all of it
-// cancels.
-Tensor reduced_rows(const Tensor& rows, const Tensor& lower, const Tensor& upper, int64_t width) {
-  const Slice tail{width};
-  const Tensor twin = max(where(lower(tail) == 1, arange(width), -1), 1), has_twin = expand_dims(twin >= 0, 1);
-  const auto beside_twin = [&](const Tensor& x) { return x(tail) - where(has_twin, x[maximum(twin, 0)], 0); };
-  return beside_twin(rows) - matmul(beside_twin(lower), upper);
+// A panel's columns are its rows here, so that each is a run in memory.
+struct Panel {
+  Tensor columns;  // the pivots' rows down to the diagonal, and their factors below it
+  Tensor order;
+  Tensor sign;
+};
+
+Panel factor_panel(const Tensor& columns, const Tensor& sign, const OpCall& call) {
+  const Tensor rows = positions_along(columns, 1, 0, call.where);
+  const auto step = [&](const Tensor& k, const Panel& now) {
+    const Tensor best = argmax(call(where(rows >= k, abs(now.columns[k]), -1)), 0);
+    const Tensor pivot_row = take(now.columns, best, 1), displaced = take(now.columns, k, 1);
+    const Tensor exchanged = now.columns.at(Slice{}, best).set(displaced).at(Slice{}, k).set(pivot_row);
+    const Tensor column = exchanged[k], factors = where(rows > k, column / never_zero(pivot_row[k]), 0);
+    const Slice later{k + 1};
+    return Panel{exchanged.at(k)
+                     .set(where(rows > k, factors, column))
+                     .at(later)
+                     .add(expand_dims(-pivot_row(later), 1) * factors),
+                 now.order.at(best).set(now.order[k]).at(k).set(now.order[best]),
+                 where(best == k, now.sign, -now.sign)};
+  };
+  return for_each_position(columns, 0, step, Panel{columns, rows, sign}, call);
 }
 
-Elimination eliminate_panels(const Tensor& a, const Tensor& b, int64_t width, const OpCall& call) {
-  if (is_one_panel(a, b, width)) {
-    const Echelon all = echelon_of(a, b, call);
-    return {substitute_rows(all.left, all.right, {.lower = false}, call), diagonal_of(all.left, call), all.sign};
-  }
-  const int64_t size = a.shape()[0];
-  const Slice all, head{0, width}, unknowns{0, size - width}, sides{size - width};
-  const Echelon panel = echelon_of(a(all, head), b(all, Slice{0, 0}), call);
-  const Tensor corner = panel.left(head), pivots = diagonal_of(corner, call);
-  const Tensor lower = where(expand_dims(arange(size), 1) == arange(width), 1, tril(panel.left) / never_zero(pivots));
-  const Tensor rows = concatenate({a(all, Slice{width}), b}, 1)[panel.order];
-  const Tensor upper = substitute_rows(lower(head), rows(head), {.unit_diagonal = true}, call);
-  const Tensor below = reduced_rows(rows, lower, upper, width);
-  const Elimination rest = eliminate_panels(below(all, unknowns), below(all, sides), width, call);
-  const Tensor first =
-      substitute_rows(corner, upper(all, sides) - matmul(upper(all, unknowns), rest.x), {.lower = false}, call);
-  return {concatenate({first, rest.x}), concatenate({pivots, rest.pivots}), panel.sign * rest.sign};
+// The equations, with their right sides as further columns.
+struct System {
+  Tensor rows;
+  Tensor sign;
+};
+
+// Chooses the pivots of a panel of columns, and takes their multiples from the rows below.
+System eliminate_panel(const System& system, const Tensor& first, int64_t width, const OpCall& call) {
+  const Tensor within = arange(width), own = first + within;
+  const Slice all, rest{first + width};
+  const Panel panel = factor_panel(transpose(system.rows(Slice{first}, own)), system.sign, call);
+  const Tensor corner = transpose(panel.columns(all, within)), chosen = panel.order[within];
+  const Tensor heads = system.rows(first + chosen, rest);
+  const Tensor upper = substitute_rows(corner, heads, {.unit_diagonal = true}, call);
+  // Below the panel, only the places that the pivots came from hold other rows than before.
+  Tensor rows = system.rows.at(first + chosen, rest).set(system.rows(first + panel.order[chosen], rest));
+  rows = rows.at(own, rest).set(upper).at(expand_dims(own, 1), own).set(corner);
+
+  // A row with a factor of 1 may equal that pivot's. Subtracting the pivot's own equation changes nothing, but then all
+  // of it cancels.
+  const Tensor lower = transpose(panel.columns(all, Slice{width}));
+  const Tensor twin = max(where(lower == 1, within, -1), 1);
+  const auto of_twin = [&](const Tensor& x) { return where(expand_dims(twin >= 0, 1), x[maximum(twin, 0)], 0); };
+  const Tensor factors = lower - of_twin(tril(corner, -1) + eye(width, corner.dtype()));
+  const Tensor taken = of_twin(heads) + matmul(factors, upper);
+  return {rows.at(rest, rest).add(-taken), panel.sign};
 }
 
-// The first rows of the transposed factor, from as many columns of the matrix.
-Tensor cholesky_rows(const Tensor& a, const OpCall& call) {
-  const Tensor columns = positions_along(a, 0, 0, call.where), given = transpose(a);
+Elimination eliminate_rows(const Tensor& a, const Tensor& b, const OpCall& call) {
+  const Echelon all = echelon_of(a, b, call);
+  return {substitute_rows(all.left, all.right, {.lower = false}, call), diagonal_of(all.left, call), all.sign};
+}
+
+// The first rows of the transposed factor, from as many of the transposed matrix.
+Tensor cholesky_rows(const Tensor& given, const OpCall& call) {
+  const Tensor columns = positions_along(given, 1, 0, call.where);
   const auto step = [&](const Tensor& k, const Tensor& upper) {
     const Tensor rest = given[k] - matmul(take(upper, k, 1), upper), root = sqrt(rest[k]);
     return upper.at(k).set(where(columns > k, rest / root, where(columns == k, root, 0)));
   };
-  return for_each_position(a, 1, step, zeros_like(given), call);
+  return for_each_position(given, 0, step, zeros_like(given), call);
 }
 
 }  // namespace elimination
@@ -126,28 +170,36 @@ Tensor diagonal_of(const Tensor& a, const OpCall& call) {
 }
 
 Elimination eliminate(const Tensor& a, const Tensor& b, const OpCall& call) {
-  return elimination::eliminate_panels(a, b, elimination::panel_width(a), call);
+  using namespace elimination;
+  if (is_one_panel(a, b)) return eliminate_rows(a, b, call);
+  const int64_t size = a.shape()[0], width = panel_width(a), panels = (size - 1) / width;
+  const auto step = [&](const Tensor& panel, const System& now) {
+    return eliminate_panel(now, panel * width, width, call);
+  };
+  const auto [rows, sign] =
+      for_loop({0, call.where}, panels, step, System{concatenate({a, b}, 1), ones({}, a.dtype())});
+  const Slice head{0, panels * width}, tail{panels * width, size}, sides{size};
+  const Elimination last = eliminate_rows(rows(tail, tail), rows(tail, sides), call);
+  const Tensor known = rows(head, sides) - matmul(rows(head, tail), last.x);
+  return {concatenate({substitute(rows(head, head), known, {.lower = false}, call), last.x}),
+          concatenate({diagonal_of(rows(head, head), call), last.pivots}), sign * last.sign};
 }
 
 Tensor substitute(const Tensor& a, const Tensor& b, const linalg::TriangularOptions& options, const OpCall& call) {
-  if (b.partial_shape()[1] == 1) return elimination::substitute_rows(a, b, options, call);  // no product to gain from
-  return elimination::substitute_panels(a, b, options, elimination::panel_width(a), call);
+  using namespace elimination;
+  return is_one_panel(a, b) ? substitute_rows(a, b, options, call) : substitute_panels(a, b, options, call);
 }
 
 Tensor cholesky_factor(const Tensor& a, const OpCall& call) {
-  const int64_t width = elimination::panel_width(a);
-  std::vector<Tensor> panels;
-  const auto add = [&](const Tensor& rows) { panels.push_back(pad(rows, {{0, 0}, {std::ssize(panels) * width, 0}})); };
-  Tensor rest = a;
-  while (!elimination::is_one_panel(rest, rest, width)) {
-    const Tensor rows = elimination::cholesky_rows(rest(Slice{}, Slice{0, width}), call),
-                 beside = rows(Slice{}, Slice{width});
-    add(rows);
-    rest = rest(Slice{width}, Slice{width}) - matmul(transpose(beside), beside);
-  }
-  if (panels.empty()) return elimination::cholesky_rows(a, call);
-  add(elimination::cholesky_rows(rest, call));
-  return concatenate(panels);
+  using namespace elimination;
+  if (is_one_panel(a, a)) return cholesky_rows(transpose(a), call);
+  const auto step = [&](const Tensor& first, const Tensor& upper) {
+    const Tensor own = first + arange(panel_width(a));
+    const Slice above{0, first}, rest{first};
+    const Tensor given = transpose(a(rest, own)) - matmul(transpose(upper(above, own)), upper(above, rest));
+    return upper.at(own, rest).set(cholesky_rows(given, call));
+  };
+  return for_each_panel(a, step, zeros_like(a), call);
 }
 
 }  // namespace gyre::frontend
