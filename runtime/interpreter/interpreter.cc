@@ -56,7 +56,7 @@ class Interpreter {
   Arrays run(const RegionPlan& plan, Arrays arguments) {
     bind(plan.region->parameters, std::move(arguments));
     for (const PlannedNode& step : plan.steps) {
-      Arrays inputs = read(step.node->operands);
+      Arrays inputs = read(step.operands);
       release(step.consumed);
       bind(step.node->results, perform(step, std::move(inputs)));
       release(step.dead);
@@ -83,6 +83,7 @@ class Interpreter {
 
   Arrays perform(const PlannedNode& step, Arrays operands) {
     const Node& node = *step.node;
+    if (step.gathered) return {step.gathered->evaluate(graph_, operands)};
     if (node.op == Op::while_loop) return run_loop(step, std::move(operands));
     if (node.op == Op::map) return run_map(step, operands);
     if (node.op == Op::switch_case) return run(step.regions[branch_index(node, to_integer(operands[0]))], {});

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'evaluate.cc',
+  'gathered_product.cc',
   'interpreter.cc',
   'plan.cc',
 )
