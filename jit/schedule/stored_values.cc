@@ -211,6 +211,8 @@ class StorageChooser {
     const bool delayed = usage.last_barrier != usage.first_barrier;
     if (formula.size > max_formula_size) {
       store(result);
+    } else if (is_deep_vector_product(node)) {
+      store(result);
     } else if (samples_carry(node)) {
       remark(options_, node, "is set aside, so that its carry can be overwritten");
       store(result);
@@ -228,6 +230,13 @@ class StorageChooser {
     return fuses_ && is_elementwise(node.op) && formulas_[node.result()].cost <= 1 &&
            usage_[node.result()].count <= 3 && elements(node.result()) >= large &&
            std::ranges::all_of(node.operands, is_small);
+  }
+
+  // Fusing it would gain next to nothing, and might tie it to a product whose vectors must run along another axis.
+  bool is_deep_vector_product(const Node& node) const {
+    const Shape& shape = graph_.shape(node.result());
+    return node.op == Op::matmul && std::min(shape[-1], shape[-2]) == 1 &&
+           std::max(shape[-1], shape[-2]) >= large / 4 && reduced_count(graph_, node) >= large;
   }
 
   // A row or a column of a carry that the trip computes anew. Once that is set aside, the carry can be overwritten.
@@ -252,12 +261,6 @@ class StorageChooser {
       store(operand);
       schedule_.stays_outside_reductions[operand] = true;
       remark(options_, node, "reads a window that is copied ahead of its reduction, where one test covers its indices");
-    }
-    if (node.op == Op::matmul && i == 0 && is_made_by(operand, Op::transpose)) {
-      // A product reads its left rows again for each panel of columns. Strided, they would miss the cache every time.
-      constexpr int64_t many_columns = 128;
-      constexpr int64_t beyond_cache = int64_t{1} << 17;
-      if (elements(operand) >= beyond_cache && graph_.shape(node.result())[-1] >= many_columns) store(operand);
     }
     const int64_t terms = is_reducing(node.op) ? reduced_count(graph_, node) : 1;
     const bool repeated = elements(node.result()) > elements(operand) / terms;
