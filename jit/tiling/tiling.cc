@@ -35,6 +35,7 @@ constexpr int busy_temporaries = 3;  // registers, for a step that is more than 
 // What breaks ties.
 constexpr double clear_gain = 0.95;
 constexpr double cycles_per_load = 0.1;  // even where the load units keep up
+constexpr double cycles_per_line = 0.5;  // of vectors, which seldom stay in the nearest cache
 constexpr double per_tile_shape = 0.02;
 
 int at_most(double limit, int64_t wanted) {
@@ -157,7 +158,8 @@ class Tiler {
       const auto loads = static_cast<double>(across + down);
       const double arithmetic = std::max(hottest_.arithmetic, 1.0) * static_cast<double>(across * down);
       return std::max({arithmetic / costs_.arithmetic_units, loads / costs_.load_units, 1.0 * costs_.fma_latency}) +
-             loads * cycles_per_load;
+             loads * cycles_per_load +
+             static_cast<double>(across) * cycles_per_line * options_.target.vector_bytes / 64;
     };
     const auto one_band = [&](int64_t down) {
       const int64_t whole_tiles = all_columns / columns;
