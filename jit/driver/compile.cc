@@ -65,6 +65,7 @@ constexpr std::array last_passes = {
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"slide_windows", slide_windows},
+    Pass{"keep_layouts", keep_layouts},
     Pass{"block_rows", block_rows},
     Pass{"index_through_rows", index_through_rows},
     Pass{"delay_updates", delay_updates},

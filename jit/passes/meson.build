@@ -11,6 +11,7 @@ compiler_sources += files(
   'hoist_invariants.cc',
   'index_through_rows.cc',
   'keep_faults.cc',
+  'keep_layouts.cc',
   'loop_phases.cc',
   'lower_maps.cc',
   'narrow_sorts.cc',

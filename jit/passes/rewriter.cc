@@ -137,13 +137,12 @@ Value Rewriter::slice(Value value, const rt::PerAxis<rt::Run>& box) {
   return add(Op::slice, {value}, std::move(window));
 }
 
+Value Rewriter::transpose(Value value, const rt::PerAxis<int>& order) {
+  return std::ranges::is_sorted(order) ? value : add(Op::transpose, {value}, rt::Permutation{order});
+}
+
 Value Rewriter::move_axis(Value value, int from, int to) {
-  if (from == to) return value;
-  rt::PerAxis<int> axes(static_cast<size_t>(builder.type(value).shape.rank()));
-  std::iota(axes.begin(), axes.end(), 0);
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + to, from);
-  return add(Op::transpose, {value}, rt::Permutation{std::move(axes)});
+  return transpose(value, moving(builder.type(value).shape.rank(), from, to));
 }
 
 Value Rewriter::wrap(Value index, int64_t size) {

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "jit/analysis/affine.h"
+#include "jit/analysis/axis_orders.h"
 #include "jit/analysis/boxes.h"
 #include "jit/analysis/queries.h"
 #include "runtime/graph/builder.h"
@@ -51,6 +52,7 @@ class Rewriter {
   rt::Value reshape(rt::Value value, const Shape& shape);
   rt::Value broadcast(rt::Value value, const Shape& shape);
   rt::Value slice(rt::Value value, const rt::PerAxis<rt::Run>& box);
+  rt::Value transpose(rt::Value value, const rt::PerAxis<int>& order);
   rt::Value move_axis(rt::Value value, int from, int to);
   rt::Value clamp(rt::Value index, int64_t size);
   // With a negative index counted from the end.
