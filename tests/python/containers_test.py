@@ -81,7 +81,17 @@ def test_a_dict_whose_keys_the_run_decides():
         counts, doubles = {0: 5}, {key % 7: 2 * key for key in keys[:40]}
         for key in keys:
             counts[int(key)] = counts.get(key, 0) + 1
-        return counts, doubles, max(counts, key=counts.get), {1: 0.5, 2: 1.5}.get(keys[0] % 3, 0.0)
+        sums = collections.defaultdict(float)
+        for key in keys:
+            sums[key % 3, key % 2] += 0.5
+        return (
+            sums,
+            collections.Counter(keys),
+            counts,
+            doubles,
+            max(counts, key=counts.get),
+            {1: 0.5, 2: 1.5}.get(keys[0] % 3, 0.0),
+        )
 
     same(tally, (KEYS,))
 

@@ -1,5 +1,6 @@
 """Python's statements and expressions."""
 
+import enum
 import itertools
 import math
 import os
@@ -380,6 +381,23 @@ def test_the_run_picks_an_item_of_any_kind():
         return x, y
 
     same(walk, *[(np.array(codes), XS, XS + 1) for codes in ([0, 1, -1, 2], [1, 1, 3, 0], [2, -2, 0, 0])])
+
+
+def test_a_container_that_a_loop_may_replace():
+    def least(xs):
+        best, pair = None, [xs[0], xs[:2].copy()]
+        for i, x in enumerate(xs):
+            if best is None or x < best["value"]:
+                best, pair = {"value": x, "at": i}, [x, pair[1] * x]
+        return best, pair
+
+    same(least, (XS,))
+
+
+def test_numbers_that_are_easily_confused():
+    level = enum.IntEnum("Level", "LOW HIGH").HIGH
+    same(lambda ks, n: (ks == level, ks * level, n + level), (np.arange(3, dtype=np.int8), 4))
+    same(lambda n, x: (n == x, n > x), (2**60 + 1, 2.0**60), (2**60, 2.0**60))
 
 
 def test_match():

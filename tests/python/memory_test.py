@@ -28,6 +28,19 @@ def test_views_compose():
     same(scribble, *[(GRID, i, n) for i in (0, 2, -1, 9) for n in (0, 1, 3)])
 
 
+def test_a_step_that_the_run_decides():
+    def sieve(limit, grid):
+        is_prime = np.ones(limit, bool)
+        for i in range(2, limit):
+            if is_prime[i]:
+                is_prime[i * i :: i] = False
+        step = int(grid[0, 0])
+        grid[1:, ::-1][:, 1::step] += grid[:3, :4:step]
+        return np.flatnonzero(is_prime), grid[::step]
+
+    same(sieve, *[(2000, GRID + step) for step in (1, 2, 0)])
+
+
 def test_windows_that_move_keep_their_shape():
     def pool(grid):
         out = np.zeros((4, 5))

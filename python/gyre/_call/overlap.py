@@ -93,7 +93,7 @@ def view_of(span: Array, member: Member, example: Any) -> Array:
         steps = (Window((Run(offset, example.size, step),), (0,)), *([] if example.ndim == 1 else [Reshape(dims)]))
     else:
         steps = (Moved(functools.partial(_gather, offset, dims, strides), (_restride, offset, dims, strides)),)
-    view = span.view(steps, dims, of_strides(example), example.flags.c_contiguous)
+    view = span.through(steps, dims, of_strides(example), example.flags.c_contiguous)
     view.writeable = example.flags.writeable
     return view
 

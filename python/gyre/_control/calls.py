@@ -28,6 +28,7 @@ from .widening import exactly
 
 _NAMED_MODULES = [f"scipy.{name}" for name in ("special", "linalg", "signal", "fft", "integrate", "spatial.distance")]
 _NAMED_MODULES += ["numpy.random"]
+_CACHED = type(functools.cache(abs))
 
 
 def adopted(value: Any) -> Any:
@@ -215,6 +216,8 @@ def _call_object(callee: Object, args: Any, kwargs: Any) -> Any:
         return call(read(callee, "__wrapped__"), *args, **kwargs)
     if issubclass(cls, type):
         return _construct(callee, args, kwargs)
+    if cls is _CACHED:  # its cache already takes it to be pure
+        return _on_host(original(callee), args, kwargs)
     if implementation := _by_name(original(callee)):
         return implementation(*args, **kwargs)
     if purity.is_library(cls):

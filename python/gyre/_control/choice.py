@@ -32,6 +32,10 @@ class Choice(Traced):
         if len(cases) < len(self.options):
             unbound = next(at for at, option in enumerate(self.options) if option is UNBOUND)
             require(core.not_equal(self.tag, unbound), UnboundLocalError("a local variable is used with no value"))
+        return self.each(function, cases, *variables)
+
+    def each(self, function: Callable[[Any], Any], cases: list[tuple[int, Any]], *variables: Any) -> Any:
+        """The last of the numbered options stands for any that is left out."""
 
         def from_case(first: int) -> Any:
             at, option = cases[first]

@@ -7,6 +7,8 @@ again. Numbers widen, as arrays do in a loop. Values that have nothing in common
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
-from .._trace.containers import Container, Dict, List, contents, new_list
+from .._trace.containers import Container, Dict, List, contents, new_list, rebuilt
 from .._trace.faults import Unreachable
 from .._trace.objects import Object
 from .._trace.raw import INT, UNKNOWN, Dims, DType
@@ -25,6 +27,7 @@ from .choice import Choice
 from .widening import Number
 
 DEAD: Any = type("Dead", (), {})()  # the value on a path where it will never be looked at
+_ALIKE = "this holds one of several containers that cannot be told apart; keep their items in variables of their own"
 
 
 def identical(a: Any, b: Any) -> bool:
@@ -155,6 +158,26 @@ def loosened(form: Form, origins: Origins, is_exact: bool = False) -> Form:
     return Union(tuple(loosened(option, origins, is_exact) for option in form.options)) if type(form) is Union else form
 
 
+def merged(value: Any, depth: int) -> Any:
+    """Containers that kept their identities in an inner branch lose them at this depth, so those alike become one."""
+    if isinstance(value, tuple):
+        items = [merged(item, depth) for item in value]
+        return value if all(map(operator.is_, items, value)) else rebuilt(value, items)
+    if type(value) is not Choice:
+        return value
+    forms = [opened(Same(option), depth) for option in value.options]
+    if not any(_fits(a, b) for a, b in itertools.combinations(forms, 2)):
+        return value
+    return value.each(lambda option: _copied(option, depth), list(enumerate(value.options)))
+
+
+def _copied(value: Any, depth: int) -> Any:
+    form = opened(Same(value), depth)
+    if type(form) is not Tree:
+        return value
+    return put_together(form._replace(children=tuple(Same(_copied(c, depth)) for c in children_of(value))), iter(()))
+
+
 def _true_types(number: Number) -> Union:
     return Union(tuple(option if option.constant is None else Same(option.constant) for option in number.options))
 
@@ -174,7 +197,7 @@ def take_apart(form: Form, value: Any, depth: int) -> list[Any]:
     if type(form) is Same or value is DEAD:
         return [DEAD] * len(slots_of(form))
     if type(value) is Choice and type(form) is not Union:
-        refuse("a variable has types here that cannot be told apart; give it one type on every path")
+        refuse(_ALIKE)
     if type(form) is Tree:
         pairs = zip(form.children, children_of(value), strict=True)
         return [leaf for child, item in pairs for leaf in take_apart(child, item, depth)]
@@ -192,6 +215,8 @@ def take_apart(form: Form, value: Any, depth: int) -> list[Any]:
 def _take_options(form: Union, value: Any, depth: int, belongs: Callable[[int, Any], bool]) -> list[Any]:
     values = value.options if type(value) is Choice else [value]
     places = [next(at for at in range(len(form.options)) if belongs(at, v)) for v in values]
+    if len(set(places)) < len(places):
+        refuse(_ALIKE)
     tag: Any = places[0]
     if type(value) is Choice:
         is_same = places == list(range(len(places)))

@@ -19,7 +19,7 @@ from .._trace.raw import BOOL, INT, UNKNOWN, Dims, DType, Raw, assemble, cast, c
 from .._trace.state import Origins, Site, current, either
 from .._trace.values import Array, Scalar, limits
 from .choice import UNBOUND, Choice
-from .forms import DEAD, Arrays, Form, children_of, is_tree, put_together, slots_of, take_apart
+from .forms import DEAD, Arrays, Form, children_of, is_tree, merged, put_together, slots_of, take_apart
 from .widening import WHOLE_FLOATS, Number
 
 _TWICE = "two variables may hold this container, after a branch or a loop; change it through one only, or copy it"
@@ -67,6 +67,10 @@ class Outcome:
         self.repeats_a_container = False
         for value in values:
             self.hold(value)
+        for at, value in enumerate(values):
+            if (joined := merged(value, depth)) is not value:
+                self.values[at] = joined
+                self.hold(joined)
 
     def hold(self, value: Any) -> None:
         if type(value) is Array and id(value) not in self.arrays:

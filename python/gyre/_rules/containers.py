@@ -131,7 +131,8 @@ class Set(OfLists):
 class Table(OfLists):
     """A dict whose keys only the run knows. Each value has the position of its key."""
 
-    python_type, is_hashed = dict, True
+    python_type: type = dict
+    is_hashed = True
 
     def __init__(self, items: Any) -> None:
         self._keys, self._values = Set(), call(list, ())
@@ -165,7 +166,7 @@ class Table(OfLists):
     def setdefault(self, key: Any, default: Any) -> Any:
         if key not in self:
             self[key] = default
-        return self[key]
+        return self._values[self._keys.position(key)]
 
     def keys(self) -> Any:
         return self._keys.members()
@@ -183,6 +184,40 @@ class Table(OfLists):
 
     def as_result(self) -> Deferred:
         return Deferred(dict, (self.items(),))
+
+
+@rule(collections.defaultdict, always=True)
+class DefaultTable(Table):
+    python_type = collections.defaultdict
+
+    def __init__(self, factory: Any) -> None:
+        super().__init__(())
+        if factory not in (int, float):
+            refuse("only a defaultdict of int or of float can be compiled; use an array")
+        self._factory = factory
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.setdefault(key, self._factory())
+
+    def as_result(self) -> Deferred:
+        return Deferred(collections.defaultdict, (self._factory, self.items()))
+
+
+@rule(collections.Counter, always=True)
+class Tally(Table):
+    python_type = collections.Counter
+
+    def __init__(self, items: Any = ()) -> None:
+        super().__init__(())
+        if isinstance(items, dict | Table):
+            refuse("a Counter can be compiled from a sequence of keys only; fill it in a loop")
+        each(items, lambda key: self.__setitem__(key, self[key] + 1))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.get(key, 0)
+
+    def as_result(self) -> Deferred:
+        return Deferred(collections.Counter, (super().as_result(),))
 
 
 @rule(Dict)

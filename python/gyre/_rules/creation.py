@@ -149,7 +149,10 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
             return operand(on_host(np.arange, start, stop, step, dtype))
         count = integers.maximum(to_int((stop - start) / step, core.ceil), 0)
         return astype(start + arange(count) * ((start + step) - start), _type(dtype, natural))
-    known(step)
+    if type(step) is Scalar:
+        require(elements(step, BOOL), ZeroDivisionError("division by zero"))
+        first, stop, step = map(integers.as_int, ends)
+        return astype(first + arange(integers.maximum(-((first - stop) // step), 0)) * step, _type(dtype, INT))
     if step == 0:
         raise ZeroDivisionError("division by zero")
     first, step = integers.as_int(start), int(step)
@@ -162,17 +165,23 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
 def linspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None
 ) -> Any:
-    known(num, endpoint, retstep)
-    if num < 0:
+    known(endpoint, retstep)
+    (num,) = sizes(num)
+    is_known = isinstance(num, int)
+    if is_known and num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
+    if not is_known:
+        require(elements(num >= 0), ValueError("Number of samples must be non-negative."))
     inexact = result_type(start, stop, 1.0)
     first, last = (asarray(end, inexact) for end in (start, stop))
     gaps, delta = num - 1 if endpoint else num, last - first
-    counts = arange(num, dtype=inexact).reshape((-1,) + (1,) * delta.ndim)
-    step = delta / gaps if gaps > 0 else math.nan
-    points = (counts * step if gaps > 0 else counts * delta) + first
-    if endpoint and num > 1:
-        points = np.where(counts == gaps, last, points) if num < 2**24 else np.concatenate([points[:-1], last[None]])
+    places = arange(num).reshape((-1,) + (1,) * delta.ndim)
+    step = delta / integers.maximum(gaps, 1)
+    points = places.astype(inexact) * step + first
+    if endpoint:
+        points = np.where((places == gaps) & (places > 0), last, points)
+    if retstep and not (is_known and gaps > 0):
+        step = math.nan if is_known else np.where(gaps > 0, step, math.nan)[()]
     wanted = _type(dtype, inexact)
     points = astype(np.floor(points) if wanted.kind in "iu" else points, wanted)
     return (points, step) if retstep else points

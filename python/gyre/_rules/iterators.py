@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,10 @@ from .._control.branches import NORMAL, Body, Exit, select, truth
 from .._control.calls import converted
 from .._control.loops import Generator, each
 from .._control.rows import Grid, Rows, rows_of, traced_range
+from .._control.runtime import item as pick
+from .._errors import refuse
 from .._trace import integers
-from .._trace.dispatch import rule
+from .._trace.dispatch import bound, rule
 from .._trace.faults import require
 from .._trace.integers import as_int
 from .._trace.objects import call
@@ -23,6 +27,7 @@ from .._trace.values import Array, Int, Scalar
 from .._trace.views import graph_int
 
 _ENDLESS = 2**62
+_MOST_LISTED = 10**6
 
 
 @converted
@@ -185,3 +190,30 @@ def _combinations(iterable: Any, r: int) -> Any:
     if rows.unrolls or r < 1:
         return rows_of(list(itertools.combinations(map(rows.at, range(rows.count)), r)))
     return _choices(rows, 0, r)
+
+
+@rule(itertools.accumulate, always=True)
+@converted
+def _accumulate(iterable: Any, func: Any = operator.add, *, initial: Any = None) -> Any:
+    total = initial
+    if initial is not None:
+        yield initial
+    for item in iterable:
+        total = item if total is None else func(total, item)
+        yield total
+
+
+@rule(itertools.permutations, always=True)
+def _permutations(iterable: Any, r: Any = None) -> Rows:
+    rows = rows_of(iterable.copy() if type(iterable) is Array else iterable)
+    known(r, rows.count)
+    if math.perm(rows.count, r) > _MOST_LISTED:
+        refuse("these are too many permutations to list while compiling; write a loop that makes the next one")
+    orders = np.array(list(itertools.permutations(range(rows.count), r)), np.int64)
+    table, items = operand(orders), tuple(map(rows.at, range(rows.count)))
+    return Rows(len(orders), lambda i: tuple(pick(items, table[i, at].item()) for at in range(orders.shape[1])))
+
+
+@rule(operator.itemgetter, always=True)
+def _itemgetter(*keys: Any) -> Any:
+    return bound(lambda items: pick(items, keys[0]) if len(keys) == 1 else tuple(pick(items, key) for key in keys))

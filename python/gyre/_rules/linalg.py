@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import _native as core
+from .._control.calls import converted
 from .._errors import refuse
+from .._trace import integers
 from .._trace.attempts import is_caught
 from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
@@ -124,14 +126,22 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     return solution, residuals[: is_given * residuals.dims[0]], rank.astype(np.int32), singular_values
 
 
+@converted
+def _power(base: Any, n: Any) -> Any:
+    if n < 0:
+        base, n = np.linalg.inv(base), -n
+    total = np.broadcast_to(np.eye(base.shape[-1], dtype=base.dtype), base.shape).copy()
+    while n:
+        total, base, n = total @ base if n & 1 else total, base @ base, n >> 1
+    return total
+
+
 @rule(np.linalg.matrix_power)
-def matrix_power(a: Any, n: int) -> Any:
-    known(n)
-    base = inv(a) if n < 0 else as_array(a)
-    _square(base)
-    if n == 0:
-        return np.broadcast_to(RULES[np.eye](base.dims[-1], dtype=base.dtype), base.dims).copy()
-    return multiplied(base, abs(n), matmul)
+def matrix_power(a: Any, n: Any) -> Any:
+    _square(as_array(a))
+    if isinstance(n, int) and n > 0:
+        return multiplied(as_array(a), n, matmul)
+    return _power(as_array(a), integers.as_int(n))
 
 
 def _vector_norm(size: Any, order: Any, axes: Any, keepdims: bool) -> Any:

@@ -19,7 +19,7 @@ from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
 from .._trace.integers import as_int, tensor
 from .._trace.operands import elements
-from .._trace.raw import COMPLEX, FLOAT, Pair
+from .._trace.raw import COMPLEX, FLOAT, INT, Pair
 from .._trace.values import Scalar
 from . import complexes, reals, special
 from .builtins import scalar, to_float, to_int
@@ -74,6 +74,9 @@ _FUNCTIONS = {
     "lgamma": _real(special.lgamma, lambda x: _is_pole(x) & core.isfinite(x), overflows=True),
     **{name: functools.partial(to_int, rounding=getattr(core, name)) for name in ("floor", "ceil", "trunc")},
     "modf": lambda x: tuple(weak(part, x) for part in reals.FLOATS["modf"](_float(x))),
+    "frexp": lambda x: tuple(
+        weak(core.astype(p, t), x) for p, t in zip(reals.FLOATS["frexp"](_float(x)), (FLOAT, INT), strict=True)
+    ),
     "ldexp": lambda x, n: _real(lambda size: reals.FLOATS["ldexp"](size, tensor(as_int(n))), overflows=True)(x),
 }
 RULES.update({getattr(math, name): function for name, function in _FUNCTIONS.items()})

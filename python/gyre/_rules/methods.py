@@ -27,7 +27,7 @@ def _part(value: Any, which: int) -> Any:
             return Scalar(x.raw.imag if which else x.raw.real, x.weak, x.origins)
         return x.python_type(0) if which else x
     if x.dtype.kind == "c":
-        view = x.view(x.steps, x.dims, x.layout, False)
+        view = x.through(x.steps, x.dims, x.layout, False)
         view.part, view.dtype = which, real_dtype(x.dtype)
         return view
     if which:
@@ -104,7 +104,9 @@ def bit_length(x: Any) -> Any:
 
 
 @rule(method="view")
-def view(a: Array) -> Array:
+def view(a: Array, dtype: Any = None) -> Array:
+    if dtype is not None and np.dtype(dtype) != a.dtype:
+        refuse("the bits of an array cannot be viewed as another dtype when compiled; make that view outside")
     return a[...]
 
 

@@ -11,7 +11,7 @@ from .._trace import integers
 from .._trace.faults import require, require_compilable
 from .._trace.integers import MAX, MIN, as_int, bounds, tensor
 from .._trace.operands import elements
-from .._trace.raw import BOOL, COMPLEX, FLOAT, Raw
+from .._trace.raw import BOOL, COMPLEX, FLOAT, INT, Raw
 from .._trace.values import Int, Scalar, dtype_of, origins_of
 from . import complexes
 from .ufuncs import multiplied
@@ -152,6 +152,21 @@ def _compare_integers(name: str) -> Callable[[Int, Int], Any]:
     return operate
 
 
+def _compare_floats(compare: Callable[..., Any]) -> Callable[[Any, Any], Scalar]:
+    """Python compares an integer with a float exactly, even one that rounds to that float."""
+
+    def operate(a: Any, b: Any) -> Scalar:
+        x, y = elements(a, FLOAT), elements(b, FLOAT)
+        sizes = [abs(end) for number in (a, b) if dtype_of(number).kind == "i" for end in bounds(number)]
+        if all(size <= 2**53 or size == integers.TAME or size > -MIN for size in sizes):
+            return weak(compare(x, y), a, b)
+        is_close = core.equal(x, y) & (x < 2.0**63)
+        wholes = (core.astype(elements(number), INT) for number in (a, b))
+        return weak(core.where(is_close, compare(*wholes), compare(x, y)), a, b)
+
+    return operate
+
+
 # By the kind of the wider operand, and the name of the operator.
 _OPERATORS: dict[str, dict[str, Callable[[Any, Any], Any]]] = {
     "i": {
@@ -173,7 +188,7 @@ _OPERATORS: dict[str, dict[str, Callable[[Any, Any], Any]]] = {
         "floordiv": _on_floats(core.floor_divide, "float floor division by zero"),
         "mod": _on_floats(operator.mod, "float modulo"),
         "pow": _float_power,
-        **{name: _on_floats(formula) for name, formula in _COMPARE.items()},
+        **{name: _compare_floats(formula) for name, formula in _COMPARE.items()},
     },
     "c": {
         "add": _on_complex(complexes.add),

@@ -42,8 +42,17 @@ def _takes(name: str, own: Any, other: Any) -> bool:
     return False
 
 
+def _plain(value: Any, other: Any) -> Any:
+    """Of a subclass of a number, such as an IntEnum, NumPy makes a scalar of its own."""
+    if isinstance(value, int | float) and not is_number(value):
+        number = int(value) if isinstance(value, int) else float(value)
+        return number if is_weak(other) else np.asarray(number)[()]
+    return value
+
+
 def _binary(name: str, ufunc: np.ufunc) -> Rule:
     def operate(a: Any, b: Any) -> Any:
+        a, b = _plain(a, b), _plain(b, a)
         if is_weak(a) and is_weak(b):
             return numbers.binary(name, a, b)
         if not (_takes(name, a, b) if isinstance(a, Numeric) else _takes(name, b, a)):
@@ -59,7 +68,7 @@ def _in_place(name: str, ufunc: np.ufunc) -> Rule:
     def operate(a: Any, b: Any) -> Any:
         if type(a) is not Array:
             return RULES[getattr(operator, name)](a, b)
-        return RULES[ufunc](a, b, out=a) if _takes(name, a, b) else NotImplemented
+        return RULES[ufunc](a, b, out=a) if _takes(name, a, _plain(b, a)) else NotImplemented
 
     return operate
 

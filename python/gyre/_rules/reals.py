@@ -92,6 +92,14 @@ def _ldexp(x: Tensor, n: Tensor) -> Tensor:
     return wide * core.pow(2, third) * core.pow(2, third) * core.pow(2, steps - 2 * third)
 
 
+def _frexp(x: Tensor) -> tuple[Tensor, Tensor]:
+    is_plain = core.isfinite(x) & core.not_equal(x, 0)
+    guess = core.floor(core.log2(core.where(is_plain, core.abs(core.astype(x, FLOAT)), 0.5))) + 1  # or one off
+    size = core.abs(_ldexp(x, -guess))
+    exponent = guess + core.astype(is_plain & (size >= 1), FLOAT) - core.astype(is_plain & (size < 0.5), FLOAT)
+    return _ldexp(x, -exponent), exponent
+
+
 def _logaddexp2(a: Tensor, b: Tensor) -> Tensor:
     smaller, larger = core.where(a < b, a, b), core.where(a < b, b, a)  # a tie takes one side, derivatives included
     gap = core.where(core.equal(a, b) & core.isinf(a), 0, smaller - larger)
@@ -185,5 +193,6 @@ FLOATS: Formulas = {
     "signbit": signbit,
     "copysign": copysign,
     "ldexp": _ldexp,
+    "frexp": _frexp,
     "heaviside": lambda x, at_zero: core.where(core.equal(x, 0), at_zero, core.maximum(core.sign(x), 0)),
 }

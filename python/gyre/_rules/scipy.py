@@ -48,6 +48,12 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
+@rule("scipy.special.factorial")
+def factorial(n: Any) -> Any:
+    counts = elements(n, FLOAT)
+    return np.where(result(counts) < 0, 0, result(special.gamma(counts + 1)))[()]
+
+
 def _normal(formula: Any) -> Any:
     def function(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
         spread = np.where(as_array(scale) > 0, as_array(scale).astype(FLOAT), math.nan)
@@ -103,6 +109,7 @@ def cho_solve(c_and_lower: Any, b: Any, *, check_finite: bool = True) -> Any:
 
 
 rule("scipy.linalg.solve")(lambda a, b: np.linalg.solve(_finite(a), _finite(b)))
+rule("scipy.linalg.norm")(lambda a, ord=None, axis=None: np.linalg.norm(_finite(a), ord, axis))
 rule("scipy.linalg.inv")(lambda a: np.linalg.inv(_finite(a)))
 rule("scipy.linalg.det")(lambda a: np.linalg.det(_finite(a).astype(FLOAT)))
 rule("scipy.linalg.eigh")(lambda a: tuple(np.linalg.eigh(_finite(a))))
@@ -173,6 +180,19 @@ def _slid(padded: Any, kernel: Any) -> Any:
     for i, j in np.ndindex(kernel.shape):
         total += kernel[i, j] * padded[i : i + rows, j : j + columns]
     return total
+
+
+@rule("scipy.signal.convolve")
+def convolve(in1: Any, in2: Any, mode: str = "full") -> Any:
+    a, b = as_array(in1), as_array(in2)
+    if len(a.dims) > 2:
+        refuse("a convolution can be compiled over one or two axes only; add up shifted slices")
+    if len(a.dims) == 2:
+        return convolve2d(a, b, mode)
+    return np.convolve(a, b)[(len(b) - 1) // 2 :][: len(a)].copy() if mode == "same" else RULES[np.convolve](a, b, mode)
+
+
+rule("scipy.signal.fftconvolve")(lambda in1, in2, mode="full": convolve(_floats(in1), _floats(in2), mode))
 
 
 @rule("scipy.signal.convolve2d")

@@ -56,7 +56,7 @@ def reshape(a: Any, /, shape: Any, order: str = "C") -> Any:
         return squeezed[(*(None if size == 1 else ALL for size in dims), ...)]
     step = Reshape(tuple(wanted))
     if array.dense or len(array.dims) == 1:
-        return array.view((*array.steps, step), dims, row_major(len(dims)), array.dense)
+        return array.through((*array.steps, step), dims, row_major(len(dims)), array.dense)
     copy = new_array(each(step.read, array.read()))
     if not _is_turned(array) or sum(size != 1 for size in dims) > 1:
         copy.cell.may_view(np.reshape, array, step.shape)
@@ -166,7 +166,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
 
 
 def _read_only(array: Array, read: Any, host: tuple[Any, ...]) -> Array:
-    view = array.view((*array.steps, Moved(read, host)), read(parts(array.read())[0]).shape, None, False)
+    view = array.through((*array.steps, Moved(read, host)), read(parts(array.read())[0]).shape, None, False)
     view.writeable = False
     return view
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from .. import _native as core
 from .._native import Tensor
 from .._trace.raw import FLOAT
-from .reals import Formulas
+from .reals import Formulas, copysign
 
 _SHIFT = 10  # from here on the asymptotic series are accurate to the last bit
 # The Bernoulli numbers B2, B4, ..., which give the series of both log-gamma and digamma.
@@ -89,6 +89,13 @@ def ndtri(p: Tensor) -> Tensor:
     return core.where(p < 0.5, -z, z)
 
 
+def _erfinv(x: Tensor) -> Tensor:
+    """From the tail, with one of Newton's steps where that has lost the digits of a small x."""
+    y = ndtri((1 - core.abs(x)) / 2) * -math.sqrt(0.5)
+    better = y - (core.erf(y) - core.abs(x)) * core.exp(y * y) * (math.sqrt(math.pi) / 2)
+    return copysign(core.where(core.abs(x) < 0.5, better, y), x)
+
+
 def _log_beta(a: Tensor, b: Tensor) -> Tensor:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 
@@ -111,6 +118,7 @@ FORMULAS: Formulas = {
     "erfc": _wide(erfc),
     "ndtr": _wide(lambda x: erfc(x * -math.sqrt(0.5)) / 2),
     "ndtri": _wide(ndtri),
+    "erfinv": _wide(_erfinv),
     "betaln": _wide(_log_beta),
     "expit": core.sigmoid,
     "log_expit": lambda x: core.where(x < 0, x, 0) - core.log1p(core.exp(core.where(x < 0, x, -x))),

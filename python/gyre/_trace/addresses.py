@@ -62,7 +62,8 @@ def address_of(array: Array) -> Tensor:
         if type(step) is Window:
             for axis, (pick, length) in enumerate(zip(step.picks, _sizes(source), strict=True)):
                 if type(pick) is Run:
-                    offset, strides[axis] = offset + graph_int(pick.start) * strides[axis], pick.step * strides[axis]
+                    offset = offset + graph_int(pick.start) * strides[axis]
+                    strides[axis] = graph_int(pick.step) * strides[axis]
                 elif pick is not None:
                     at = graph_int(pick)
                     at = at + (length * (at < 0) if isinstance(at, int) else core.astype(at < 0, INT) * length)

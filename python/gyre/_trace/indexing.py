@@ -13,10 +13,10 @@ from .._errors import refuse
 from . import integers, layouts
 from .attempts import is_caught
 from .dispatch import rule
-from .faults import require
+from .faults import require, require_compilable
 from .integers import as_int, bounds, is_integer
 from .layouts import Layout
-from .operands import as_array, assigned, fitted, known, operand
+from .operands import as_array, assigned, fitted, operand
 from .raw import BOOL, INT, UNKNOWN, Raw, cast, each
 from .state import current, only_inputs
 from .values import Array, Int, Scalar, new_array, origins_of
@@ -29,20 +29,33 @@ def _is_all(index: Any) -> bool:
     return type(index) is slice and index.start is None and index.stop is None and index.step is None
 
 
+def _step_of(step: Any) -> Int:
+    """One that only the run decides is positive."""
+    step = 1 if step is None else as_int(step)
+    if isinstance(step, int):
+        if step == 0:
+            raise ValueError("slice step cannot be zero")
+        return step
+    if only_inputs(step.origins):
+        current().specialise(step.origins)
+    if step.low <= 0:
+        require(core.not_equal(step.raw, 0), ValueError("slice step cannot be zero"))
+        require_compilable(step.raw > 0, "a step that the run decides must be positive; reverse with [::-1] first")
+    return integers.maximum(step, 1)
+
+
 def _run_of(index: slice, size: Int) -> Run:
-    known(index.step)
-    step = 1 if index.step is None else operator.index(index.step)
-    if step == 0:
-        raise ValueError("slice step cannot be zero")
+    step = _step_of(index.step)
+    rises = bounds(step)[0] > 0
     ends = [None if end is None else as_int(end) for end in (index.start, index.stop)]
     plan, origins = current().plan, origins_of(*ends)
     if origins and plan.pins_bounds and only_inputs(origins):
         plan.pinned_bounds |= origins  # type: ignore[arg-type]
         current().specialise(origins)
-    first, last = (0, size) if step > 0 else (-1, integers.add(size, -1))
+    first, last = (0, size) if rises else (-1, integers.add(size, -1))
     start, stop = (
         default if end is None else integers.minimum(integers.maximum(integers.wrapped(end, size), first), last)
-        for end, default in zip(ends, (first, last) if step > 0 else (last, first), strict=True)
+        for end, default in zip(ends, (first, last) if rises else (last, first), strict=True)
     )
     return Run(start, integers.count(start, stop, step), step)
 
@@ -73,7 +86,7 @@ def _split(array: Array, composes: bool = True) -> tuple[tuple[Any, ...], Window
 
 def _with_window(array: Array, steps: tuple[Any, ...], window: Window, dims: Any, layout: Layout, dense: bool) -> Array:
     changes = any(pick is not None for pick in window.picks) or window.axes != tuple(range(len(window.picks)))
-    return array.view((*steps, window) if changes else steps, tuple(dims), layout, dense)
+    return array.through((*steps, window) if changes else steps, tuple(dims), layout, dense)
 
 
 def transposed(array: Array, axes: Sequence[int]) -> Array:
@@ -109,11 +122,13 @@ def basic_view(array: Array, key: Sequence[Any]) -> Array:
             start, length, step = _run_of(index, array.size_of(axis))
             axes.append(source)
             dims.append(length if isinstance(length, int) else UNKNOWN)
-            if step == 1 and dims[-1] == array.dims[axis] != UNKNOWN:
+            is_unit = isinstance(step, int) and step == 1
+            if is_unit and dims[-1] == array.dims[axis] != UNKNOWN:
                 continue
-            dense &= is_first and step == 1
+            dense &= is_first and is_unit
             if outer is not None:
-                start, step = integers.add(outer.start, integers.multiply(start, outer.step)), step * outer.step
+                start = integers.add(outer.start, integers.multiply(start, outer.step))
+                step = integers.multiply(step, outer.step)
             picks[source] = Run(start, length, step)
         else:
             dense &= is_first or array.dims[axis] == 1

@@ -160,8 +160,11 @@ def wrapped(position: Int, size: Int) -> Int:
     return make(raw, min(low + bounds(size)[0], 0), max(high, bounds(size)[1] - 1), position, size)
 
 
-def count(start: Int, stop: Int, step: int) -> Int:
-    """The length of a range."""
+def count(start: Int, stop: Int, step: Int) -> Int:
+    """The length of a range. A step that is traced is positive."""
+    if not isinstance(step, int):
+        distance = maximum(subtract(stop, start), 0)
+        return make(-core.floor_divide(-tensor(distance), step.raw), 0, bounds(distance)[1], distance, step)
     distance = subtract(stop, start) if step > 0 else subtract(start, stop)
     return divide(add(maximum(distance, 0), abs(step) - 1), abs(step))
 

@@ -141,7 +141,7 @@ class Array(Numeric):
         self.layout: Layout = layouts.row_major(len(cell.dims))
         self.dense = self.writeable = True
 
-    def view(self, steps: tuple[Step, ...], dims: Dims, layout: Layout, dense: bool) -> Array:
+    def through(self, steps: tuple[Step, ...], dims: Dims, layout: Layout, dense: bool) -> Array:
         view = Array(self.cell)
         view.steps, view.dims, view.layout, view.dense = steps, dims, layout, dense
         view.dtype, view.part, view.writeable = self.dtype, self.part, self.writeable

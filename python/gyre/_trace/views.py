@@ -20,7 +20,7 @@ class Run(NamedTuple):
 
     start: Int
     length: Int
-    step: int
+    step: Int
 
 
 def graph_int(value: Int) -> Any:
@@ -28,7 +28,7 @@ def graph_int(value: Int) -> Any:
 
 
 def _slice_of(run: Run) -> slice:
-    start, length, step = graph_int(run.start), graph_int(run.length), run.step
+    start, length, step = graph_int(run.start), graph_int(run.length), graph_int(run.step)
     if isinstance(start, int) and isinstance(length, int):
         stop = start + length * step
         return slice(start, stop if stop >= 0 else None, step) if length else slice(0, 0)
@@ -40,13 +40,16 @@ def _slice_of(run: Run) -> slice:
 
 
 def _moves(pick: Any) -> bool:
-    """Whether it is a run of fixed length from a position that the program computes."""
-    return type(pick) is Run and isinstance(pick.length, int) and not isinstance(pick.start, int)
+    """Whether it is a run that no slice of the graph can be: by a step that the program computes, or of a fixed length
+    from a position that it computes."""
+    if type(pick) is not Run:
+        return False
+    return not isinstance(pick.step, int) or (isinstance(pick.length, int) and not isinstance(pick.start, int))
 
 
 def _positions(run: Run) -> Tensor:
-    positions = core.arange(graph_int(run.length), INT)
-    return (positions if run.step == 1 else positions * run.step) + graph_int(run.start)
+    positions, step = core.arange(graph_int(run.length), INT), graph_int(run.step)
+    return (positions if step == 1 else positions * step) + graph_int(run.start)
 
 
 def _host_window(base: Any, picks: Sequence[Any], axes: Sequence[int | None]) -> Any:
@@ -90,12 +93,13 @@ class Window(NamedTuple):
         if all(pick is None for pick in self.picks):
             return core.broadcast_like(update, source)
         runs = [pick for pick in self.picks if type(pick) is Run]
-        if not any(map(_moves, runs)) or not all(isinstance(run.length, int) for run in runs):
+        is_grid = any(map(_moves, runs)) and all(isinstance(run.length, int) for run in runs)
+        if not is_grid and all(isinstance(run.step, int) for run in runs):
             return core.update(source, tuple(map(self._index, self.picks)), update, False)
         # The runs keep their fixed lengths as grids of coordinates.
         picked = [axis for axis, pick in enumerate(self.picks) if pick is not None]
         spanned = [axis for axis in order if picked[0] <= axis <= picked[-1]]
-        key = list(map(self._index, self.picks))
+        key = [None if axis in spanned else self._index(pick) for axis, pick in enumerate(self.picks)]
         for at, axis in enumerate(spanned):
             line = _positions(self.picks[axis]) if self.picks[axis] is not None else core.arange_like(source, axis, INT)
             key[axis] = core.index(line, (slice(None),) + (None,) * (len(spanned) - 1 - at))
