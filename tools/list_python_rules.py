@@ -1,15 +1,25 @@
 """Rewrites the table in docs/python.md of the functions that can be compiled, from the package's own rules."""
 
+import bisect
 import builtins
 import cmath
+import collections
+import copy
+import dataclasses
+import functools
+import heapq
+import itertools
 import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 
 from gyre._rules import special, ufuncs
 from gyre._trace.dispatch import ATTRIBUTES, METHODS, RULES
+
+_STANDARD = (bisect, collections, copy, dataclasses, functools, heapq, itertools, warnings)
 
 
 def _with_rules(module: object) -> set[str]:
@@ -20,13 +30,15 @@ def _with_rules(module: object) -> set[str]:
 def table() -> str:
     ufunc_names = {ufunc.__name__ for ufunc in ufuncs.ALL}
     functions = {n for n in _with_rules(np) if not isinstance(getattr(np, n), np.ufunc | type)} | {"matmul", "vecdot"}
-    by_name = {name.removeprefix("scipy.") for name in RULES if isinstance(name, str)}
+    by_name = {name.removeprefix("scipy.") for name in RULES if isinstance(name, str) and name.startswith("scipy.")}
     rows = {
         "Builtins": _with_rules(builtins) - {"setattr"},
         "`math`": _with_rules(math),
         "`cmath`": _with_rules(cmath),
-        "Ufuncs, with `out`, `where`, `dtype`, `reduce`, `accumulate`, `outer` and `at`": ufunc_names,
-        "`numpy`": functions | {"mgrid", "ogrid", "r_", "c_", "ndindex", "ndenumerate", "sliding_window_view"},
+        "Other standard modules": {f"{m.__name__}.{name}" for m in _STANDARD for name in _with_rules(m)},
+        "Ufuncs, with `out`, `where`, `dtype`, `reduce`, `accumulate`, `reduceat`, `outer` and `at`": ufunc_names,
+        "`numpy`": functions
+        | {"mgrid", "ogrid", "r_", "c_", "ndindex", "ndenumerate", "vectorize", "as_strided", "sliding_window_view"},
         "`numpy.linalg`": _with_rules(np.linalg),
         "`numpy.fft`": _with_rules(np.fft),
         "Attributes and methods": {*ATTRIBUTES, *METHODS, "dtype"},

@@ -164,6 +164,20 @@ np.cov(x[0], ddof=0), np.cov(u, u[::-1]), np.cov(u.reshape(3, 3), rowvar={flag})
 np.fft.fft(x, axis={axis}, norm={norm}), np.fft.ifft(u, 7), np.fft.fft2(x), np.fft.ifftn(m), np.fft.irfft(u)
 np.fft.fftshift(x, {axes}), np.fft.ifftshift(u), np.fft.fftfreq(5, k + 9), np.real(x), np.imag(x), np.angle(x * 1.0)
 x.shape, x.size, x.ndim, x.nbytes, len(x), v.tolist(), m.tolist(), v[:1].item(), x.conj(), np.isscalar(k)
+np.linalg.qr(m), np.linalg.qr(x.mT, "complete"), np.linalg.qr(q, "r"), np.linalg.svdvals(x), np.linalg.eigvalsh(q, "U")
+[(w, (z * w) @ z.conj().T, z.conj().T @ z) for w, z in [np.linalg.eigh(q)]], np.linalg.det(q * 1j)
+[(s, (a[:, : len(s)] * s) @ b[: len(s)], a @ a.conj().T, b @ b.conj().T) for a, s, b in [np.linalg.svd(m)]]
+[(np.sort(abs(w)), z * w @ np.linalg.inv(z)) for w, z in [np.linalg.eig(u.reshape(3, 3) + np.diag([99, 0, -50]))]]
+np.linalg.pinv(m * 1.0, 1e-6), np.linalg.matrix_rank(np.outer(u, v) * 1.0), np.linalg.cond(q), np.linalg.norm(m, 2)
+np.block([[q, v[:, None]], [v, 1]]), np.insert(u, k, 1), np.insert(m, 1, v, 0), np.insert(m, 0, 1, 1)
+np.choose(at % 2, [u[:4], 1]), np.put(x, [0, -1], v[:1]), np.place(n, mask, v), np.putmask(q, q == 0, u)
+np.trim_zeros(u), np.resize(v, (2, 5)), np.sort(u), np.array_equal(u[at[0] :], u[at[1] :])
+np.linalg.matrix_power(q * 0.1, at[0])
+np.add.reduceat(u, [0, 4, 2]), np.concatenate(x, {axis}), np.hstack(x), np.diagflat(v), np.iscomplex(x)
+np.apply_along_axis(lambda line: line[::-1] * line[0], {axis}, x), np.apply_along_axis(np.sum, 0, m)
+np.vander(v * 1.0, {small}), np.polyder(u * 1.0), np.polyint(v), np.polyadd(u, v)
+np.ediff1d(u * 1.0, to_begin=v[0] * 1.0)
+np.lib.stride_tricks.as_strided(u, (4, 3), (2 * u.itemsize, u.itemsize)), q[np.triu_indices_from(q, 1)]
 """
 FOR_REAL_DTYPES = """
 np.min(n, {axes}, keepdims={flag}), n.max({axis}), np.max(x, where=mask, initial=1), np.min(u[:0], initial=0)
@@ -188,6 +202,21 @@ scipy.special.gamma(n * 1.25), scipy.special.gammaln(x * 1.25), scipy.special.di
 scipy.special.logit(x / 3), scipy.special.xlogy(x * 1.0, n), scipy.special.entr(n * 1.0)
 scipy.special.log_expit(x * 1.0), scipy.linalg.solve_triangular(q * 1.0, v, lower={flag})
 scipy.special.logsumexp(x * 1.0, {axes}), scipy.special.softmax(x * 1.0, {axis}), scipy.special.log_softmax(v * 1.0)
+np.lexsort((u, u > 0)), np.unique(np.stack([u > 0, u > 1], 1), axis=0, return_counts=True), np.union1d(u, x)
+np.intersect1d(u, x), np.setdiff1d(u, v), np.setxor1d(u, v), np.ravel_multi_index((at % 2, abs(at)), (2, 9))
+np.nanmedian(n * 1.0, {maybe_axis}), np.nanpercentile(u * 1.0, [10, 75]), np.histogram2d(u, u[::-1], {small})
+np.gradient(u, np.arange(9) ** 2, edge_order=2), np.gradient(u * 1.0, edge_order=2), np.unwrap(x * 2.0, axis={axis})
+np.polyfit(np.arange(9), u, {small}), np.sort(np.roots([1, k, -20])), np.geomspace(1, k + 9, 4)
+np.linspace(0, k, abs(at[0])), np.arange(k, 9, at[0] * 2 + 1), np.frexp(n * 1.0)
+scipy.signal.convolve(u * 1.0, v, {mode})
+np.vectorize(lambda a, b: a * 2.0 if a > b else 0.5)(m, v), np.fromfunction(lambda i, j: i * k + j, (2, 3))
+np.piecewise(u * 1.0, [u < 0, u > 1], [lambda t: t * t, 7, np.exp]), np.fromiter((t * 2 for t in u), float)
+scipy.special.ndtri(x / 8.0), scipy.special.betaln(abs(u * 1.0) + 1, 2.5), scipy.special.erfinv(x / 4.0)
+scipy.stats.norm.cdf(x), scipy.stats.norm.pdf(u, 1, 2), scipy.special.factorial(at), scipy.linalg.expm(q / 50)
+scipy.linalg.cho_solve(scipy.linalg.cho_factor(q * 1.0 @ q.T + np.eye(len(q)), {flag}), v * 1.0)
+scipy.signal.lfilter([1, 0.5], [2, 0.5, 0.25], x * 1.0, {axis})
+scipy.signal.convolve2d(m * 1.0, [[1, 2], [3, 5]], "same", "wrap")
+scipy.spatial.distance.cdist(m, q), scipy.integrate.cumulative_trapezoid(u * 1.0, dx=0.5, initial=0)
 """
 CASES = [(line, ANY) for line in FOR_ANY_DTYPE.split("\n") if line]
 CASES += [(line, REAL) for line in FOR_REAL_DTYPES.split("\n") if line]

@@ -1,4 +1,4 @@
-"""Python's builtins."""
+"""Python's builtins for numbers, types and text, and the copying of objects."""
 
 from __future__ import annotations
 
@@ -13,34 +13,31 @@ from typing import Any
 import numpy as np
 
 from .. import _native as core
-from .._control.branches import Exit, not_, select, truth
+from .._control.branches import not_, truth
 from .._control.calls import apply, converted
 from .._control.choice import Choice
-from .._control.lists import Frozen, RunTimeList
-from .._control.loops import collect, each
+from .._control.lists import RunTimeList
 from .._control.rows import Rows
-from .._control.runtime import compare
 from .._errors import refuse, user_line
 from .._trace import integers
-from .._trace.containers import Dict, List, new_dict, new_list
+from .._trace.containers import Dict, List, new_dict
 from .._trace.deferred import Deferred, later
-from .._trace.dispatch import RULES, UNSEEING, Rule, Traced, on_host, rule
+from .._trace.dispatch import RULES, UNSEEING, Rule, on_host, rule
 from .._trace.faults import require, require_compilable
 from .._trace.objects import Object, Super, call, original
 from .._trace.operands import elements, is_traced, known
 from .._trace.raw import COMPLEX, FLOAT, INT, Pair
-from .._trace.raw import each as each_part
-from .._trace.state import SHORT, current
+from .._trace.state import current
 from .._trace.trees import leaves_of, map_tree
-from .._trace.values import Array, Numeric, Scalar, dtype_of, is_number, is_weak, origins_of
+from .._trace.values import Array, Numeric, Scalar, is_number, is_weak, origins_of
 from . import complexes, reals
-from .containers import OfLists, Set
+from .containers import OfLists
 from .numbers import weak
 
 _WARNED: dict[str, dict[Any, Any]] = {}  # by file, so that a filter can show each warning once
 
 
-def _builtin(*functions: Any, special: str = "", sees_types: bool = False) -> Callable[[Rule], Rule]:
+def builtin(*functions: Any, special: str = "", sees_types: bool = False) -> Callable[[Rule], Rule]:
     """Registers a rule for any arguments. An object of the user's answers with its special method, if one is named."""
 
     def register(implementation: Rule) -> Rule:
@@ -70,7 +67,7 @@ def scalar(value: Any) -> Scalar:
     return value if type(value) is Scalar else Scalar(elements(value), is_weak(value), origins_of(value))
 
 
-@_builtin(len, special="__len__")
+@builtin(len, special="__len__")
 def _len(value: Any) -> Any:
     if type(value) is Array and value.dims:
         return value.size_of(0)
@@ -79,7 +76,7 @@ def _len(value: Any) -> Any:
     return value.length() if isinstance(value, RunTimeList | OfLists) else on_host(len, value)
 
 
-@_builtin(int, special="__int__", sees_types=True)
+@builtin(int, special="__int__", sees_types=True)
 def to_int(value: Any, rounding: Callable[[core.Tensor], core.Tensor] = core.trunc) -> Any:
     x = scalar(value)
     if x.dtype.kind == "c":
@@ -92,7 +89,7 @@ def to_int(value: Any, rounding: Callable[[core.Tensor], core.Tensor] = core.tru
     return weak(core.astype(whole, INT), x)
 
 
-@_builtin(float, special="__float__")
+@builtin(float, special="__float__")
 def to_float(value: Any) -> Scalar:
     x = scalar(value)
     if x.weak and x.dtype.kind == "c":
@@ -100,7 +97,7 @@ def to_float(value: Any) -> Scalar:
     return weak(elements(x, FLOAT), x)
 
 
-@_builtin(complex, special="__complex__")
+@builtin(complex, special="__complex__")
 def to_complex(real: Any, imag: Any = None) -> Scalar:
     a = elements(scalar(real), COMPLEX)
     if imag is None:
@@ -110,7 +107,7 @@ def to_complex(real: Any, imag: Any = None) -> Scalar:
     return weak(Pair(a.real, b.real) if is_plain else complexes.add(a, Pair(-b.imag, b.real)), real, imag)
 
 
-@_builtin(round, special="__round__", sees_types=True)
+@builtin(round, special="__round__", sees_types=True)
 def _round(value: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return to_int(value, core.round)
@@ -124,22 +121,22 @@ def _round(value: Any, ndigits: Any = None) -> Any:
     return weak(reals.round_exactly(value.raw, 10.0**ndigits), value)
 
 
-_builtin(bool)(lambda value=False: truth(value))
-_builtin(abs, special="__abs__")(lambda value: on_host(operator.abs, value))
-_builtin(divmod, special="__divmod__")(lambda a, b: (a // b, a % b))
-_builtin(callable)(lambda value: callable(original(value)))
-_builtin(super)(Super)
-_builtin(dict)(lambda items=(), **named: new_dict({**on_host(dict, items), **named}))
-_builtin(tuple)(lambda items=(): on_host(tuple, items))
-_builtin(slice)(slice)
-_builtin(getattr)(functools.partial(on_host, getattr))
-_builtin(hasattr)(lambda value, name: hasattr(value.python_type if isinstance(value, Numeric) else value, name))
+builtin(bool)(lambda value=False: truth(value))
+builtin(abs, special="__abs__")(lambda value: on_host(operator.abs, value))
+builtin(divmod, special="__divmod__")(lambda a, b: (a // b, a % b))
+builtin(callable)(lambda value: callable(original(value)))
+builtin(super)(Super)
+builtin(dict)(lambda items=(), **named: new_dict({**on_host(dict, items), **named}))
+builtin(tuple)(lambda items=(): on_host(tuple, items))
+builtin(slice)(slice)
+builtin(getattr)(functools.partial(on_host, getattr))
+builtin(hasattr)(lambda value, name: hasattr(value.python_type if isinstance(value, Numeric) else value, name))
 rule(operator.index)(integers.as_int)
 for _function in (str, repr, format):
-    _builtin(_function)(functools.partial(later, _function))
+    builtin(_function)(functools.partial(later, _function))
 
 
-@_builtin(pow, special="__pow__")
+@builtin(pow, special="__pow__")
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return base**exp if mod is None else _modular_power(*map(integers.as_int, (base, exp, mod)))
 
@@ -178,11 +175,11 @@ def _type_of(value: Any) -> Any:
     return {List: list, Dict: dict, Deferred: str}.get(type(value), type(value))
 
 
-_builtin(isinstance, sees_types=True)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
-_builtin(type, sees_types=True)(lambda value: current().inputs.root(_type_of(value)))
+builtin(isinstance, sees_types=True)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
+builtin(type, sees_types=True)(lambda value: current().inputs.root(_type_of(value)))
 
 
-@_builtin(print)
+@builtin(print)
 def _print(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flush: Any = False) -> None:
     RULES[Deferred](Deferred(print, values, {"sep": sep, "end": end, "file": file, "flush": flush}))
 
@@ -195,130 +192,6 @@ def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
 
 def _warn_at(message: Any, category: Any, file: str, number: int) -> None:
     warnings.warn_explicit(message, category, file, number, registry=_WARNED.setdefault(file, {}))
-
-
-@_builtin(list)
-def _list(items: Any = ()) -> Any:
-    return collect(lambda add: each(items, add)) if isinstance(items, Traced) else new_list(items)
-
-
-def _in_any_order(items: Any) -> Any:
-    return items.members() if type(items) is Set else items
-
-
-def _sum(items: Any, start: Any = 0) -> Any:
-    state = List([start])
-    each(_in_any_order(items), lambda item: state.__setitem__(0, state[0] + item))
-    return state[0]
-
-
-_builtin(sum)(_sum)
-
-
-def _search(wanted: bool, items: Any) -> Any:
-    """Whether an item has this truth, or for False whether none has."""
-    state = List([not wanted])
-
-    def take(item: Any) -> Exit:
-        state[0] = truth(item)
-        stops = state[0] if wanted else not_(state[0])
-        return Exit(stops, stops, False)
-
-    each(items, take)
-    return state[0]
-
-
-_builtin(any)(functools.partial(_search, True))
-_builtin(all)(functools.partial(_search, False))
-
-
-def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
-    """The first stays unless the second beats it, which a NaN never does."""
-
-    def chosen() -> Any:
-        return select(truth(compare((is_better.__name__,), other, best)), lambda: other, lambda: best)
-
-    if not (is_number(best) and is_number(other) and is_traced((best, other))):
-        return chosen()
-    if dtype_of(best) != dtype_of(other) or is_weak(best) != is_weak(other):
-        return chosen()
-    is_mixed = [type(x) is Scalar and x.exact is not None for x in (best, other)]
-    first, second = (x.wide() if its else x for x, its in zip((best, other), is_mixed, strict=True))
-    if is_weak(best) and dtype_of(best) == INT and not any(is_mixed):
-        return (integers.minimum if is_better is operator.lt else integers.maximum)(best, other)
-    a, b = elements(first), elements(second)
-    if dtype_of(best).kind in "iu":
-        raw = (core.minimum if is_better is operator.lt else core.maximum)(a, b)
-    else:
-        wins = elements(truth(is_better(second, first)))
-        raw = each_part(lambda x, y: core.where(wins, y, x), a, b)  # type: ignore[assignment]
-    value = Scalar(raw, is_weak(best), origins_of(best, other))
-    if any(is_mixed):
-        value.exact = getattr(chosen(), "exact", None)
-    return value
-
-
-def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, **options: Any) -> Any:
-    items = _in_any_order(args[0]) if len(args) == 1 and key is None else args[0] if len(args) == 1 else args
-    if isinstance(items, tuple | list) and 0 < len(items) <= SHORT and key is None:
-        return functools.reduce(functools.partial(_better, is_better), items)
-    state = List([None])
-
-    def take(item: Any) -> None:
-        rank = item if key is None else call(key, item)
-
-        def with_best(best: Any) -> Any:
-            if best is None:
-                return rank, item
-            return select(truth(compare((is_better.__name__,), rank, best[0])), lambda: (rank, item), lambda: best)
-
-        state[0] = state[0].apply(with_best) if type(state[0]) is Choice else with_best(state[0])
-
-    def found(best: Any) -> Any:
-        if best is None and "default" not in options:
-            raise ValueError("min() or max() of an empty sequence")
-        return options["default"] if best is None else best[1]
-
-    each(items, take)
-    return state[0].apply(found) if type(state[0]) is Choice else found(state[0])
-
-
-_builtin(min)(functools.partial(_extreme, operator.lt))
-_builtin(max)(functools.partial(_extreme, operator.gt))
-
-
-@_builtin(sorted)
-def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
-    known(reverse)
-    items = _list(_in_any_order(items))
-    ranks = items if key is None else collect(lambda add: each(items, lambda item: add(call(key, item))))
-    if not is_traced(ranks):
-        return new_list(items[at] for at in on_host(sorted, range(len(items)), key=ranks.__getitem__, reverse=reverse))
-    items, ranks = (x if isinstance(x, RunTimeList) else Frozen.of_items(x) for x in (items, ranks))
-    columns = ranks.columns()
-    if any(len(column.dims) != 1 for column in columns):
-        refuse("sorted() can be compiled for keys that are numbers or tuples of them; use np.argsort")
-    for column in columns:
-        require_compilable(elements(column == column), "sorted() puts a NaN anywhere; use np.sort")
-    # Equal items keep their order, in reverse too.
-    order = np.lexsort(tuple(column[:: -1 if reverse else 1] for column in reversed(columns)))
-    order = (items.length() - 1 - order)[::-1] if reverse else order
-    return _list(Frozen(items.form, [column[order] for column in items.columns()]))
-
-
-@rule(list.sort)
-def _sort(items: Any, **options: Any) -> None:
-    each(call(enumerate, _sorted(items, **options)), lambda pair: items.__setitem__(*pair))
-
-
-@rule(functools.reduce, always=True)
-def _reduce(function: Any, items: Any, *initial: Any) -> Any:
-    if not initial:
-        items = items if isinstance(items, Array | list | tuple) else _list(items)
-        initial, items = (items[0],), items[1:]
-    state = List(initial)
-    each(items, lambda item: state.__setitem__(0, call(function, state[0], item)))
-    return state[0]
 
 
 @rule(copy.copy, always=True)

@@ -11,9 +11,8 @@ from .._trace.dispatch import rule
 from .._trace.operands import as_array, axis_of, known, shape_of
 from .._trace.raw import INT
 from .creation import arange, zeros
-from .searching import argsort, searchsorted, sort
 from .shapes import flatten, moveaxis
-from .sorting import lexsort
+from .sorting import argsort, lexsort, searchsorted, sort
 
 
 @rule(np.isin)
