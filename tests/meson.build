@@ -14,6 +14,16 @@ test_main_dep = declare_dependency(
 slow = meson.is_cross_build() or get_option('b_sanitize') != 'none'
 test_env = {'GYRE_TEST_SLOWDOWN': slow ? '6' : '1'}
 
+# Tests run on the best target that the CPU has. With AVX-512, those that depend on the target run on AVX2 too.
+second_target = find_program('second_target.sh')
+again_on_avx2 = {
+  'runtime': [],
+  'kernel': [],
+  'math': [],
+  'compiler': [],
+  'fuzz': ['--test-case=random programs agree*'],
+}
+
 # One executable for each area, linked with the layer that it tests.
 foreach area, layer_dep : {
   'runtime': runtime_dep,
@@ -29,6 +39,9 @@ foreach area, layer_dep : {
   if test_sources.length() > 0
     program = executable('test_' + area, test_sources, kwargs: test_options, dependencies: [layer_dep, test_main_dep])
     test(area, program, env: test_env, timeout: 600)
+    if host_machine.cpu_family() == 'x86_64' and not slow and area in again_on_avx2
+      test(area + ' on AVX2 as well as AVX-512', second_target, args: [program, again_on_avx2[area]], timeout: 600)
+    endif
   endif
 endforeach
 

@@ -124,6 +124,7 @@ class Selector {
     if (instruction.op == Op::select && takes_mask_registers(instruction.type)) absorb_masked_op(value);
     if (is_bitwise(instruction.op) && !is_masked(instruction) && takes_mask_registers(instruction.type))
       absorb_logic(value);
+    if (is_bitwise(instruction.op) && in_mask_register(instruction.type)) absorb_compare(value);
     const bool multiplies = instruction.op == Op::fma || instruction.op == Op::mul;
     if (multiplies && can().multiply_by_lane && is_float(instruction.type.elem)) absorb_splat(instruction);
     if (instruction.op == Op::add && in_general_register(instruction.type)) absorb_shift(value);
@@ -159,6 +160,22 @@ class Selector {
     function_[value] = masked;
     release(made);
     release(rest);
+  }
+
+  // A compare takes a mask, and has a predicate for each opposite.
+  void absorb_compare(Value value) {
+    const Op op = function_[value].op;
+    Value other = function_[value].operands[0], made = function_[value].operands[1];
+    const bool is_complement =
+        op == Op::bit_xor && is_uniform_constant(function_[made]) && function_[made].number == -1;
+    if (is_complement || (op == Op::bit_and && !is_only_for(made, value, Op::compare))) std::swap(other, made);
+    if ((!is_complement && op != Op::bit_and && op != Op::and_not) || !is_only_for(made, value, Op::compare)) return;
+    if (op == Op::bit_and && function_[other].op == Op::compare) return;  // the two are slow, and had better overlap
+    Instruction& compare = function_[value] = function_[made];
+    compare.inverted = op != Op::bit_and;
+    compare.operands =
+        operands_of(acquire(compare.operands[0]), acquire(compare.operands[1]), is_complement ? Value::none : other);
+    release(made);
   }
 
   // Two bitwise ops, as the table that they make of the columns of a truth table.

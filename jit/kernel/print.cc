@@ -95,6 +95,7 @@ std::string instruction_text(const Routine& routine, Value value) {
   std::string text;
   if (has_result(instruction)) text = fmt::format("v{}: {} = ", index_of(value), type_text(instruction.type));
   if (instruction.to_flags) text = instruction.inverted ? "flags = not " : "flags = ";
+  if (instruction.inverted && !instruction.to_flags) text += "not ";
   text += op_names[static_cast<size_t>(instruction.op)];
   text += modifier_text(instruction);
 

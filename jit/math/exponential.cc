@@ -14,6 +14,7 @@ using std::numbers::log2e;
 
 struct Reduced {
   Batch r;
+  Batch n;
   Batch biased;  // an integer whose low bits are n + bias
 };
 
@@ -22,7 +23,7 @@ Reduced reduce_by_ln2(const Batch& x, int bias) {
   const Batch rounded = fma(x, log2e, offset);
   const Batch n = rounded - offset;
   const double ln2_rest = by_width(x, ln2 - static_cast<float>(ln2), 0x1.abc9e3b39803fp-56);
-  return {fma(n, -ln2_rest, fma(n, -ln2, x)), as_integer(rounded)};
+  return {fma(n, -ln2_rest, fma(n, -ln2, x)), n, as_integer(rounded)};
 }
 
 // The power of two whose exponent field is the low bits of `field`.
@@ -56,7 +57,14 @@ Batch expm1_near_zero(const Batch& r) { return fma(evaluate(expm1_polynomial, r)
 
 Batch exp(const Batch& x) {
   const int bias = 2 * exponent_bias(x);
-  const auto [r, biased] = reduce_by_ln2(in_range(x, exp_ceiling(x), bias), bias);
+  const auto [r, n, biased] = reduce_by_ln2(in_range(x, exp_ceiling(x), bias), bias);
+  kir::Builder& builder = x.builder();
+  if (builder.target().can.scale_floats) {
+    // The same bits as below. An infinite power gives zero without underflowing.
+    const Batch power = select(x < exp_floor(x), -double{INFINITY}, n),
+                near_one = fma(evaluate(exp_polynomial, r), r, 1);
+    return x.each([&](size_t i) { return builder.pure(kir::Op::scale, x.type(i), near_one[i], power[i]); });
+  }
   const auto [first, second] = split_power_of_two(biased);
   return fma(evaluate(exp_polynomial, r), r * first, first) * second;
 }
@@ -64,14 +72,14 @@ Batch exp(const Batch& x) {
 Batch exp_of_sum(const Batch& high, const Batch& low) {
   const int bias = 2 * exponent_bias(high);
   const Batch clamped = in_range(high, exp_ceiling(high), bias);
-  const auto [r, biased] = reduce_by_ln2(clamped, bias);
+  const auto [r, n, biased] = reduce_by_ln2(clamped, bias);
   const auto [first, second] = split_power_of_two(biased);
   return fma(expm1_near_zero(r + select(clamped == high, low, 0)), first, first) * second;
 }
 
 // 2^n expm1(r) + (2^n - 1), computed at half its size because 2^n alone may overflow.
 Batch expm1(const Batch& x) {
-  const auto [r, biased] = reduce_by_ln2(clamp(x, -40, exp_ceiling(x)), exponent_bias(x) - 1);
+  const auto [r, n, biased] = reduce_by_ln2(clamp(x, -40, exp_ceiling(x)), exponent_bias(x) - 1);
   const Batch half_power = power_of_two(biased);
   const Batch half = fma(expm1_near_zero(r), half_power, half_power - 0.5);
   return select(abs(x) < 0x1p-60, x, half + half);
@@ -96,7 +104,7 @@ Batch sigmoid(const Batch& x) {
   constexpr int headroom = 60;
   constexpr double scale = 0x1p60;
   const int bias = exponent_bias(x) + headroom;
-  const auto [r, biased] = reduce_by_ln2(in_range(x, 40, bias), bias);
+  const auto [r, n, biased] = reduce_by_ln2(in_range(x, 40, bias), bias);
   const Batch power = power_of_two(biased);
   Coefficients of_minus_r = coefficients(exp_polynomial, r, scale);
   for (size_t k = 0; k < of_minus_r.size(); k += 2) of_minus_r[k] = -of_minus_r[k];
@@ -106,7 +114,7 @@ Batch sigmoid(const Batch& x) {
 Batch erf(const Batch& x) {
   const Batch size = abs(x);
   const Batch small = fma(evaluate(erf_polynomial, size * size), size, size);
-  const auto [r, biased] =
+  const auto [r, n, biased] =
       reduce_by_ln2(evaluate(erfc_polynomial, at_most(size, by_width(x, 4, 6)) - 1), exponent_bias(x));
   const Batch large = fma(fma(evaluate(exp_polynomial, r), r, 1), -power_of_two(biased), 1);
   return select(size < 1, small, large) | sign_bit(x);

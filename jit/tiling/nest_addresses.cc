@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "jit/math/elementwise.h"
 #include "jit/tiling/describe.h"
 #include "jit/tiling/nest_emitter.h"
 
@@ -91,6 +92,8 @@ kir::Address NestEmitter::address(Place& place, const Index& index, int64_t tile
       const int axis = std::countr_zero(scope.axis);
       const int64_t stride = strides_of(index, tile_stride, axis).first;
       if (stride != 0 && segment(axis).counter != kir::Value::none) add(segment(axis).counter, stride);
+      if (const kir::Value retreat = retreat_of(scope.axis, point.lane); stride != 0 && retreat != kir::Value::none)
+        add(retreat, index.stride_of(axis));
     }
     for (const auto [id, stride] : index.values) {
       const AxisSet axes = nest_[id].axes;
@@ -99,6 +102,53 @@ kir::Address NestEmitter::address(Place& place, const Index& index, int64_t tile
     }
   }
   return at;
+}
+
+// What takes a lane's position back to the first one's if it is idle. None unless it can be.
+kir::Value NestEmitter::retreat_of(AxisSet axes, int lane) {
+  const kir::Value filled = filled_in(axes);
+  if (filled == kir::Value::none || lane <= 0) return kir::Value::none;
+  const kir::Value is_filled = builder_.compare(kir::Compare::less, emission_.integer(lane), filled);
+  return builder_.select(is_filled, emission_.integer(0), emission_.integer(-lane));
+}
+
+kir::Value NestEmitter::first_in_idle_lanes(AxisSet axes, kir::Type type, absl::Span<const uint64_t> bits) {
+  const kir::Value all = builder_.lanes(type, bits), filled = filled_in(axes);
+  if (filled == kir::Value::none || type.lanes == 1) return all;
+  return builder_.select(builder_.first_lanes(type, filled), all, builder_.bits(type, bits.front()));
+}
+
+// With lanes if one of `axes` has them, along which the index has no irregular term.
+kir::Value NestEmitter::load_regular(Place& place, const Index& index, int64_t tile_stride, Point point, AxisSet axes) {
+  const int lanes = lanes_in(axes);
+  const int64_t stride = lanes == 1 ? 0 : index.stride_of(vector_axis_in(axes));
+  const kir::Value filled = filled_in(axes);
+  if (filled != kir::Value::none && stride != 1) return load_by_lane(place, index, point, lanes);
+  const kir::Address from = address(place, index, tile_stride, point);
+  if (filled == kir::Value::none) return load_lanes(builder_, place.dtype, from, stride, lanes);
+  const kir::Packing packing = memory_packing(place.dtype);
+  const kir::Value first =
+      builder_.load_splat(register_type(place.dtype == boolean ? i32 : place.dtype, lanes), from, packing);
+  return builder_.convert(builder_.load_first(filled, first, from, packing), register_elem(place.dtype));
+}
+
+kir::Value NestEmitter::load_by_lane(Place& place, const Index& index, Point point, int lanes) {
+  absl::InlinedVector<kir::Address, kir::max_lanes> addresses;
+  for (int lane = 0; lane < lanes; ++lane) addresses.push_back(address(place, index, 0, {point.pieces, lane}));
+  return load_scattered(builder_, place.dtype, addresses);
+}
+
+void NestEmitter::store_regular(Place& place, const Index& index, int64_t tile_stride, Point point, kir::Value value) {
+  const int axis = vector_axis_in(~AxisSet{0});
+  const int64_t stride = axis < 0 ? 0 : index.stride_of(axis);
+  const kir::Value filled = filled_in(~AxisSet{0});
+  if (filled == kir::Value::none)
+    return store_lanes(builder_, place.dtype, address(place, index, tile_stride, point), stride, value);
+  if (place.dtype == boolean) value = builder_.convert(value, kir::Elem::i32);
+  const kir::Packing packing = memory_packing(place.dtype);
+  if (stride == 1) return builder_.store_first(filled, address(place, index, tile_stride, point), value, packing);
+  for (int lane = 0; lane < segment(axis).lanes; ++lane)
+    builder_.store(address(place, index, tile_stride, {point.pieces, lane}), builder_.extract(value, lane), packing);
 }
 
 kir::Value NestEmitter::load(ExprId id, Point point) {
@@ -118,7 +168,7 @@ kir::Value NestEmitter::load(ExprId id, Point point) {
     return read(builder_, place, {*element, stride, lanes});
   }
   if (stride == 1) prefetch_ahead(expr, point);
-  return load_lanes(builder_, expr.dtype, address(place, expr.index, expr.tile_stride, point), stride, lanes);
+  return load_regular(place, expr.index, expr.tile_stride, point, axis < 0 ? 0 : only(axis));
 }
 
 // Where lanes lie far apart but the tile's next points are their neighbours, one square of loads serves them all.
@@ -130,7 +180,8 @@ std::optional<kir::Value> NestEmitter::load_transposed(ExprId id, Point point, i
   if (axis < 0 || bytes < 4 || expr.place->in_registers() || expr.place->literal != nullptr) return std::nullopt;
   const Segment& along = segment(axis);
   const int64_t stride = expr.index.stride_of(axis);
-  if (along.lanes < side || along.pieces * side > max_waiting || is_dense_stride(stride, along.lanes))
+  if (along.filled != kir::Value::none || along.lanes < side || along.pieces * side > max_waiting ||
+      is_dense_stride(stride, along.lanes))
     return std::nullopt;
   // A shortcut's test covers only the points in hand.
   const auto varies = [&](const Term& term) { return nest_[term.id].axes != 0; };
@@ -163,7 +214,7 @@ std::optional<std::pair<kir::Address, kir::Value>> NestEmitter::as_gather(const 
   const kir::Type type = register_type(i32, lanes);
   absl::InlinedVector<uint64_t, 8> steps;
   for (int lane = 0; lane < lanes; ++lane) steps.push_back(static_cast<uint64_t>(lane * stride));
-  kir::Value indices = builder_.lanes(type, steps);
+  kir::Value indices = first_in_idle_lanes(only(axis), type, steps);
   for (const auto [id, factor] : varying) {
     const kir::Value term = conform(builder_, evaluate(id, point), i32, lanes);
     indices = builder_.binary(Binary::add, builder_.binary(Binary::mul, term, builder_.integer(type, factor)), indices);
@@ -188,10 +239,7 @@ kir::Value NestEmitter::load_irregular(ExprId id, Point point, int axis) {
   }
   if (const auto gather = as_gather(expr, point, axis))
     return load_gathered(builder_, expr.dtype, gather->first, gather->second);
-  absl::InlinedVector<kir::Address, 8> addresses;
-  for (int lane = 0; lane < lanes; ++lane)
-    addresses.push_back(address(*expr.place, expr.index, 0, {point.pieces, lane}));
-  return load_scattered(builder_, expr.dtype, addresses);
+  return load_by_lane(*expr.place, expr.index, point, lanes);
 }
 
 // A row of a large table, chosen by a list of indices: the processor cannot guess it, but the list says what is coming.
@@ -227,15 +275,11 @@ void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
 void NestEmitter::store(const PendingStore& pending) {
   const Store& store = *pending.store;
   Place& place = *store.place;
+  if (place.address) return store_regular(place, store.index, store.tile_stride, pending.point, pending.value);
   const int axis = vector_axis_in(~AxisSet{0});
   const int64_t stride = axis < 0 ? 0 : store.index.stride_of(axis);
-  if (place.address) {
-    const kir::Address to = address(place, store.index, store.tile_stride, pending.point);
-    store_lanes(builder_, place.dtype, to, stride, pending.value);
-  } else {
-    const Lanes lanes{constant_part(store.index, 0, pending.point), stride, builder_.type(pending.value).lanes};
-    place.pieces.push_back({lanes, pending.value});
-  }
+  const Lanes lanes{constant_part(store.index, 0, pending.point), stride, builder_.type(pending.value).lanes};
+  place.pieces.push_back({lanes, pending.value});
 }
 
 }  // namespace gyre::compiler

@@ -71,12 +71,12 @@ void NestEmitter::continue_sums(PointSpan tile) {
       ++place;
     }
   };
-  const auto at = [&](Place& place, Point point) { return address(place, partial_sums_->index, 0, point); };
+  const Index& index = partial_sums_->index;
   kir::Values own, totals;
   for_each_sum([&](size_t, ExprId id, Point point, Place&) { own.push_back(evaluate(id, point)); });
   builder_.begin_if(builder_.compare(Compare::not_equal, depth.first, emission_.integer(0)));
   for_each_sum([&](size_t i, ExprId, Point point, Place& place) {
-    totals.push_back(builder_.binary(Binary::add, own[i], builder_.load(builder_.type(own[i]), at(place, point))));
+    totals.push_back(builder_.binary(Binary::add, own[i], load_regular(place, index, 0, point, ~AxisSet{0})));
   });
   builder_.begin_else(totals);
   totals = builder_.end_if(own);
@@ -86,7 +86,7 @@ void NestEmitter::continue_sums(PointSpan tile) {
   for_each_sum([&](size_t i, ExprId id, Point point, Place&) { remember(id, point, totals[i]); });
   emit_stores(tile);
   builder_.begin_else({});
-  for_each_sum([&](size_t i, ExprId, Point point, Place& place) { builder_.store(at(place, point), totals[i]); });
+  for_each_sum([&](size_t i, ExprId, Point point, Place& place) { store_regular(place, index, 0, point, totals[i]); });
   builder_.end_if({});
 }
 
@@ -131,9 +131,7 @@ void NestEmitter::prepare_stores(bool inner, PointSpan points, PendingStores& pe
     for (size_t i = 0; i < points.size(); ++i) {
       kir::Value value = conform(builder_, values[i], dtype, lanes);
       if (store.accumulates || store.guard != no_expr) {
-        const int64_t stride = lanes == 1 ? 0 : store.index.stride_of(vector_axis_in(~AxisSet{0}));
-        const kir::Value old =
-            load_lanes(builder_, dtype, address(*store.place, store.index, 0, points[i]), stride, lanes);
+        const kir::Value old = load_regular(*store.place, store.index, 0, points[i], ~AxisSet{0});
         if (store.accumulates) value = emit_elementwise(builder_, rt::Op::add, dtype, dtype, {{old}, {value}}).front();
         if (store.guard != no_expr) value = builder_.select(evaluate(store.guard, points[i]), value, old);
       }
@@ -276,7 +274,10 @@ kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
     const int axis = std::countr_zero(scope.axis);
     const int64_t stride = index.stride_of(axis);
     if (stride == 0 || segment(axis).counter == kir::Value::none) continue;
-    const kir::Value counter = conform(builder_, segment(axis).counter, dtype, 1);
+    kir::Value counter = segment(axis).counter;
+    if (const kir::Value retreat = retreat_of(scope.axis, point.lane); retreat != kir::Value::none)
+      counter = builder_.binary(Binary::add, counter, retreat);
+    counter = conform(builder_, counter, dtype, 1);
     moving =
         builder_.binary(Binary::add, moving, builder_.binary(Binary::mul, counter, builder_.integer(scalar, stride)));
   }
@@ -287,7 +288,7 @@ kir::Value NestEmitter::position(const Index& index, DType dtype, Point point) {
     fixed.push_back(dtype == i32 ? static_cast<uint32_t>(bits) : bits);
   }
   return builder_.binary(Binary::add, conform(builder_, moving, dtype, lanes),
-                         builder_.lanes(register_type(dtype, lanes), fixed));
+                         first_in_idle_lanes(nest_.axes_of(index), register_type(dtype, lanes), fixed));
 }
 
 kir::Value NestEmitter::check(const Expr& expr, Point point) {

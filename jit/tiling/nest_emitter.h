@@ -78,6 +78,11 @@ class NestEmitter final : public TileWalker {
   int64_t constant_part(const Index& index, int64_t tile_stride, Point point) const;
   std::optional<int64_t> fixed_element(const Index& index, int64_t tile_stride, Point point);
   kir::Address address(Place& place, const Index& index, int64_t tile_stride, Point point);
+  kir::Value retreat_of(AxisSet axes, int lane);
+  kir::Value first_in_idle_lanes(AxisSet axes, kir::Type type, absl::Span<const uint64_t> bits);
+  kir::Value load_regular(Place& place, const Index& index, int64_t tile_stride, Point point, AxisSet axes);
+  kir::Value load_by_lane(Place& place, const Index& index, Point point, int lanes);
+  void store_regular(Place& place, const Index& index, int64_t tile_stride, Point point, kir::Value value);
   kir::Value load(ExprId id, Point point);
   std::optional<kir::Value> load_transposed(ExprId id, Point point, int axis);
   kir::Value load_irregular(ExprId id, Point point, int axis);

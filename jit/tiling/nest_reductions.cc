@@ -1,6 +1,7 @@
 // The reduction loops of a nest.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "jit/tiling/nest_emitter.h"
 
@@ -40,19 +41,29 @@ kir::Value combine(kir::Builder& builder, Op op, kir::Value a, kir::Value b) {
   return builder.binary(op == Op::reduce_max ? Binary::max : Binary::min, a, b);
 }
 
-// Combines the values in a tree, and then the lanes if asked, leaving the answer in all of them.
+// Whether comparing such values fills a mask register, which takes twice as long as any other comparison.
+bool compares_slowly(kir::Type type) { return kir::in_mask_register({mask_like(type.elem), type.lanes}); }
+
+kir::Value half_of(kir::Builder& builder, kir::Value vector, int which) {
+  absl::InlinedVector<int, 8> lanes(builder.type(vector).lanes / 2);
+  std::iota(lanes.begin(), lanes.end(), which * static_cast<int>(lanes.size()));
+  return builder.permute(vector, lanes);
+}
+
+// Combines the values in a tree, and then the lanes if asked. That leaves the answer in all lanes, of perhaps fewer.
 kir::Value combine_all(kir::Builder& builder, Op op, kir::Values values, bool across_lanes) {
   for (size_t count = values.size(); count > 1; count = (count + 1) / 2) {
     for (size_t i = 0; i < count / 2; ++i) values[i] = combine(builder, op, values[i], values[i + (count + 1) / 2]);
   }
   kir::Value total = values.front();
-  const int lanes = builder.type(total).lanes;
-  if (!across_lanes || lanes == 1) return total;
+  if (!across_lanes || builder.type(total).lanes == 1) return total;
   if (is_mask(builder.type(total).elem)) {
     if (op == Op::reduce_max) return builder.any(total);
     return builder.unary(kir::Unary::bit_not, builder.any(builder.unary(kir::Unary::bit_not, total)));
   }
-  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+  if (compares_slowly(builder.type(total)))
+    total = combine(builder, op, half_of(builder, total, 0), half_of(builder, total, 1));
+  for (int distance = builder.type(total).lanes / 2; distance > 0; distance /= 2) {
     total = combine(builder, op, total, builder.swap_lanes(total, distance));
   }
   return total;
@@ -191,8 +202,17 @@ void ReductionEmitter::accumulate(const Accumulators& accumulators, PointSpan po
     if (finds_position(expr.op)) {
       const kir::Value better = improves(builder_, expr.op, term, state_[slot]);
       const kir::Value here = emitter_.position(Index::along(axes.front()), expr.dtype, points[i]);
-      state_[slot] = builder_.select(better, term, state_[slot]);
+      // The next step then waits for no comparison.
+      state_[slot] = compares_slowly(type) ? combine(builder_, value_op(expr.op), term, state_[slot])
+                                           : builder_.select(better, term, state_[slot]);
       state_[slot + count_] = builder_.select(better, here, state_[slot + count_]);
+      continue;
+    }
+    const kir::Value before = state_[slot], filled = emitter_.filled_in(set_of(axes));
+    if (filled != kir::Value::none && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
+      const kir::Value all =
+          formula.is_unrounded ? builder_.fma(term, factors[i], before) : combine(builder_, expr.op, before, term);
+      state_[slot] = builder_.select(builder_.first_lanes(type, filled), all, before);
       continue;
     }
     // A scalar at the end of a length is in every lane, and counts in the last.
@@ -206,10 +226,8 @@ void ReductionEmitter::accumulate(const Accumulators& accumulators, PointSpan po
     if (formula.is_unrounded)
       term = conform(builder_, builder_.binary(Binary::mul, terms[i], factors[i]), dtype, type.lanes);
     if (repeats > 0 && (expr.op == Op::reduce_sum || expr.op == Op::reduce_prod)) {
-      absl::InlinedVector<uint64_t, 8> fresh(type.lanes, ~uint64_t{0});
-      std::fill_n(fresh.begin(), repeats, 0);
-      const kir::Type mask{size_of(dtype) == 8 ? kir::Elem::mask64 : kir::Elem::mask32, type.lanes};
-      term = builder_.select(builder_.lanes(mask, fresh), term, identity(builder_, expr.op, dtype, type.lanes));
+      const kir::Value is_fresh = builder_.mask_where(type, [&](int lane) { return lane >= repeats; });
+      term = builder_.select(is_fresh, term, identity(builder_, expr.op, dtype, type.lanes));
     }
     state_[slot] = with_type(builder_, combine(builder_, expr.op, state_[slot], term), type);
   }
@@ -229,10 +247,11 @@ void ReductionEmitter::finish(const Accumulators& accumulators) {
     if (accumulators.extreme != no_expr) emitter_.remember(accumulators.extreme, results_[i], result);
     if (finds_position(expr.op)) {
       // Of the accumulators that hold the extreme, the one with the lowest position wins.
+      const bool is_narrowed = builder_.type(total) != builder_.type(values.front());
       kir::Values positions;
       for (size_t chain = 0; chain < values.size(); ++chain) {
         const kir::Value at = state_[accumulators.first + count_ + chain * results_.size() + i];
-        const kir::Value loses = improves(builder_, expr.op, total, values[chain]);
+        const kir::Value loses = improves(builder_, expr.op, is_narrowed ? result : total, values[chain]);
         const kir::Value never = identity(builder_, Op::reduce_min, expr.dtype, builder_.type(at).lanes);
         positions.push_back(values.size() == 1 && !across_lanes ? at : builder_.select(loses, never, at));
       }

@@ -1,5 +1,6 @@
-// The walk along an axis whose length is known only at run time: whole tiles, then single vectors, then scalars. Any of
-// the loops may make no trips, and none steps back, since the length may be less than a vector.
+// The walk along an axis whose length is known only at run time: whole tiles, then single vectors, then a partial
+// one where there are mask registers, and otherwise scalars. Any of the loops may make no trips, and none steps back,
+// since the length may be less than a vector.
 #include <algorithm>
 
 #include "jit/math/elementwise.h"
@@ -52,6 +53,15 @@ void TileWalker::walk_to_length(absl::Span<const int> axes, kir::Values& state, 
     const kir::Value in_vectors = rounded_down(length, whole.lanes);
     run_with({whole.lanes, 1}, done, in_vectors);
     done = in_vectors;
+  }
+  if (whole.lanes > 1 && builder.target().mask_registers > 0) {
+    const kir::Values untouched = state;
+    const kir::Value left = builder.binary(Binary::bit_and, length, emission_.integer(whole.lanes - 1));
+    builder.begin_if(builder.compare(kir::Compare::less, done, length));
+    enter(axis, {.counter = done, .lanes = whole.lanes, .filled = left}, inside);
+    builder.begin_else(state);
+    state = builder.end_if(untouched);
+    return;
   }
   if (ragged) return finish_without_loop(axis, done, length, state, inside);
   if (whole.step() > 1) run_with({1, 1}, done, length);

@@ -209,4 +209,9 @@ int TileWalker::lanes_in(AxisSet axes) const {
   return axis < 0 ? 1 : segments_[axis].lanes;
 }
 
+kir::Value TileWalker::filled_in(AxisSet axes) const {
+  const int axis = vector_axis_in(axes);
+  return axis < 0 ? kir::Value::none : segments_[axis].filled;
+}
+
 }  // namespace gyre::compiler

@@ -1,8 +1,8 @@
 // Emits the loops over a nest's axes, and says where in them the code being emitted stands.
 //
-// An axis is walked in segments: a loop over whole tiles, then a tail. Every piece of a segment is a full vector. Where
-// the extent leaves a part of one, the last piece steps back and overlaps the one before. So there are no masked or
-// partial accesses, and a tile stores nothing until it has loaded whatever it overlaps.
+// An axis is walked in segments: a loop over whole tiles, then a tail. Where a fixed extent leaves a part of a vector,
+// the last piece steps back and overlaps the one before, so a tile stores nothing until it has loaded whatever it
+// overlaps. A length known at run time may be too short for that: see tile_lengths.cc.
 //
 // The error of a float sum grows with the number of additions in a row. So a long one is cut into blocks, each summed
 // from zero, and those into blocks of blocks. The tile is still emitted once, and the outer totals wait on the stack.
@@ -35,6 +35,9 @@ struct Segment {
   int lanes = 1;
   int pieces = 1;
   int overlap = 0;  // how many lanes of the last piece the one before has covered
+  // Of a partial vector: how many lanes lie within the length. The others stand at the first one's position, so they
+  // compute nothing new and cannot fail.
+  kir::Value filled = kir::Value::none;
 
   int64_t offset(int piece) const { return int64_t{piece} * lanes - (piece + 1 == pieces ? overlap : 0); }
 };
@@ -70,6 +73,8 @@ class TileWalker {
   // Which of these axes has lanes in the current tile, or -1.
   int vector_axis_in(AxisSet axes) const;
   int lanes_in(AxisSet axes) const;
+  // Segment::filled, of the one that has lanes.
+  kir::Value filled_in(AxisSet axes) const;
 
  protected:
   virtual void on_enter(int axis) = 0;

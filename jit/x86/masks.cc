@@ -36,8 +36,11 @@ void X86Emitter::compare_to_mask() {
   const Elem elem = instruction_->from.elem;
   const bool is_wide = bytes_of(elem) == 8;
   const int left = in_register(0) ? 0 : 1;
+  const int opposite = instruction_->inverted ? 4 : 0;  // the bit that negates any predicate
+  if (instruction_->operands[mask_operand] != Value::none) mask_next(mask_operand, false);
   if (is_float(elem)) {
-    a_.emit(is_wide ? Inst::kIdVcmppd : Inst::kIdVcmpps, out(), in(left), in(1 - left), float_predicate());
+    a_.emit(is_wide ? Inst::kIdVcmppd : Inst::kIdVcmpps, out(), in(left), in(1 - left),
+            Imm(float_predicate().value() ^ opposite));
     return;
   }
   // For each Compare: as it stands, and with its operands swapped.
@@ -45,7 +48,7 @@ void X86Emitter::compare_to_mask() {
   const InstId id = static_cast<Compare>(instruction_->variant) == Compare::unsigned_less
                         ? (is_wide ? Inst::kIdVpcmpuq : Inst::kIdVpcmpud)
                         : (is_wide ? Inst::kIdVpcmpq : Inst::kIdVpcmpd);
-  a_.emit(id, out(), in(left), in(1 - left), Imm(predicates[instruction_->variant][left]));
+  a_.emit(id, out(), in(left), in(1 - left), Imm(predicates[instruction_->variant][left] ^ opposite));
 }
 
 void X86Emitter::select_by_mask() {

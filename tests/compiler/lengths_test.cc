@@ -112,6 +112,36 @@ TEST_CASE("a slice runs in vectors, and its errors give the true sizes") {
               pick(ones({99}), Tensor(20), arange(32)[Slice{0, 21}]));
 }
 
+TEST_CASE("what lies past a length neither counts, nor fails, nor is written") {
+  constexpr int bound = 70;
+  const auto program = [](const Tensor& x, const Tensor& at, const Tensor& table, const Tensor& n) {
+    const Slice some{0, n};
+    const Tensor part = x[some], places = at[some];
+    return std::vector{sum(part * part),
+                       prod(where(part > 4, -1, 1)),
+                       argmax(part),
+                       sum(x[places] * table(some, 3)),
+                       sum(floor_divide(100, bound - places)),
+                       x.at(some).set(flip(part, 0) + astype(arange(n), x.dtype())),
+                       (x < 0).at(some).set(part > 2),
+                       table.at(some, 1).set(part),
+                       x.at(some).add(matmul(x, table(Slice{}, some)))};
+  };
+  auto compiled = jit(program);
+  for (const DType dtype : {f32, f64}) {
+    const Tensor x = astype(random_integers({bound}, 1, -3, 9), dtype);
+    const Tensor table = astype(random_integers({bound, bound}, 2, -3, 4), dtype);
+    for (const int n : {1, 2, 7, 8, 9, 15, 16, 17, 47, 69, 70}) {
+      const Tensor at = where(arange(bound) < n, random_integers({bound}, 3, 0, bound), bound);
+      const std::vector<Tensor> got = compiled(x, at, table, Tensor(n)), wanted = program(x, at, table, Tensor(n));
+      for (size_t i = 0; i < got.size(); ++i) {
+        INFO("result ", i, " at length ", n);
+        CHECK(all(got[i] == wanted[i]).item<bool>());
+      }
+    }
+  }
+}
+
 TEST_CASE("a long sum up to a length is as accurate as any") {
   auto part = jit([](const Tensor& x, const Tensor& n) { return sum(x[Slice{0, n}]); });
   CHECK(part(full({4'000'000}, 0.1F), Tensor(3'000'001)).item<float>() == doctest::Approx(300'000.1).epsilon(1e-5));

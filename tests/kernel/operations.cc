@@ -125,12 +125,18 @@ class Catalogue {
 
   void add_compares() {
     auto compare = [&](const char* name, Compare op, auto holds) {
+      auto in_lane = [=](Known x, int i) -> bool {
+        return is_float(x[0].type.elem) ? holds(real_in(x[0], i), real_in(x[1], i)) : holds(x[0].bits[i], x[1].bits[i]);
+      };
       add_lanewise(
-          name, mask_for(type_), {type_, type_}, [=](Builder& b, In x) { return b.compare(op, x[0], x[1]); },
-          [=](Known x, int i) {
-            return is_float(x[0].type.elem) ? holds(real_in(x[0], i), real_in(x[1], i))
-                                            : holds(x[0].bits[i], x[1].bits[i]);
-          });
+          name, mask_for(type_), {type_, type_}, [=](Builder& b, In x) { return b.compare(op, x[0], x[1]); }, in_lane);
+      if (!in_mask_register(mask_for(type_))) return;
+      for (const Binary join : {Binary::bit_and, Binary::and_not}) {
+        add_lanewise(
+            fmt::format("masked {}", name), mask_for(type_), {type_, type_, mask_for(type_)},
+            [=](Builder& b, In x) { return b.binary(join, x[2], b.compare(op, x[0], x[1])); },
+            [=](Known x, int i) { return x[2].bits[i] != 0 && in_lane(x, i) == (join == Binary::bit_and); });
+      }
     };
     compare("equal", Compare::equal, std::equal_to());
     compare("not_equal", Compare::not_equal, std::not_equal_to());
