@@ -29,7 +29,7 @@ struct Size {
 using Sizes = absl::InlinedVector<Size, 2>;
 
 // The positions first, first + step, ...
-struct Span {
+struct Stretch {
   Linear first;
   Size count;
   int64_t step = 1;
@@ -110,14 +110,14 @@ class Bounder final : public Rewriter {
   // movement.cc
   rt::Value rearrange(const rt::Node& node, rt::ValueSpan operands);
   Sizes sizes_from_extents(const rt::Node& node, rt::ValueSpan operands) const;
-  Span resolve_span(const Linear& size, const Linear& start, const Linear& stop, int64_t step);
-  Span resolve_span(const Size& size, const rt::Range& range);
-  Span resolve_row(const Linear& size, const Linear& start, const Linear& stop);
+  Stretch resolve_span(const Linear& size, const Linear& start, const Linear& stop, int64_t step);
+  Stretch resolve_span(const Size& size, const rt::Range& range);
+  Stretch resolve_row(const Linear& size, const Linear& start, const Linear& stop);
   rt::Value range(const rt::Node& node, rt::ValueSpan operands);
-  rt::Value positions(const Span& span, DType dtype = i64, int trailing_axes = 0);
+  rt::Value positions(const Stretch& span, DType dtype = i64, int trailing_axes = 0);
   rt::Value with_unit_axes(rt::Value x, int trailing);
   rt::Value slice_window(rt::Value x, const rt::Window& window);
-  rt::Value write(rt::Value buffer, rt::Value part, absl::Span<const Span> box);
+  rt::Value write(rt::Value buffer, rt::Value part, absl::Span<const Stretch> box);
   rt::Value write_at_start(rt::Value buffer, rt::Value part);
   rt::Value storage_of(rt::Value x, const Shape& shape);
   rt::Value base_of(rt::Value x);

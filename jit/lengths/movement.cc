@@ -8,10 +8,10 @@
 namespace gyre::compiler {
 namespace {
 
-using Spans = absl::InlinedVector<Span, 4>;
+using Stretches = absl::InlinedVector<Stretch, 4>;
 
-Spans spans_at_start(const Sizes& sizes) {
-  Spans spans;
+Stretches spans_at_start(const Sizes& sizes) {
+  Stretches spans;
   for (const Size& size : sizes) spans.push_back({0, size});
   return spans;
 }
@@ -54,7 +54,7 @@ Value Bounder::rearrange(const Node& node, ValueSpan operands) {
       return as_view(slice_window(operands[0], node.get<rt::Window>()));
     case Op::update_slice: {
       const Sizes sizes = sizes_of(operands[0]);
-      Spans box;
+      Stretches box;
       Sizes window;
       for (const Size& size : sizes) {
         window.push_back(box.emplace_back(resolve_span(size, node.get<rt::Window>().ranges[box.size()])).count);
@@ -81,7 +81,7 @@ Sizes Bounder::sizes_from_extents(const Node& node, ValueSpan operands) const {
 }
 
 // As rt::Range::resolve. Only the length of the count is filled in.
-Span Bounder::resolve_span(const Linear& size, const Linear& start, const Linear& stop, int64_t step) {
+Stretch Bounder::resolve_span(const Linear& size, const Linear& start, const Linear& stop, int64_t step) {
   const Linear low = step > 0 ? 0 : -1, high = low + size;
   const auto place = [&](const Linear& end) {
     const Linear wrapped = algebra_.select(algebra_.less(end, 0), end + size, end);
@@ -94,28 +94,28 @@ Span Bounder::resolve_span(const Linear& size, const Linear& start, const Linear
   return {first, {algebra_.quotient(distance - 1, stride) + 1, 0}, stride >= algebra_.limits(size).high ? 1 : step};
 }
 
-Span Bounder::resolve_span(const Size& size, const rt::Range& range) {
+Stretch Bounder::resolve_span(const Size& size, const rt::Range& range) {
   if (size.is_fixed()) {
     const rt::Run run = range.resolve(size.bound);
     return {run.start, Size::fixed(run.count), run.step};
   }
   const bool forward = range.step > 0;
-  Span span = resolve_span(size.length, range.start.value_or(forward ? 0 : INT64_MAX),
-                           range.stop.value_or(forward ? INT64_MAX : INT64_MIN), range.step);
+  Stretch span = resolve_span(size.length, range.start.value_or(forward ? 0 : INT64_MAX),
+                              range.stop.value_or(forward ? INT64_MAX : INT64_MIN), range.step);
   span.count = span.count.length == size.length ? size : derived(span.count.length, size.typical / std::abs(span.step));
   return span;
 }
 
 // The ends of a ragged array's row are nearly always in order and in range. A branch that is predicted says so sooner
 // than clamping does, and the loop over the row is waiting for them.
-Span Bounder::resolve_row(const Linear& size, const Linear& start, const Linear& stop) {
+Stretch Bounder::resolve_row(const Linear& size, const Linear& start, const Linear& stop) {
   const auto clamped = [&](ValueSpan /*none*/) {
     // By way of values of this branch, so that the arithmetic stays in it.
     const auto end = [&](const Linear& given) {
       return algebra_.unknown(add(Op::min, {algebra_.value(given), algebra_.value(size)}), algebra_.limits(given));
     };
     const Linear from = end(start), to = end(stop);
-    const Span span = resolve_span(size, from, to, 1);
+    const Stretch span = resolve_span(size, from, to, 1);
     return Values{algebra_.value(span.first), algebra_.value(span.count.length)};
   };
   const auto plain = [&](ValueSpan /*none*/) { return Values{algebra_.value(start), algebra_.value(stop - start)}; };
@@ -144,7 +144,7 @@ Value Bounder::range(const Node& node, ValueSpan operands) {
     return !end.is_constant() && algebra_.limits(end).high > trusted_bound_;
   };
   const bool is_row = open_loops_ > 0 && !is_window && is_data(start) && is_data(stop);
-  Span span = is_row && step == 1 ? resolve_row(size, start, stop) : resolve_span(size, start, stop, step);
+  Stretch span = is_row && step == 1 ? resolve_row(size, start, stop) : resolve_span(size, start, stop, step);
   int64_t typical = is_window ? at_most : derived(span.count.length, 0).bound / 2;
   if (open_loops_ > 0 && !is_window) typical = std::min(typical, is_row ? typical_row : most_typical_in_loop);
 
@@ -160,7 +160,7 @@ Value Bounder::range(const Node& node, ValueSpan operands) {
   return result;
 }
 
-Value Bounder::positions(const Span& span, DType dtype, int trailing_axes) {
+Value Bounder::positions(const Stretch& span, DType dtype, int trailing_axes) {
   const Sizes sizes = {span.count};
   Value all = with_sizes(add(Op::iota, {}, rt::NewType::of(dtype, {span.count.bound})), sizes);
   if (span.step != 1) all = add(Op::mul, {all, integer(span.step, dtype)});
@@ -185,7 +185,7 @@ Value Bounder::slice_window(Value x, const rt::Window& window) {
   if (box != whole_box(shape_of(x))) x = inheriting(slice(x, box), sizes);
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     if (from[axis].is_fixed() || window.ranges[axis] == rt::Range{}) continue;
-    const Span span = resolve_span(from[axis], window.ranges[axis]);
+    const Stretch span = resolve_span(from[axis], window.ranges[axis]);
     sizes[axis] = span.count;
     x = inheriting(add(Op::gather, {x, positions(span)}, rt::Indexing{axis, rt::Bounds::proven}), sizes);
   }
@@ -193,7 +193,7 @@ Value Bounder::slice_window(Value x, const rt::Window& window) {
 }
 
 // The buffer, with a box of it replaced by a part whose axes have the box's sizes or 1.
-Value Bounder::write(Value buffer, Value part, absl::Span<const Span> box) {
+Value Bounder::write(Value buffer, Value part, absl::Span<const Stretch> box) {
   const Shape shape = shape_of(buffer);
   Sizes window;
   int first = max_rank, last = 0;
@@ -248,7 +248,7 @@ Value Bounder::concatenate(const Node& node, Values parts) {
     return with_sizes(add(node.op, parts, node.attributes), sizes);
   }
 
-  Spans box = spans_at_start(sizes);
+  Stretches box = spans_at_start(sizes);
   const bool appends = appends_.contains(&node) && head.guess && base_of(parts[0]) != parts[0] && !result.is_fixed();
   Value buffer = appends ? base_of(parts[0]) : uninitialized({bounds_of(sizes), type_of(parts[0]).dtype});
   if (appends) {
@@ -266,7 +266,7 @@ Value Bounder::concatenate(const Node& node, Values parts) {
 
 Value Bounder::pad(Value x, Value fill, const rt::Padding& padding) {
   Sizes sizes = sizes_of(x);
-  Spans box = spans_at_start(sizes);
+  Stretches box = spans_at_start(sizes);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     box[axis].first = padding.before[axis];
     const int64_t added = padding.before[axis] + padding.after[axis];
