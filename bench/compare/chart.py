@@ -6,10 +6,14 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from common import RIVALS, Row, lead
+from common import RIVALS, YARDSTICKS, Row, lead
 from matplotlib import pyplot
 
-TITLES = {"core": "Core workloads", "varied": "Other programs, at awkward sizes"}
+# The panels, by column.
+TITLES = [
+    {"npbench": "NPBench", "gradients": "Gradients"},
+    {"core": "Core workloads", "varied": "Other C++ programs", "loops": "Python loops"},
+]
 BLUE, INK = "#2f6db5", "#333333"
 
 
@@ -33,16 +37,17 @@ def draw_suite(axes: Any, title: str, table: dict[str, Row]) -> None:
         axes.scatter(*zip(*tuned, strict=True), marker="D", s=16, color=INK, zorder=3, label="hand-tuned AVX2")
         axes.legend(loc="lower right", frameon=False)
     axes.axvline(1, color=INK, linewidth=0.8)
-    axes.set_title(f"{title}: geometric mean {mean_lead(table):.1f}×", loc="left", fontsize=11)
+    axes.set_title(f"{title}: mean {mean_lead(table):.1f}×", loc="left", fontsize=11)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.use_sticky_edges = False
+    axes.set_ylim(-0.7, len(rows) - 0.3)
     axes.tick_params(left=False)
     axes.spines[["left", "top", "right"]].set_visible(False)
 
 
 def markdown(table: dict[str, Row]) -> str:
-    headings = {**RIVALS, "tuned": "Hand-tuned", "gyre": "Gyre"}
+    headings = {**RIVALS, **YARDSTICKS, "gyre": "Gyre"}
     systems = [system for system in headings if any(system in row for row in table.values())]
     lines = [["Microseconds a call", *(headings[system] for system in systems), "Lead"]]
     lines.append(["---", *["--:"] * (len(systems) + 1)])
@@ -60,17 +65,21 @@ def main() -> None:
     figures = json.loads(args.figures.read_text())
     print(*(markdown(table) for table in figures["suites"].values()), sep="\n")
 
-    drawn = {title: figures["suites"][suite] for suite, title in TITLES.items() if suite in figures["suites"]}
-    if not drawn:
-        parser.error(f"{args.figures} has none of the suites that the chart shows: {', '.join(TITLES)}")
-    heights = [len(table) + 2 for table in drawn.values()]
-    pyplot.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "gyre"})
-    figure = pyplot.figure(figsize=(7.5, 0.6 + 0.23 * sum(heights)), layout="constrained")
-    panels = figure.subplots(len(drawn), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (title, table) in zip(panels, drawn.items(), strict=True):
-        draw_suite(axes, title, table)
+    suites = figures["suites"]
+    panels = [{title: suites[suite] for suite, title in titles.items() if suite in suites} for titles in TITLES]
+    if not (columns := [column for column in panels if column]):
+        parser.error(f"{args.figures} has none of the suites that the chart shows")
+    heights = [[len(table) + 4 for table in column.values()] for column in columns]
+    pyplot.rcParams.update({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": "gyre"})
+    figure = pyplot.figure(figsize=(5 * len(columns), 0.6 + 0.16 * max(map(sum, heights))), layout="constrained")
+    for part, column, ratios in zip(
+        figure.subfigures(1, len(columns), squeeze=False)[0], columns, heights, strict=True
+    ):
+        all_axes = part.subplots(len(column), sharex=True, squeeze=False, height_ratios=ratios)[:, 0]
+        for axes, (title, table) in zip(all_axes, column.items(), strict=True):
+            draw_suite(axes, title, table)
     cores = "one core" if figures["cores"] == 1 else f"{figures['cores']} cores"
-    panels[-1].set_xlabel(f"Gyre's speed over that of the fastest rival (in brackets)\n{figures['cpu']}, {cores}")
+    figure.supxlabel(f"Gyre's speed over that of the fastest rival (in brackets). {figures['cpu']}, {cores}", size=9)
     figure.savefig(args.chart, dpi=130, metadata={"Date": None})
 
 

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 Run = Callable[[], Any]
 
 RIVALS = {"jax": "JAX", "numba": "Numba", "onnxruntime": "ONNX Runtime", "torch": "PyTorch", "numpy": "NumPy"}
+YARDSTICKS = {"tuned": "Hand-tuned", "value": "Gyre, value alone"}
 
 # For each system: "us", the time of one call, and "compile_ms", how much longer its first call took.
 Row = dict[str, dict[str, float]]
