@@ -23,4 +23,13 @@ inline rt::PerAxis<rt::Run> resolve(const rt::Window& window, const Shape& shape
   return box;
 }
 
+// Such as points in [n, 3], whose rows are many and too short for a vector.
+inline bool has_short_rows(const Shape& shape) {
+  constexpr int64_t max_row = 6;
+  constexpr int64_t min_rows = 8;
+  constexpr int64_t fit_registers = 32;  // elements, which are then laid out in any way that suits
+  return shape.rank() >= 2 && shape[-1] >= 2 && shape[-1] <= max_row && shape[-2] >= min_rows &&
+         shape.elements() > fit_registers;
+}
+
 }  // namespace gyre::compiler

@@ -43,6 +43,13 @@ Shape window_of(const rt::Graph& graph, const rt::Node& update) {
 
 bool is_reducing(Op op) { return op == Op::matmul || rt::info(op).kind == rt::OpKind::reduction; }
 
+std::optional<Op> combining_op(Op reduction) {
+  if (reduction == Op::reduce_sum) return Op::add;
+  if (reduction == Op::reduce_prod) return Op::mul;
+  if (reduction == Op::reduce_min) return Op::min;
+  return reduction == Op::reduce_max ? std::optional(Op::max) : std::nullopt;
+}
+
 int64_t reduced_count(const rt::Graph& graph, const rt::Node& node) {
   const Shape& operand = graph.shape(node.operands[0]);
   return node.op == Op::matmul ? operand[-1] : operand.elements() / graph.shape(node.result()).elements();

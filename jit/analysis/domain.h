@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "runtime/graph/graph.h"
@@ -37,6 +38,8 @@ rt::Node read_of_window(const rt::Node& update);
 Shape window_of(const rt::Graph& graph, const rt::Node& update);
 // A reduce, an arg reduction or a product.
 bool is_reducing(rt::Op op);
+// The elementwise op that combines the terms of a sum, a product, a minimum or a maximum.
+std::optional<rt::Op> combining_op(rt::Op reduction);
 // How many terms go into each element of such an op.
 int64_t reduced_count(const rt::Graph& graph, const rt::Node& node);
 // Whether the op needs a loop. One with a handful of terms is written out, and fuses like arithmetic.

@@ -2,6 +2,8 @@ compiler_sources += files(
   'accesses.cc',
   'accumulators.cc',
   'affine.cc',
+  'base_survey.cc',
+  'coordinates.cc',
   'dependences.cc',
   'domain.cc',
   'index_facts.cc',

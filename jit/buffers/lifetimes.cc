@@ -33,10 +33,6 @@ bool Lifetime::overlaps(const Lifetime& other) const {
 
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 class LifetimeFinder {
  public:
   LifetimeFinder(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options, BufferPlan& plan)
@@ -132,12 +128,12 @@ class LifetimeFinder {
 
   void walk_step(const Step& step, int at) {
     const int time = found_.of_step[at].time;
-    if (step.kind == Step::Kind::kernel) return walk_kernel(step, time);
+    if (step.kind == Step::Kind::kernel) return walk_kernel(step, at);
     const Node& node = *step.node;
     if (node.op == Op::while_loop) return walk_loop(step, at);
     if (node.op == Op::switch_case) return walk_branch(step, at);
 
-    const bool is_moved = step.kind == Step::Kind::update || node.op == Op::assign_variable;
+    const bool is_moved = node.op == Op::assign_variable;
     for (const Read& read : step.reads) {
       if (read.last) end(read.value, time + (is_moved && read.access == consumed ? moves_read : work_writes), &node);
     }
@@ -146,10 +142,7 @@ class LifetimeFinder {
       is_updated_[node.result()] = is_updated_[node.operands[0]];
     }
     for (const Value result : node.results) begin(result, time + moves_write);
-    if (step.kind == Step::Kind::update) {
-      is_updated_[node.result()] = true;
-      want(at, Move::Purpose::update, &node, node.operands[0], buffer_of(node.result()));
-    } else if (node.op == Op::assign_variable) {
+    if (node.op == Op::assign_variable) {
       want(at, Move::Purpose::assignment, &node, node.operands[0], node.get<rt::Slot>().index);
     } else if (node.op == Op::read_variable) {
       plan_.steps[at].moves.push_back(
@@ -158,14 +151,24 @@ class LifetimeFinder {
   }
 
   // An operand that is read only at the position being written can be written over, except by a part of a result.
-  void walk_kernel(const Step& step, int time) {
+  // An update's base is moved to the result's buffer first.
+  void walk_kernel(const Step& step, int at) {
+    const int time = found_.of_step[at].time;
     for (const Read& read : step.reads) {
       const bool is_aligned = read.access == at_outer || read.access == at_inner;
-      if (read.last) end(read.value, time + (is_aligned ? work_reads : work_writes), reader_in(step, read.value));
+      const Moment last = read.access == consumed ? moves_read : is_aligned ? work_reads : work_writes;
+      if (read.last) end(read.value, time + last, reader_in(step, read.value));
     }
     for (const Statement& statement : step.statements) {
-      if (!statement.kept || lives_[statement.target].owner != nullptr) continue;
-      begin(statement.target, time + (statement.place != nullptr ? work_reads : work_writes));
+      const Value target = statement.target;
+      if (const Node* update = statement.update) {
+        begin(target, time + moves_write);
+        end(target, time + work_writes, update);
+        is_updated_[target] = true;
+        want(at, Move::Purpose::update, update, update->operands[0], buffer_of(target));
+      } else if (statement.kept && lives_[target].owner == nullptr) {
+        begin(target, time + (statement.place != nullptr ? work_reads : work_writes));
+      }
     }
   }
 

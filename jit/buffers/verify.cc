@@ -10,9 +10,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Op;
-using rt::Value;
-
 class BufferVerifier {
   // The values that each buffer holds: several if they are equal, as a reshape and its operand are.
   using Contents = absl::flat_hash_map<BufferId, rt::Values>;
@@ -92,12 +89,6 @@ class BufferVerifier {
     if (step.kind == Step::Kind::alias) {
       expect(node.operands[0], plan_.buffer_of[node.result()]);
       held_[plan_.buffer_of[node.result()]].push_back(node.result());
-    } else if (step.kind == Step::Kind::update) {
-      expect(node.operands[0], plan_.buffer_of[node.result()]);
-      write(node.result(), plan_.buffer_of[node.result()], true);
-      for (const Read& read : step.reads) {
-        if (read.access != consumed) expect(read.value);
-      }
     } else if (node.op != Op::read_variable) {
       for (const Value result : node.results) write(result, plan_.buffer_of[result]);
     }
@@ -107,10 +98,16 @@ class BufferVerifier {
     for (const Statement& statement : step.statements) {
       if (!statement.kept) continue;
       const BufferId id = plan_.buffer_of[statement.target];
-      for (const Read& read : step.reads) {
-        const bool is_aligned = statement.place == nullptr && read.access == (statement.inner ? at_inner : at_outer);
-        demand(plan_.buffer_of[read.value] != id || is_aligned, read.value, "is overwritten while it is being read");
+      if (statement.update != nullptr) {
+        expect(statement.update->operands[0], id);
+        write(statement.target, id, true);
       }
+      for (const Read& read : step.reads) {
+        const bool is_aligned = !statement.is_partial() && read.access == (statement.inner ? at_inner : at_outer);
+        demand(plan_.buffer_of[read.value] != id || is_aligned || read.access == consumed, read.value,
+               "is overwritten while it is being read");
+      }
+      if (statement.update != nullptr) continue;
       // What its earlier parts wrote must still be there.
       if (statement.place != nullptr && !begun_.insert(statement.target).second) expect(statement.target);
       write(statement.target, id);

@@ -62,6 +62,7 @@ constexpr std::array last_passes = {
     Pass{"use_intervals", use_intervals},
     Pass{"turn_short_axes", turn_short_axes},
     Pass{"narrow_sorts", narrow_sorts},
+    Pass{"split_short_rows", split_short_rows},
     Pass{"simplify", simplify},
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"slide_windows", slide_windows},

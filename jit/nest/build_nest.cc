@@ -15,51 +15,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
-// The coordinates in an operand that broadcasts to `at`'s tensor.
-Coordinates broadcast_from(absl::Span<const Index> at, const Shape& operand) {
-  Coordinates own(at.end() - operand.rank(), at.end());
-  for (int axis = 0; axis < operand.rank(); ++axis) {
-    if (operand[axis] == 1) own[axis] = {};
-  }
-  return own;
-}
-
-Coordinates within_box(const Coordinates& at, const rt::PerAxis<rt::Run>& box) {
-  Coordinates outer(at.size());
-  for (size_t axis = 0; axis < at.size(); ++axis) {
-    outer[axis].constant = box[axis].start;
-    outer[axis].add(at[axis], box[axis].step);
-  }
-  return outer;
-}
-
-Coordinates before_split(const Coordinates& at, const Shape& from, const Shape& to) {
-  Coordinates joined(static_cast<size_t>(from.rank()));
-  int next = 0;
-  for (int axis = 0; axis < from.rank(); ++axis) {
-    for (int64_t stride = from[axis]; stride > 1; ++next) joined[axis].add(at[next], stride /= to[next]);
-  }
-  return joined;
-}
-
-// Runs one nest axis along each of the shape's axes that is longer than 1.
-Coordinates along_axes(const Shape& shape, const AxisList& axes) {
-  Coordinates at;
-  size_t next = 0;
-  for (const int64_t size : shape) at.push_back(size == 1 ? Index{} : Index::along(axes[next++]));
-  return at;
-}
-
-Op combining_op(Op reduction) {
-  if (reduction == Op::reduce_min) return Op::min;
-  if (reduction == Op::reduce_max) return Op::max;
-  return reduction == Op::reduce_prod ? Op::mul : Op::add;
-}
-
 class NestBuilder {
  public:
   NestBuilder(const NestInputs& inputs, const Domain& domain, bool may_stretch)
@@ -72,6 +27,7 @@ class NestBuilder {
   }
 
   void add(const Statement& statement) {
+    if (statement.update != nullptr) return add_update(*statement.update);
     const Coordinates at = along_axes(graph_.shape(statement.source), statement.inner ? all_axes_ : nest_.outer);
     const bool is_part = statement.place != nullptr;
     const ExprId value = is_part ? element(statement.source, at) : compute(statement.source, at);
@@ -82,24 +38,13 @@ class NestBuilder {
     nest_.stores.push_back({.target = statement.target, .index = index, .value = value, .inner = statement.inner});
   }
 
-  void add_update(const Node& node, const Shape& window) {
-    const Shape& shape = graph_.shape(node.result());
-    const Coordinates at = along_axes(window, nest_.outer);
-    nest_.subject = &node;
-    Store store{.target = node.result(), .index = {}, .accumulates = node.op == Op::scatter_add};
-    store.value = element(node.operands[1], broadcast_from(at, graph_.shape(node.operands[1])));
-    if (node.op == Op::update_slice) {
-      store.index = flatten(within_box(at, resolve(node.get<rt::Window>(), shape)), shape);
-    } else {
-      store.index = flatten(indexed(node, 2, at, &store.guard), shape);
-      if (store.guard == no_expr && is_one_to_one(nest_, store.index)) {
-        for (NestAxis& axis : nest_.axes) axis.ordered = false;
-      }
-    }
-    nest_.stores.push_back(std::move(store));
+  // A shortcut serves plain stores only. A lone update has too little work to gain by one.
+  void look_for_shortcut() {
+    if (is_update(nest_.subject->op) || has_ordered_axis(nest_) ||
+        std::ranges::any_of(nest_.stores, &Store::accumulates))
+      return;
+    add_shortcut(nest_, formulas_, in_.emission.options.target.costs);
   }
-
-  void look_for_shortcut() { add_shortcut(nest_, formulas_, in_.emission.options.target.costs); }
 
   Nest finish() && {
     clear_unused_expressions(nest_);
@@ -108,6 +53,35 @@ class NestBuilder {
   }
 
  private:
+  void add_update(const Node& node) {
+    const Shape& shape = graph_.shape(node.result());
+    const Coordinates at = along_axes(window_of(graph_, node), nest_.outer);
+    if (nest_.subject == nullptr) nest_.subject = &node;
+    Store store{.target = node.result(), .index = {}, .accumulates = node.op == Op::scatter_add};
+    store.value = element(node.operands[1], broadcast_from(at, graph_.shape(node.operands[1])));
+    if (node.op == Op::update_slice) {
+      store.index = flatten(within_box(at, resolve(node.get<rt::Window>(), shape)), shape);
+    } else {
+      place_scatter(node, at, store);
+    }
+    nest_.stores.push_back(std::move(store));
+  }
+
+  // Positions that may store to one element must keep their order.
+  void place_scatter(const Node& node, const Coordinates& at, Store& store) {
+    const Shape& shape = graph_.shape(node.result());
+    AxisSet indexing = 0;
+    const auto position = [&](Value index, const Coordinates& index_at, int axis) {
+      for (const Index& along : index_at) indexing |= nest_.axes_of(along);
+      const ExprId given = element(index, index_at);
+      const bool may_be_dropped = node.get<rt::Indexing>().bounds == rt::Bounds::zero;
+      return formulas_.index_of(may_be_dropped ? guarded(given, shape[axis], store.guard) : given);
+    };
+    store.index = flatten(through_indices(graph_, node, at, position), shape);
+    if (store.guard == no_expr && is_one_to_one(nest_, store.index)) return;
+    for (const int axis : nest_.outer) nest_.axes[axis].ordered |= (indexing & only(axis)) != 0;
+  }
+
   int add_axis(const Domain& domain, int axis) {
     const int added = nest_.add_axis(domain.extents[axis]);
     if (domain.lengths.empty() || !domain.lengths[axis].exists()) return added;
@@ -172,7 +146,9 @@ class NestBuilder {
 
   // Lazy data, such as a broadcast, may have no use for a coordinate, whose check must still be made.
   ExprId gather(const Node& node, const Coordinates& at) {
-    const Coordinates from = indexed(node, 1, at, nullptr);
+    const Coordinates from = through_indices(graph_, node, at, [&](Value index, const Coordinates& index_at, int) {
+      return formulas_.index_of(element(index, index_at));
+    });
     ExprId value = element(node.operands[0], from);
     if (in_.schedule.stored[node.operands[0]]) return value;
     absl::flat_hash_set<ExprId> seen;
@@ -195,25 +171,12 @@ class NestBuilder {
 
   ExprId view(const Node& node, const Coordinates& at) {
     const Value operand = node.operands[0];
-    const Shape& from = graph_.shape(operand);
     const Shape& to = graph_.shape(node.result());
-    switch (node.op) {
-      case Op::broadcast:
-        return element(operand, broadcast_from(at, from));
-      case Op::slice:
-        return element(operand, within_box(at, resolve(node.get<rt::Window>(), from)));
-      case Op::transpose: {
-        Coordinates permuted(at.size());
-        for (size_t axis = 0; axis < at.size(); ++axis) permuted[node.get<rt::Permutation>().axes[axis]] = at[axis];
-        return element(operand, permuted);
-      }
-      case Op::reshape:
-        if (in_.schedule.stored[operand]) return stored_element(operand, flatten(at, to));
-        if (only_splits_axes(from, to)) return element(operand, before_split(at, from, to));
-        return literal_element(*in_.schedule.defined[operand], flatten(at, to), nullptr);
-      default:
-        rt::internal_error("an op was not decomposed");
-    }
+    rt::ensure(is_view(node.op), "an op was not decomposed");
+    if (node.op == Op::reshape && in_.schedule.stored[operand]) return stored_element(operand, flatten(at, to));
+    if (node.op == Op::reshape && !only_splits_axes(graph_.shape(operand), to))
+      return literal_element(*in_.schedule.defined[operand], flatten(at, to), nullptr);
+    return element(operand, through_view(graph_, node, at));
   }
 
   ExprId elementwise(const Node& node, const Coordinates& at) {
@@ -231,28 +194,7 @@ class NestBuilder {
     return formulas_.apply(node.op, dtype, std::move(operands), is_check(node.op) ? &node : nullptr);
   }
 
-  // The coordinates in a gather's or scatter's data. With a guard, positions out of range make it false.
-  Coordinates indexed(const Node& node, size_t first_index, const Coordinates& at, ExprId* guard) {
-    const auto [axis, bounds] = node.get<rt::Indexing>();
-    const Shape& data = graph_.shape(node.operands[0]);
-    const size_t count = node.operands.size() - first_index;
-    const size_t trailing = static_cast<size_t>(data.rank() - axis) - count;
-    const auto index_at = absl::MakeConstSpan(at).subspan(axis, at.size() - trailing - axis);
-    if (guard != nullptr) {
-      for (const Index& index : index_at) {
-        for (const Term& term : index.axes) nest_.axes[term.id].ordered = true;
-      }
-    }
-    Coordinates result(at.begin(), at.begin() + axis);
-    for (const Value index : rt::ValueSpan(node.operands).subspan(first_index)) {
-      ExprId position = element(index, broadcast_from(index_at, graph_.shape(index)));
-      if (bounds == rt::Bounds::zero) position = guarded(position, data[std::ssize(result)], *guard);
-      result.push_back(formulas_.index_of(position));
-    }
-    result.insert(result.end(), at.end() - trailing, at.end());
-    return result;
-  }
-
+  // A position out of range makes the guard false.
   ExprId guarded(ExprId index, int64_t size, ExprId& guard) {
     const DType dtype = nest_[index].dtype;
     const auto op = [&](Op binary, ExprId a, int64_t b, DType result) {
@@ -271,8 +213,7 @@ class NestBuilder {
     const Shape& operand = graph_.shape(node.operands[0]);
     Shape extents;
     for (int axis = 0; axis < operand.rank(); ++axis) {
-      const bool reduced = node.op == Op::matmul ? axis == operand.rank() - 1 : node.get<rt::Reduction>().reduces(axis);
-      if (reduced) extents.push_back(operand[axis]);
+      if ((reduced_axes_of(graph_, node) >> axis & 1U) != 0) extents.push_back(operand[axis]);
     }
     if (is_long_reduction(graph_, node)) {
       if (nest_.subject == nullptr || !is_update(nest_.subject->op)) nest_.subject = &node;
@@ -288,7 +229,7 @@ class NestBuilder {
       for (int axis = extents.rank() - 1; axis >= 0; rest /= extents[axis--])
         reduced[axis].constant = rest % extents[axis];
       const ExprId next = term(node, at, reduced);
-      total = total == no_expr ? next : formulas_.apply(combining_op(node.op), dtype, {total, next});
+      total = total == no_expr ? next : formulas_.apply(combining_op(node.op).value_or(Op::add), dtype, {total, next});
     }
     // A lone term has no sum to go into, and its readers must all see it rounded.
     return nest_[total].is_unrounded ? formulas_.apply(Op::mul, dtype, nest_[total].operands) : total;
@@ -296,9 +237,7 @@ class NestBuilder {
 
   int loop_for(const Node& node) {
     const Value operand = node.operands[0];
-    const uint32_t axes =
-        node.op == Op::matmul ? 1U << (graph_.shape(operand).rank() - 1) : node.get<rt::Reduction>().axes;
-    const Domain own = in_.schedule.lengths.domain_of(operand, axes);
+    const Domain own = in_.schedule.lengths.domain_of(operand, reduced_axes_of(graph_, node));
     if (node.op != Op::matmul && own == domain_) return 0;
     nest_.loops.emplace_back();
     for (int axis = 0; axis < own.extents.rank(); ++axis) {
@@ -309,23 +248,15 @@ class NestBuilder {
 
   // The term at `reduced` of the result's element at `at`.
   ExprId term(const Node& node, const Coordinates& at, const Coordinates& reduced) {
-    if (node.op == Op::matmul) {
-      absl::InlinedVector<ExprId, 3> factors;
-      for (const size_t side : {0, 1}) {
-        Coordinates own = at;
-        own[at.size() - 1 - side] = reduced[0];
-        factors.push_back(element(node.operands[side], broadcast_from(own, graph_.shape(node.operands[side]))));
-      }
-      if (is_float(graph_.dtype(node.result()))) return formulas_.unrounded_product(factors[0], factors[1]);
-      return formulas_.apply(Op::mul, graph_.dtype(node.result()), std::move(factors));
-    }
-    Coordinates own;
-    const Index* next_kept = at.data();
-    const Index* next_reduced = reduced.data();
-    for (int axis = 0; axis < graph_.shape(node.operands[0]).rank(); ++axis) {
-      own.push_back(node.get<rt::Reduction>().reduces(axis) ? *next_reduced++ : *next_kept++);
-    }
-    return element(node.operands[0], own);
+    const auto factor = [&](size_t side) {
+      return element(node.operands[side], of_term(graph_, node, side, at, reduced));
+    };
+    const ExprId first = factor(0);
+    if (node.op != Op::matmul) return first;
+    const DType dtype = graph_.dtype(node.result());
+    const ExprId second = factor(1);
+    return is_float(dtype) ? formulas_.unrounded_product(first, second)
+                           : formulas_.apply(Op::mul, dtype, {first, second});
   }
 
   const NestInputs& in_;
@@ -338,30 +269,18 @@ class NestBuilder {
   absl::flat_hash_map<Value, ExprId> members_;
 };
 
-Nest build(const NestInputs& inputs, const Domain& domain, absl::FunctionRef<void(NestBuilder&)> fill) {
+}  // namespace
+
+Nest build_kernel_nest(const NestInputs& inputs, const Domain& domain, absl::Span<const Statement> statements) {
   const auto version = [&](bool may_stretch) {
     NestBuilder builder(inputs, domain, may_stretch);
-    fill(builder);
+    for (const Statement& statement : statements) builder.add(statement);
+    if (inputs.emission.options.enables(Optimization::index_ranges)) builder.look_for_shortcut();
     return std::move(builder).finish();
   };
   Nest nest = version(false);
   if (!nest.stretches.empty()) nest.stretched = std::make_unique<Nest>(version(true));
   return nest;
-}
-
-}  // namespace
-
-Nest build_kernel_nest(const NestInputs& inputs, const Domain& domain, absl::Span<const Statement> statements) {
-  return build(inputs, domain, [&](NestBuilder& builder) {
-    for (const Statement& statement : statements) builder.add(statement);
-    if (inputs.emission.options.enables(Optimization::index_ranges)) builder.look_for_shortcut();
-  });
-}
-
-Nest build_update_nest(const NestInputs& inputs, const Node& update) {
-  const Shape window = window_of(inputs.graph, update);
-  const Domain domain = Domain::of(window, 0, inputs.schedule.lengths.of_window(update, window.rank()));
-  return build(inputs, domain, [&](NestBuilder& builder) { builder.add_update(update, window); });
 }
 
 }  // namespace gyre::compiler

@@ -19,7 +19,5 @@ struct NestInputs {
 
 // The stores name their targets, and have no places yet.
 Nest build_kernel_nest(const NestInputs& inputs, const Domain& domain, absl::Span<const Statement> statements);
-// Writes only the updated elements.
-Nest build_update_nest(const NestInputs& inputs, const rt::Node& update);
 
 }  // namespace gyre::compiler

@@ -5,12 +5,10 @@
 
 #include <optional>
 
+#include "jit/analysis/coordinates.h"
 #include "jit/nest/nest.h"
 
 namespace gyre::compiler {
-
-// An element's position along each axis of its tensor.
-using Coordinates = absl::InlinedVector<Index, 3>;
 
 // The row-major position of an element.
 Index flatten(const Coordinates& at, const Shape& shape);

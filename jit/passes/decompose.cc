@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "jit/analysis/base_survey.h"
 #include "jit/analysis/domain.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
@@ -30,7 +31,7 @@ std::vector<Box> boxes_around(const Box& hole, const Shape& shape) {
 
 class Decomposer final : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  Decomposer(const rt::Graph& graph, const CompileOptions& options) : Rewriter(graph), options_(options) {}
 
   using Rule = Value (Decomposer::*)(const Node&);
 
@@ -100,7 +101,7 @@ class Decomposer final : public Rewriter {
     return assemble(std::move(parts), shape);
   }
 
-  // An update in place cannot read the base as it goes. When it replaces most of the base, as a stencil does, it is
+  // If most of the base is replaced but cannot be overwritten, as when a stencil reads its own neighbours, it is
   // cheaper to write a new tensor and copy the rest. A tiny tensor then stays in registers, too.
   Value update_slice(const Node& node) {
     constexpr int64_t tiny = 16;
@@ -111,6 +112,11 @@ class Decomposer final : public Rewriter {
     if (updated == 0) return base;
     const bool dense = std::ranges::all_of(box, [](const rt::Run& run) { return run.step == 1; });
     if (!dense || (2 * updated < shape.elements() && shape.elements() > tiny)) return copy(node).front();
+    if (updated < shape.elements() && shape.elements() > options_.thresholds.traded_elements &&
+        !has_short_rows(shape)) {
+      if (!bases_) bases_.emplace(source, options_);
+      if (bases_->may_overwrite(node)) return copy(node).front();
+    }
 
     Parts parts;
     parts.add(broadcast(mapped(node.operands[1]), shape_of_box(box)), box);
@@ -163,15 +169,18 @@ class Decomposer final : public Rewriter {
     if (operand.dtype == boolean) values = cast(values, i32);
     return cast(add(node.op, {values}, rt::Reduction{axes, narrow ? i32 : i64}), source.dtype(node.result()));
   }
+
+  const CompileOptions& options_;
+  std::optional<BaseSurvey> bases_;  // made when first wanted
 };
 
 }  // namespace
 
-rt::Graph decompose(rt::Graph graph, const CompileOptions& /*options*/) {
+rt::Graph decompose(rt::Graph graph, const CompileOptions& options) {
   const auto is_compound = [](const Node& node) { return Decomposer::rule_for(node.op) != nullptr; };
   const auto is_empty = [](const rt::Type& type) { return std::ranges::count(type.shape, 0) != 0; };
   if (!any_node(graph.body, is_compound) && std::ranges::none_of(graph.types, is_empty)) return graph;
-  return Decomposer(graph).run();
+  return Decomposer(graph, options).run();
 }
 
 }  // namespace gyre::compiler

@@ -21,6 +21,7 @@ compiler_sources += files(
   'simplify.cc',
   'slide_windows.cc',
   'split_loops.cc',
+  'split_short_rows.cc',
   'turn_short_axes.cc',
   'unroll_short_loops.cc',
   'use_intervals.cc',

@@ -49,6 +49,9 @@ rt::Graph turn_short_axes(rt::Graph graph, const CompileOptions& options);
 // Makes a sort of which only a narrow slice is read a selection of those ranks. It leaves the sort for eliminate_dead.
 rt::Graph narrow_sorts(rt::Graph graph, const CompileOptions& options);
 
+// Leaves a join along a short last axis as its columns, and has its readers work on those.
+rt::Graph split_short_rows(rt::Graph graph, const CompileOptions& options);
+
 // Shares equal values, and removes identities, unchanging carries and branches that constants decide.
 rt::Graph simplify(rt::Graph graph, const CompileOptions& options);
 

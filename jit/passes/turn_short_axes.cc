@@ -13,14 +13,6 @@
 namespace gyre::compiler {
 namespace {
 
-bool has_short_rows(const Shape& shape) {
-  constexpr int64_t max_row = 6;
-  constexpr int64_t min_rows = 8;
-  constexpr int64_t fit_registers = 32;  // elements, which are then laid out in any way that suits
-  return shape.rank() >= 2 && shape[-1] >= 2 && shape[-1] <= max_row && shape[-2] >= min_rows &&
-         shape.elements() > fit_registers;
-}
-
 bool takes_rows_apart(const rt::Graph& graph, const Node& node) {
   if (!node.regions.empty() || node.results.empty() || node.operands.empty()) return false;
   const Shape& result = graph.shape(node.result());

@@ -9,13 +9,15 @@ namespace {
 
 void emit_step(const Lowering& lowering, const Step& step, const StepPlan& planned) {
   Storage& storage = lowering.storage;
-  if (step.kind == Step::Kind::kernel) return storage.compute(step.domain, step.statements);
+  if (step.kind == Step::Kind::kernel) {
+    storage.make_moves(planned);
+    return storage.compute(step.domain, step.statements);
+  }
   const rt::Node& node = *step.node;
   if (node.op == rt::Op::while_loop) return lower_loop(lowering, node, planned);
   if (node.op == rt::Op::switch_case) return lower_branch(lowering, node, planned);
   storage.make_moves(planned);
   if (step.kind == Step::Kind::alias) return storage.put_with(node.result(), node.operands[0]);
-  if (step.kind == Step::Kind::update) return storage.update(node);
   if (node.op == rt::Op::sort) return lower_sort(lowering, node);
   lower_effect(lowering, node);
 }

@@ -59,7 +59,12 @@ void Storage::read_like(Value result, Value value, kir::Values& registers) {
 }
 
 Nest Storage::nest_of(const Domain& domain, absl::Span<const Statement> statements) {
-  const auto place = [&](Value value) -> Place& { return *places_[value]; };
+  const auto place = [&](Value value) -> Place& {
+    for (const Statement& each : statements) {
+      if (each.reads_in_place && each.update->operands[0] == value) return *places_[each.target];
+    }
+    return *places_[value];
+  };
   return build_kernel_nest({graph_, schedule_, unrounded_, emission_, place}, domain, statements);
 }
 
@@ -84,6 +89,9 @@ void Storage::write(Value value, Place& to) {
 }
 
 void Storage::compute(const Domain& domain, absl::Span<const Statement> statements) {
+  for (const Statement& statement : statements) {
+    if (statement.update != nullptr) put_in_buffer(statement.target);
+  }
   Nest nest = nest_of(domain, statements);
   const Tiling tiling = choose_tiling(nest, emission_);
   for (Store& store : nest.stores) {
@@ -102,13 +110,6 @@ void Storage::compute(const Domain& domain, absl::Span<const Statement> statemen
   }
   for (Store& store : nest.stores) store.place = places_[store.target].get();
   emit_nest(nest, tiling, emission_);
-}
-
-void Storage::update(const rt::Node& node) {
-  const auto place = [&](Value value) -> Place& { return *places_[value]; };
-  Nest nest = build_update_nest({graph_, schedule_, unrounded_, emission_, place}, node);
-  nest.stores.front().place = &put_in_buffer(node.result());
-  emit_nest(nest, choose_tiling(nest, emission_), emission_);
 }
 
 void Storage::make_moves(const StepPlan& planned) {

@@ -36,7 +36,6 @@ class Storage {
 
   void make_moves(const StepPlan& planned);
   void compute(const Domain& domain, absl::Span<const Statement> statements);
-  void update(const rt::Node& node);
 
  private:
   PlacePtr memory_of(BufferId id);

@@ -12,10 +12,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 class KernelExplainer {
  public:
   KernelExplainer(const rt::Graph& graph, const Schedule& schedule, const CompileOptions& options)
@@ -23,8 +19,12 @@ class KernelExplainer {
 
   void explain(const rt::Region& region, const Node* loop) const {
     for (const Step& step : schedule_.regions.at(&region).steps) {
-      if (step.kind == Step::Kind::kernel && step.domain.extents.rank() > 0) explain_fusion(step);
-      for (const Statement& statement : step.statements) explain_copy(statement, loop);
+      if (step.domain.extents.rank() > 0 && step.statements.front().update == nullptr) explain_fusion(step);
+      for (const Statement& statement : step.statements) {
+        explain_copy(statement, loop);
+        if (statement.reads_in_place)
+          remark(options_, *statement.update, "is written as it is computed, with no temporary");
+      }
       if (step.node == nullptr) continue;
       for (const rt::Region& inner : step.node->regions)
         explain(inner, step.node->op == Op::while_loop ? step.node : loop);

@@ -1,5 +1,6 @@
 compiler_sources += files(
   'explain.cc',
+  'overwrites.cc',
   'print.cc',
   'schedule.cc',
   'steps.cc',

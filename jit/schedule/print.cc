@@ -8,8 +8,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Value;
-
 class SchedulePrinter {
  public:
   SchedulePrinter(const rt::Graph& graph, const Schedule& schedule, const ScheduleNotes& notes)

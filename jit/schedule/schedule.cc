@@ -9,6 +9,10 @@ const Read* Step::read_of(rt::Value value) const {
   return found == reads.end() ? nullptr : found;
 }
 
+bool Step::updates() const {
+  return std::ranges::any_of(statements, [](const Statement& statement) { return statement.update != nullptr; });
+}
+
 Schedule::Schedule(const rt::Graph& graph)
     : defined(definitions(graph)), lengths(graph, defined), stored(graph), stays_outside_reductions(graph) {}
 

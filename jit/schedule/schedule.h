@@ -2,7 +2,8 @@
 //
 // A value is either *stored*, in memory or registers, or *lazy*: a formula that is evaluated inside whatever reads it.
 // Views are lazy, and so is most arithmetic. A kernel step computes several stored values in one pass over one
-// iteration domain, and those that nothing else reads never leave its registers.
+// iteration domain, and those that nothing else reads never leave its registers. An update is a statement over its
+// window, in a kernel of its own or in the one that computes what it writes.
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
@@ -38,16 +39,20 @@ struct Statement {
   rt::Value target;
   rt::Value source;
   const rt::PerAxis<rt::Run>* place = nullptr;  // of a part
+  const rt::Node* update = nullptr;             // if that is what gives the target
+  bool reads_in_place = false;                  // the kernel finds the update's base in the target's memory
   bool inner = false;                           // runs over the kernel's whole domain, reduced axes included
   bool kept = true;                             // is read by a later step
+
+  // Whether the kernel writes only some of the target, and so cannot hand its elements to another statement.
+  bool is_partial() const { return place != nullptr || update != nullptr; }
 };
 
 struct Step {
   enum class Kind : uint8_t {
     kernel,
-    alias,   // a reshape that shares its operand's storage
-    update,  // a scatter or update_slice
-    node,    // control flow or an effect
+    alias,  // a reshape that shares its operand's storage
+    node,   // control flow or an effect
   };
   Kind kind = Kind::node;
   const rt::Node* node = nullptr;  // unless a kernel
@@ -56,6 +61,7 @@ struct Step {
   absl::InlinedVector<Read, 4> reads;
 
   const Read* read_of(rt::Value value) const;
+  bool updates() const;
 };
 
 struct RegionSchedule {

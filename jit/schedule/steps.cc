@@ -6,14 +6,13 @@
 #include <optional>
 #include <utility>
 
+#include "jit/analysis/accesses.h"
+#include "jit/schedule/overwrites.h"
 #include "jit/schedule/schedule.h"
 
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
 using Reads = absl::InlinedVector<Read, 4>;
 
 constexpr int max_kernel_size = 320;  // nodes
@@ -55,8 +54,13 @@ struct KernelState {
 class RegionGrouper {
  public:
   RegionGrouper(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule,
-                ValueMap<Producer>& producers, const rt::Region& region)
-      : graph_(graph), options_(options), schedule_(schedule), producers_(producers), region_(region) {}
+                ValueMap<Producer>& producers, Overwrites& overwrites, const rt::Region& region)
+      : graph_(graph),
+        options_(options),
+        schedule_(schedule),
+        producers_(producers),
+        overwrites_(overwrites),
+        region_(region) {}
 
   // Returns the outer values that the region reads.
   std::vector<Value> run() && {
@@ -74,7 +78,8 @@ class RegionGrouper {
       if (schedule_.stored[result]) is_last_read(result);
     }
     for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      for (Statement& statement : step->statements) statement.kept = read_later.contains(statement.target);
+      for (Statement& statement : step->statements)
+        statement.kept = statement.update != nullptr || read_later.contains(statement.target);
       for (Read& read : step->reads) read.last = is_last_read(read.value);
     }
     schedule_.regions[&region_] = {std::move(steps_), std::move(read_later)};
@@ -118,7 +123,7 @@ class RegionGrouper {
       for (const Read& read : footprint.reads) add_read(step.reads, read.value, read.access);
     }
     for (const rt::Region& inner : node.regions) {
-      for (const Value value : RegionGrouper(graph_, options_, schedule_, producers_, inner).run()) {
+      for (const Value value : RegionGrouper(graph_, options_, schedule_, producers_, overwrites_, inner).run()) {
         add_read(step.reads, value, anywhere);
       }
     }
@@ -127,10 +132,72 @@ class RegionGrouper {
   }
 
   void add_update(const Node& node) {
+    const Shape window = window_of(graph_, node);
+    const Domain domain = Domain::of(window, 0, schedule_.lengths.of_window(node, window.rank()));
+    const Value base = node.operands[0], written = node.operands[1];
     Footprint footprint;
-    for (const Value operand : rt::ValueSpan(node.operands).subspan(1)) trace(operand, anywhere, footprint);
-    if (schedule_.stored[node.operands[0]]) add_read(footprint.reads, node.operands[0], consumed);
-    append({.kind = Step::Kind::update, .node = &node, .reads = std::move(footprint.reads)});
+    trace(written, graph_.shape(written).elements() == window.elements() ? at_outer : anywhere, footprint);
+    for (const Value index : indices_of(node)) trace(index, anywhere, footprint);
+    Statement statement{.target = node.result(), .source = node.result(), .update = &node};
+
+    if (const std::optional<int> host = host_of(statement, domain, footprint)) {
+      sink(*host);
+      statement.reads_in_place = true;
+    } else {
+      append({.kind = Step::Kind::kernel, .domain = domain});
+    }
+    join(static_cast<int>(steps_.size()) - 1, statement, domain, footprint);
+    Step& step = steps_.back();
+    if (schedule_.stored[base]) add_read(step.reads, base, consumed);
+    for (Read& read : step.reads) {
+      if (is_read_in_place(read.value, step)) read.access = consumed;
+    }
+  }
+
+  static bool is_read_in_place(Value value, const Step& step) {
+    return std::ranges::any_of(step.statements, [&](const Statement& member) {
+      return member.reads_in_place && member.update->operands[0] == value;
+    });
+  }
+
+  // The kernel that computes what an update writes, if it can write that into the window and spare a temporary.
+  std::optional<int> host_of(const Statement& statement, const Domain& domain, const Footprint& footprint) {
+    const bool stays_in_registers =
+        domain.lengths.empty() && domain.extents.elements() <= options_.thresholds.traded_elements;
+    if (domain.extents.rank() == 0 || stays_in_registers || footprint.reduction || footprint.private_reduction ||
+        !options_.enables(Optimization::fusion) || !options_.enables(Optimization::in_place))
+      return std::nullopt;
+    int host = -1;
+    for (const Read& read : footprint.reads) {
+      const auto [region, step] = producers_[read.value];
+      if (region == &region_ && read.access == at_outer) host = std::max(host, step);
+    }
+    if (host < std::max(first_joinable_, static_cast<int>(steps_.size()) - lookback)) return std::nullopt;
+    const Step& step = steps_[host];
+    if (step.kind != Step::Kind::kernel || step.domain.outer() != domain || !can_sink(host)) return std::nullopt;
+
+    const Value base = statement.update->operands[0];
+    const auto gets_in_the_way = [&](const Statement& member) {
+      const auto* read = std::ranges::find(footprint.reads, member.target, &Read::value);
+      if (read != footprint.reads.end() && (read->access != at_outer || member.inner || member.is_partial()))
+        return true;
+      if (member.update == nullptr) return member.target == base;
+      const Value other = member.update->operands[0];
+      return !member.reads_in_place || member.target == base || other == base || is_variable(base) ||
+             is_variable(other);
+    };
+    if (std::ranges::any_of(step.statements, gets_in_the_way)) return std::nullopt;
+    auto statements = step.statements;
+    statements.push_back(statement);
+    const auto is_safe = [&](const Statement& each) {
+      return each.update == nullptr || overwrites_.is_safe(*each.update, step.domain, statements, region_);
+    };
+    return std::ranges::all_of(statements, is_safe) ? std::optional(host) : std::nullopt;
+  }
+
+  // A variable is updated in place only by a step that updates nothing else.
+  bool is_variable(Value value) const {
+    return schedule_.defined[value] != nullptr && schedule_.defined[value]->op == Op::read_variable;
   }
 
   void trace(Value value, Access access, Footprint& footprint) const {
@@ -198,9 +265,10 @@ class RegionGrouper {
   bool can_sink(int position) const {
     return std::all_of(steps_.begin() + position + 1, steps_.end(), [&](const Step& later) {
       const auto depends = [&](const Statement& member) {
-        return member.place != nullptr || later.read_of(member.target) != nullptr;
+        return member.is_partial() || later.read_of(member.target) != nullptr;
       };
-      return later.kind == Step::Kind::kernel && std::ranges::none_of(steps_[position].statements, depends);
+      return later.kind == Step::Kind::kernel && !later.updates() &&
+             std::ranges::none_of(steps_[position].statements, depends);
     });
   }
 
@@ -225,7 +293,7 @@ class RegionGrouper {
   bool can_join(int position, const Domain& domain, const Footprint& footprint) const {
     const Step& step = steps_[position];
     const KernelState& kernel = kernels_[position];
-    if (step.kind != Step::Kind::kernel || !options_.enables(Optimization::fusion)) return false;
+    if (step.kind != Step::Kind::kernel || step.updates() || !options_.enables(Optimization::fusion)) return false;
     if (footprint.private_reduction || kernel.size + footprint.size > max_kernel_size) return false;
     if (step.reads.size() + footprint.reads.size() > max_kernel_reads) return false;
 
@@ -277,6 +345,7 @@ class RegionGrouper {
   const CompileOptions& options_;
   Schedule& schedule_;
   ValueMap<Producer>& producers_;
+  Overwrites& overwrites_;
   const rt::Region& region_;
   std::vector<Step> steps_;
   std::vector<KernelState> kernels_;  // by step
@@ -287,7 +356,8 @@ class RegionGrouper {
 
 void group_into_steps(const rt::Graph& graph, const CompileOptions& options, Schedule& schedule) {
   ValueMap<Producer> producers(graph);
-  RegionGrouper(graph, options, schedule, producers, graph.body).run();
+  Overwrites overwrites(graph, schedule);
+  RegionGrouper(graph, options, schedule, producers, overwrites, graph.body).run();
 }
 
 }  // namespace gyre::compiler

@@ -11,8 +11,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Value;
-
 class ScheduleVerifier {
  public:
   ScheduleVerifier(const rt::Graph& graph, const Schedule& schedule)

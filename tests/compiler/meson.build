@@ -18,4 +18,5 @@ test_sources = differential_sources + files(
   'special_cases_test.cc',
   'split_loops_test.cc',
   'structure_test.cc',
+  'windows_test.cc',
 )

@@ -75,16 +75,20 @@ void Generator::view() {
   }
 }
 
-// Shifted windows of one value, combined and perhaps put back: the case where updating in place is wrong.
+// Shifted windows of one value, combined and perhaps put back: in place only if they coincide or are apart.
 void Generator::stencil() {
   const Value x = pick(Domain::numbers, 1);
   Shape inner = shape(x);
-  for (int axis = 0; axis < inner.rank(); ++axis) inner[axis] -= inner[axis] > 2 ? random_.below(3) : 0;
-  Value sum = emit(Op::slice, {x}, window_of(shape(x), inner));
+  for (int axis = 0; axis < inner.rank(); ++axis) {
+    if (inner[axis] > 2) inner[axis] = random_.percent(20) ? inner[axis] / 2 : inner[axis] - random_.below(3);
+  }
+  const rt::Window first = window_of(shape(x), inner);
+  Value sum = emit(Op::slice, {x}, first);
   for (int more = random_.below(3); more > 0; --more) {
     sum = combine(Op::add, sum, emit(Op::slice, {x}, window_of(shape(x), inner)));
   }
-  offer(random_.percent(70) ? emit(Op::update_slice, {x, sum}, window_of(shape(x), inner)) : sum);
+  const rt::Window written = random_.percent(50) ? first : window_of(shape(x), inner);
+  offer(random_.percent(70) ? emit(Op::update_slice, {x, sum}, written) : sum);
 }
 
 // A sum of rolls of one tensor, some of them along two axes.

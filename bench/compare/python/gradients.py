@@ -54,7 +54,7 @@ def kalman(model: Any, zs: Array) -> Any:
 
 def kalman_jax(model: Any, zs: Array) -> Any:
     def step(belief: Any, z: Array) -> Any:
-        *belief, term = kalman_step(jnp, model, *belief, z)
+        *belief, term = kalman_step(jnp, model, belief[0], belief[1], z)
         return belief, term
 
     return lax.scan(step, [jnp.zeros(4), jnp.eye(4)], zs)[1].sum()
@@ -76,7 +76,7 @@ def lstm(weights: Any, xs: Array, targets: Array) -> Any:
 
 def lstm_jax(weights: Any, xs: Array, targets: Array) -> Any:
     def step(state: Any, row: Any) -> Any:
-        state = lstm_cell(jnp, weights, *state, row[0])
+        state = lstm_cell(jnp, weights, state[0], state[1], row[0])
         return state, jnp.sum((state[0] - row[1]) ** 2)
 
     return lax.scan(step, (jnp.zeros_like(targets[0]),) * 2, (xs, targets))[1].sum()
