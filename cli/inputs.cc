@@ -82,10 +82,23 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
 // Of an archive, the array of the input's name, or the only one.
 Tensor read_tensor(const std::string& name, const std::filesystem::path& path) {
   if (!has_extension(path, ".npz")) return has_extension(path, ".pb") ? onnx::load_tensor(path) : load_npy(path);
-  const onnx::NamedTensors arrays = load_npz(path);
-  if (arrays.size() == 1) return arrays.begin()->second;
-  if (!arrays.contains(name)) throw ValueError(fmt::format("{} has no array named '{}'", path.string(), name));
-  return arrays.at(name);
+  const std::vector<std::string> names = names_in_npz(path);
+  return load_npz(path, names.size() == 1 ? names.front() : name);
+}
+
+// numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on. They are the inputs in order.
+onnx::NamedTensors read_archive(const onnx::Model& model, const std::filesystem::path& path) {
+  const std::vector<Port>& ports = model.inputs();
+  onnx::NamedTensors arrays;
+  for (const std::string& name : names_in_npz(path)) {
+    size_t position = 0;
+    const bool is_unnamed = name.starts_with("arr_") && absl::SimpleAtoi(name.substr(4), &position) &&
+                            position < ports.size() && std::ranges::count(ports, name, &Port::name) == 0;
+    const std::string& input = is_unnamed ? ports[position].name : name;
+    if (!arrays.emplace(input, load_npz(path, name)).second)
+      throw ValueError(fmt::format("{} gives input '{}' twice", path.string(), input));
+  }
+  return arrays;
 }
 
 void require_dtype(const Port& port, const Tensor& x) {
@@ -101,7 +114,7 @@ void require_dtype(const Port& port, const Tensor& x) {
 class Inputs {
  public:
   Inputs(const onnx::Model& model, const ModelOptions& options) {
-    if (!options.archive.empty()) given = load_npz(options.archive);
+    if (!options.archive.empty()) given = read_archive(model, options.archive);
     for (const auto& [name, path] : parse_assignments(model, "--input", options.files))
       given[name] = read_tensor(name, path);
     for (const Port& port : model.inputs()) {

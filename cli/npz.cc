@@ -1,9 +1,11 @@
 #include "cli/npz.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 #include <gyre/npy.h>
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <list>
 #include <memory>
@@ -30,17 +32,24 @@ class Archive {
     throw FileError(cause);
   }
 
-  onnx::NamedTensors read() const {
-    onnx::NamedTensors arrays;
+  std::vector<std::string> names() const {
+    std::vector<std::string> all;
     for (zip_int64_t i = 0; i < zip_get_num_entries(zip_.get(), 0); ++i) {
       const char* text = zip_get_name(zip_.get(), i, 0);
       require(text != nullptr);
-      std::string name = text;
+      std::string& name = all.emplace_back(text);
       if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
-      if (!arrays.emplace(name, from_npy_bytes(entry(i))).second)
-        throw FileError(fmt::format("it holds '{}' twice", name));
     }
-    return arrays;
+    return all;
+  }
+
+  Tensor read(const std::string& name) const {
+    const std::vector<std::string> all = names();
+    if (all.empty()) throw FileError("the archive is empty");
+    const auto count = std::ranges::count(all, name);
+    if (count > 1) throw FileError("the archive holds it twice");
+    if (count == 0) throw FileError(fmt::format("the archive holds only '{}'", absl::StrJoin(all, "', '")));
+    return from_npy_bytes(entry(std::ranges::find(all, name) - all.begin()));
   }
 
   void write(const onnx::NamedTensors& arrays) {
@@ -80,11 +89,19 @@ class Archive {
 
 }  // namespace
 
-onnx::NamedTensors load_npz(const std::filesystem::path& path) {
+std::vector<std::string> names_in_npz(const std::filesystem::path& path) {
   try {
-    return Archive(path, ZIP_RDONLY).read();
+    return Archive(path, ZIP_RDONLY).names();
   } catch (const FileError& error) {
     throw FileError(fmt::format("cannot read {}: {}", path.string(), error.what()));
+  }
+}
+
+Tensor load_npz(const std::filesystem::path& path, const std::string& name) {
+  try {
+    return Archive(path, ZIP_RDONLY).read(name);
+  } catch (const FileError& error) {
+    throw FileError(fmt::format("cannot read '{}' from {}: {}", name, path.string(), error.what()));
   }
 }
 

@@ -82,6 +82,18 @@ class Command(unittest.TestCase):
         Path("bad.npz").write_bytes(Path("out.npz").read_bytes().replace(struct.pack("<f", 13.5), b"oops"))
         self.expect_error("CRC", *run, "--input", "x=bad.npz")
 
+    def test_archives_with_unnamed_or_other_arrays(self) -> None:
+        for path, names in [("unnamed.npz", ["arr_0"]), ("twice.npz", ["arr_0", "x"]), ("more.npz", ["x", "z"])]:
+            with zipfile.ZipFile(path, "w") as archive:
+                for name in names:
+                    archive.write("scale.onnx" if name == "z" else "x=1.npy", f"{name}.npy")
+        run = ["run", "scale.onnx", "--value", "k=3"]
+        self.assertIn("4.5", self.output_of(*run, "--inputs", "unnamed.npz"))
+        self.assertIn("4.5", self.output_of(*run, "--input", "x=more.npz"))
+        self.expect_error("gives input 'x' twice", *run, "--inputs", "twice.npz")
+        self.expect_error("cannot read 'z' from more.npz", *run, "--inputs", "more.npz")
+        self.expect_error("holds only 'x', 'z'", "run", "scale.onnx", "--input", "k=more.npz")
+
     def test_a_wrong_dtype_comes_with_its_remedy(self) -> None:
         self.expect_error("save array.astype('int64')", "run", "scale.onnx", "--input", "k=x=1.npy")
 
