@@ -152,3 +152,15 @@ def whisper_tiny() -> Exported:
     return export_step(
         forward, model, start, tensors_of(past.self_attention_cache), tensors_of(past.cross_attention_cache)
     )
+
+
+def whisper_encoder() -> Exported:
+    """What makes the decoder's fixed inputs of 30 seconds of sound."""
+    from transformers import WhisperModel
+
+    encoder = WhisperModel.from_pretrained("openai/whisper-tiny", attn_implementation="eager").encoder
+    torch.manual_seed(0)
+    sound, file = torch.randn(1, 80, 3000) / 3, io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(encoder, (sound,), file, opset_version=17, dynamo=False)
+    return onnx.load_from_string(file.getvalue()), [sound.numpy()]

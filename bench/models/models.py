@@ -1,7 +1,8 @@
 """Checks and times whole models in Gyre and in ONNX Runtime, on one core.
 
-Usage: models.py RUN_MODEL [NAME...], where RUN_MODEL is the program built from run_model.cc. Pretrained models come
-from Hugging Face, into its usual cache.
+Usage: models.py RUN_MODEL [MODEL...], where RUN_MODEL is the program built from run_model.cc. A MODEL is one of the
+names below, or FILE.onnx[,INPUT=1x576][,INPUT=16000]..., where a shape has an x and a bare number fills its input.
+Pretrained models come from Hugging Face, into its usual cache.
 """
 
 import json
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from numpy.typing import NDArray
 
 Arrays = list[NDArray[Any]]
 Case = tuple[Any, Arrays, int]  # a model, its inputs, and the number of steps in a run
+ROUNDS, ROUND_MS = 5, 100
 
 
 def decoder(name: str, tokens: int, looped: bool = True) -> Case:
@@ -59,6 +62,30 @@ def piper() -> Case:
     return voice, [phonemes, np.array([40]), without_noise], 1
 
 
+def whisper_encoder() -> Case:
+    import decoders
+
+    return (*decoders.whisper_encoder(), 1)
+
+
+def from_file(argument: str) -> Case:
+    """Open sizes are 1. Floats are uniform in [0, 1), and integers in [0, 200)."""
+    path, *assignments = argument.split(",")
+    model, settings = onnx.load(path), dict(each.rsplit("=", 1) for each in assignments)
+    defaults, random, inputs = {each.name for each in model.graph.initializer}, np.random.default_rng(0), []
+    for port in (each for each in model.graph.input if each.name not in defaults):
+        kind, setting = port.type.tensor_type, settings.pop(port.name, "")
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
+        sizes = map(int, setting.split("x")) if "x" in setting else (max(d.dim_value, 1) for d in kind.shape.dim)
+        values = np.asarray(random.uniform(0, 1 if dtype.kind == "f" else 200, list(sizes)))
+        inputs.append(
+            (np.full_like(values, float(setting)) if setting and "x" not in setting else values).astype(dtype)
+        )
+    if settings:
+        sys.exit(f"{path} has no input {', '.join(settings)}")
+    return model, inputs, 1
+
+
 CASES: dict[str, Callable[[], Case]] = {
     "decoder-steps": lambda: decoder("small", 300, looped=False),
     "decoder-loop": lambda: decoder("small", 300),
@@ -67,6 +94,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "piper": piper,
     "distilgpt2": lambda: decoder("distilgpt2", 32),
     "whisper-tiny": lambda: decoder("whisper_tiny", 32),
+    "whisper-encoder": whisper_encoder,
 }
 
 
@@ -76,10 +104,10 @@ def milliseconds_of(work: Callable[[], Any]) -> tuple[float, Any]:
     return (time.perf_counter() - start) * 1e3, result
 
 
-def with_onnxruntime(path: Path, inputs: Arrays, steps: int) -> tuple[dict[str, float], Arrays]:
+def with_onnxruntime(path: Path, inputs: Arrays, steps: int) -> Callable[[], Arrays]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    load, session = milliseconds_of(lambda: onnxruntime.InferenceSession(path, options))
+    session = onnxruntime.InferenceSession(path, options)
     names = [port.name for port in session.get_inputs()]
 
     def run() -> Arrays:
@@ -88,41 +116,53 @@ def with_onnxruntime(path: Path, inputs: Arrays, steps: int) -> tuple[dict[str, 
             outputs = session.run(None, dict(zip(names, outputs + inputs[len(outputs) :], strict=True)))
         return outputs
 
-    first, outputs = milliseconds_of(run)
-    later = [milliseconds_of(run)[0]]
-    while sum(later) < 1000:
-        later.append(milliseconds_of(run)[0])
-    return {"load": load, "first": first, "second": later[0], "best": min(later)}, outputs
+    return run
 
 
-def compare(program: str, name: str, folder: Path) -> None:
-    model, inputs, steps = CASES[name]()
+def best_of_round(run: Callable[[], Any]) -> float:
+    times, end = [milliseconds_of(run)[0]], time.perf_counter() + ROUND_MS / 1e3
+    while time.perf_counter() < end:
+        times.append(milliseconds_of(run)[0])
+    return min(times)
+
+
+def compare(program: str, name: str, folder: Path, inputs: Arrays, steps: int) -> None:
+    """The folder holds the model and its inputs."""
     path = folder / "model.onnx"
-    onnx.save(model, path)
-    for i, array in enumerate(inputs):
-        np.save(folder / f"input_{i}.npy", array)
-    theirs, outputs = with_onnxruntime(path, inputs, steps)
-    ours = json.loads(subprocess.check_output([program, folder, str(steps)]))
+    load, run = milliseconds_of(lambda: with_onnxruntime(path, inputs, steps))
+    first, outputs = milliseconds_of(run)
+    theirs = {"load": load, "first": first, "second": milliseconds_of(run)[0]}
+    with subprocess.Popen([program, folder, str(steps)], stdin=PIPE, stdout=PIPE, text=True) as gyre:
+        assert gyre.stdout is not None
+        ours = json.loads(gyre.stdout.readline() or sys.exit(f"{name}: Gyre failed"))
+        rounds = []
+        for _ in range(ROUNDS):
+            print(ROUND_MS, file=gyre.stdin, flush=True)
+            rounds.append((float(gyre.stdout.readline()), best_of_round(run)))
+    ours["best"], theirs["best"] = np.min(rounds, axis=0)
     for i, wanted in enumerate(outputs):
         tolerance = 1e-3 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
         np.testing.assert_allclose(np.load(folder / f"output_{i}.npy"), wanted, rtol=0, atol=tolerance, strict=True)
-    print(
-        f"{name}: agrees; {ours['compiles']} compiles; {ours['peak_mb']} MB for a file of {path.stat().st_size >> 20}"
-    )
+    size = path.stat().st_size >> 20
+    print(f"{name}: agrees; {ours['compiles']} compiles; {ours['peak_mb']} MB for a file of {size}")
     for figure, milliseconds in theirs.items():
         lead = milliseconds / ours[figure]
-        print(f"  {figure:<8}Gyre {ours[figure]:9.1f} ms   ONNX Runtime {milliseconds:9.1f} ms   lead {lead:5.2f}")
+        print(f"  {figure:<8}Gyre {ours[figure]:9.3f} ms   ONNX Runtime {milliseconds:9.3f} ms   lead {lead:5.2f}")
+    sys.stdout.flush()
 
 
 def main() -> None:
     program, *names = sys.argv[1:]
-    if not set(names) <= set(CASES):
-        sys.exit(f"The models are {', '.join(CASES)}")
+    if any(name not in CASES and ".onnx" not in name for name in names):
+        sys.exit(f"A model is an .onnx file, or one of {', '.join(CASES)}")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for name in names or CASES:
+        model, inputs, steps = CASES[name]() if name in CASES else from_file(name)
         with tempfile.TemporaryDirectory() as folder:
-            compare(program, name, Path(folder))
-        sys.stdout.flush()
+            onnx.save(model, Path(folder, "model.onnx"))
+            for i, array in enumerate(inputs):
+                np.save(Path(folder, f"input_{i}.npy"), array)
+            compare(program, name, Path(folder), inputs, steps)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 // Usage: run_model FOLDER STEPS. Times FOLDER/model.onnx on FOLDER/input_N.npy, for models.py.
 //
 // A run is STEPS calls, each of which takes the outputs of the one before as its first inputs. The last outputs go to
-// FOLDER/output_N.npy, and the figures to standard output.
+// FOLDER/output_N.npy, and the figures to standard output. Then each number on standard input asks for the best
+// run of so many milliseconds, so that a rival can take turns with it.
 #include <fmt/format.h>
 #include <gyre/gyre.h>
 #include <gyre/npy.h>
 #include <gyre/onnx.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <fstream>
+#include <iostream>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +23,16 @@ double milliseconds_of(gyre::Callback<void()> work) {
   const auto start = std::chrono::steady_clock::now();
   work();
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Unlike getrusage, this leaves out what the parent process held.
+int64_t peak_megabytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kilobytes;
+  }
+  return kilobytes / 1024;
 }
 
 void measure(const std::filesystem::path& folder, int steps) {
@@ -38,17 +51,19 @@ void measure(const std::filesystem::path& folder, int steps) {
     }
   };
   const double first = milliseconds_of(run), second = milliseconds_of(run);
-  double best = second;
-  for (double spent = second; spent < 1000;) {
-    const double time = milliseconds_of(run);
-    best = std::min(best, time);
-    spent += time;
-  }
   for (size_t i = 0; i < outputs.size(); ++i) gyre::save_npy(outputs[i], folder / fmt::format("output_{}.npy", i));
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  fmt::print(R"({{"load": {}, "first": {}, "second": {}, "best": {}, "compiles": {}, "peak_mb": {}}})", load, first,
-             second, best, model->stats().compiles, usage.ru_maxrss / 1024);
+  std::cout << fmt::format(R"({{"load": {}, "first": {}, "second": {}, "compiles": {}, "peak_mb": {}}})", load, first,
+                           second, model->stats().compiles, peak_megabytes())
+            << '\n';
+  for (double round = 0; std::cin >> round;) {
+    double best = INFINITY;
+    while (round > 0) {
+      const double time = milliseconds_of(run);
+      best = std::min(best, time);
+      round -= time;
+    }
+    std::cout << best << '\n';
+  }
 }
 
 }  // namespace
