@@ -61,9 +61,12 @@ std::shared_ptr<const rt::Graph> BoundedCode::bounded_graph() const {
   return {latest_, &latest_->bounded.graph};
 }
 
-// Bounds can multiply to far more than any call will use, as in an outer product of two slices of a long vector.
+// Bounds can multiply to far more than any call will use, as in an outer product of two slices of a long vector. Then
+// modest guesses are tried, since each that is outgrown costs a compilation, and last of all the smallest.
 BoundedCode::VersionPtr BoundedCode::build(LengthPlan plan, absl::Span<const int64_t> lengths) const {
+  constexpr int64_t modest_guess = 256;
   const LengthPlan given = plan;
+  const bool is_last_resort = plan.is_tight && plan.tight_guess == min_bound;
   plan.input_lengths.resize(lengths.size());
   for (size_t i = 0; i < lengths.size(); ++i) {
     if (lengths[i] > plan.input_lengths[i].bound)
@@ -75,12 +78,12 @@ BoundedCode::VersionPtr BoundedCode::build(LengthPlan plan, absl::Span<const int
     if (!is_fixed(graph_, open_, version->bounded)) options.shared_buffers.clear();
     version->code = compile(version->bounded.graph, options);
     ++*compilations_;
-    if (plan.is_tight || !is_wasteful(*version)) return version;
+    if (is_last_resort || !is_wasteful(*version)) return version;
   } catch (const LimitError&) {
-    if (plan.is_tight) throw;
+    if (is_last_resort) throw;
   }
   plan = given;
-  plan.is_tight = true;
+  plan.tight_guess = std::exchange(plan.is_tight, true) ? min_bound : modest_guess;
   return build(std::move(plan), lengths);
 }
 

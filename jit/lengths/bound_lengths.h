@@ -40,8 +40,9 @@ struct LengthPlan {
   std::vector<LengthSlots> inputs;  // empty if all their shapes are known
   std::vector<InputLength> input_lengths;
   absl::flat_hash_map<int, int64_t> reached;  // by guess, the length that outgrew it
-  // Guesses are as small as they can be, and stand in for any bound that is not small.
+  // Guesses start at `tight_guess` and grow no more than they must. They stand in for any bound that is not small.
   bool is_tight = false;
+  int64_t tight_guess = min_bound;
   Faults faults = Faults::any;
 };
 

@@ -65,7 +65,7 @@ int64_t Bounder::guessed_bound(int guess, int64_t row_bytes) const {
   const auto found = plan_.reached.find(guess);
   const int64_t reached = std::min(found == plan_.reached.end() ? 0 : found->second, rt::max_array_bytes);
   const int64_t wanted =
-      plan_.is_tight ? reached
+      plan_.is_tight ? std::max(reached, plan_.tight_guess)
                      : std::max(2 * reached, std::min(first_bytes / std::max<int64_t>(row_bytes, 1), most_at_first));
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(wanted, min_bound))));
 }
