@@ -53,6 +53,22 @@ struct CellUses {
   }
 };
 
+// A function clears each list of its own, and mostly before it uses it. A derivative may first ask for its size.
+struct ListScopes {
+  std::set<int> own;
+  std::set<int> used_uncleared;
+
+  void add(const rt::Region& region, std::set<int> cleared = {}) {
+    for (const rt::Node& node : region.nodes) {
+      for (const rt::Region& inner : node.regions) add(inner, cleared);
+      if (!std::holds_alternative<rt::Slot>(node.attributes) || !cell_of(node).is_list) continue;
+      const int list = cell_of(node).index;
+      if (node.op == Op::list_clear) own.insert(list), cleared.insert(list);
+      if (!cleared.contains(list)) used_uncleared.insert(list);
+    }
+  }
+};
+
 template <class T>
 std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
   front.insert(front.end(), back.begin(), back.end());
@@ -61,7 +77,13 @@ std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
 
 class Saver {
  public:
-  Saver(const rt::Graph& graph, Writer& out) : graph_(graph), out_(out), names_(graph.types.size()) {}
+  Saver(const rt::Graph& graph, Writer& out) : graph_(graph), out_(out), names_(graph.types.size()) {
+    ListScopes lists;
+    lists.add(graph.body);
+    for (const int list : lists.used_uncleared) {
+      if (lists.own.contains(list)) cells[{true, list}] = empty_list(list);
+    }
+  }
 
   // The region's results.
   Names write(const rt::Region& region, const Names& arguments) {
@@ -79,6 +101,10 @@ class Saver {
     Cells carried;
     Cells appended;
   };
+
+  Name empty_list(int list) {
+    return out_.constant(zeros(Shape{0} + graph_.lists[list].shape, graph_.lists[list].dtype));
+  }
 
   void bind(const rt::Values& values, const Names& names) {
     for (size_t i = 0; i < values.size(); ++i) names_[rt::index_of(values[i])] = names[i];
@@ -177,7 +203,7 @@ class Saver {
         value = operands[0];
         return {};
       case Op::list_clear:
-        value = out_.constant(zeros(Shape{0} + graph_.lists[cell.index].shape, graph_.lists[cell.index].dtype));
+        value = empty_list(cell.index);
         return {};
       case Op::list_push:
         value = appended_.contains(&node) ? operands[0] : out_.concatenate({value, as_row(operands[0])}, 0);

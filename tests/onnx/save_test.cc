@@ -270,6 +270,44 @@ TEST_CASE("TensorArrays survive") {
   for (const int n : {0, 3}) expect_survives(lists, floats({2}, {1, 2}), n);
 }
 
+TEST_CASE("derivatives survive") {
+  using Scalar = std::function<Tensor(Tensor)>;
+  const auto rounded = custom_jvp([](Tensor x) { return round(x); }, [](Tensor, Tensor, Tensor dx) { return dx; });
+  const auto damped = custom_vjp([](Tensor x) { return x * x; }, [](Tensor, Tensor, Tensor dy) { return dy / 2; });
+  const auto step = checkpoint([](Tensor v) { return sin(v) * v; });
+  const Scalar marked = [&](Tensor x) { return sum(step(rounded(x) * damped(x)) * stop_gradient(x)); };
+  const Scalar counted = [](Tensor x) {
+    return sum(scan([](Tensor h, Tensor v) { return std::pair{tanh(h * v), h}; }, 0.5F, x).second);
+  };
+  const Scalar until_small = [](Tensor x) {
+    return sum(while_loop([](Tensor v) { return max(v) > 1; }, [](Tensor v) { return sqrt(v) * 0.9; }, x));
+  };
+  const Scalar choosing = [](Tensor x) {
+    const Tensor chosen = cond(x[0] > 0, [&] { return x * x; }, [&] { return -x; });
+    return prod(chosen[chosen > 1]) + sum(sort(x).at(1).set(max(x)) * x);
+  };
+  const Tensor x = floats({4}, {0.75, 2.25, 1.5, 3});
+  for (const Scalar& f : {marked, counted, until_small, choosing}) {
+    for (const bool any_sizes : {false, true})
+      expect_survives([&](Tensor at, Tensor) { return Tensors{f(at), grad(f)(at)}; }, x, 0, any_sizes);
+  }
+  for (const Scalar& f : {counted, until_small}) {
+    const Program higher = [&](Tensor at, Tensor along) {
+      const auto slope = [&](Tensor v) { return sum(grad(f)(v)); };
+      return Tensors{jvp(f, at, along).second, hessian(f)(at), grad(slope)(at)};
+    };
+    expect_survives(higher, x, -x);
+  }
+}
+
+TEST_CASE("a loaded model has derivatives, though not the rules that it was saved with") {
+  const Tensor x = floats({2}, {1, 2});
+  const auto function = jit([](Tensor v) { return v * v * stop_gradient(v); }).concrete(x);
+  const onnx::Model model = saved_and_loaded(function, {x}, {function(x)});
+  const auto gradient = grad([&](const Tensor& at) { return sum(model(at)[0]); });
+  expect_close({gradient(x), jit(gradient)(x)}, Tensors(2, floats({2}, {3, 12})));
+}
+
 // The function that version_1.onnx holds.
 auto accumulator(const Variable& total, const Variable& gain) {
   const Tensor weights = floats({3}, {1, 10, 100});

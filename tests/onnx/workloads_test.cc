@@ -15,20 +15,5 @@ TEST_CASE("the benchmark programs survive save and load") {
   }
 }
 
-TEST_CASE("a loaded model has derivatives, and a gradient can be saved") {
-  const auto power = [](const Tensor& x) {
-    return for_loop(0, 2, [&](const Tensor&, const Tensor& y) { return y * x; }, x) * stop_gradient(x);
-  };
-  const Tensor x = floats({2}, {1, 2});
-  const auto gradient = grad([&](const Tensor& at) { return sum(power(at)); });
-  const Tensors wanted = {floats({2}, {3, 24})};
-  expect_close(saved_and_loaded(jit(gradient).concrete(x), {x}, wanted)(x), wanted);
-
-  // The file has no stop_gradient.
-  const onnx::Model model = saved_and_loaded(jit(power).concrete(x), {x}, {power(x)});
-  const auto through_model = grad([&](const Tensor& at) { return sum(model(at)[0]); });
-  expect_close({through_model(x), jit(through_model)(x)}, Tensors(2, floats({2}, {4, 32})));
-}
-
 }  // namespace
 }  // namespace gyre::test
