@@ -59,7 +59,7 @@ std::string disagreement(const Tensor& got, const Tensor& wanted, const TestOpti
   const Tensor a = flatten(astype(got, wide)), b = flatten(astype(wanted, wide));
   Tensor agrees = a == b;
   if (wide == f64) {
-    const double rtol = std::max(options.rtol, got.dtype() == bf16 ? 0x1p-7 : 0);  // its last place
+    const double rtol = std::max(options.rtol, got.dtype() == bf16 ? 0x1p-6 : 0);  // as in ONNX's runner
     agrees |= (isnan(a) & isnan(b)) | (isfinite(b) & (abs(a - b) <= options.atol + rtol * abs(b)));
   }
   if (all(agrees)) return "";

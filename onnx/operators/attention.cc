@@ -38,11 +38,17 @@ Tensor masked_scores(const Call& call, Tensor scores) {
   }
   const Tensor lengths = call.has(valid_lengths) ? expand_dims(call[valid_lengths], {1, 2, 3}) : Tensor();
   if (lengths.is_defined()) scores = where(key < lengths, scores, -INFINITY);
-  if (!call.flag("is_causal")) return scores;
+  const auto back = call.get<int64_t>("left_window_size", -1),
+             window_ahead = call.get<int64_t>("right_window_size", -1);
+  if (back < -1 || window_ahead < -1) refuse("the size of a window is below -1");
+  const int64_t ahead = call.flag("is_causal") ? 0 : window_ahead;
+  if (back < 0 && ahead < 0) return scores;
   const Tensor earlier = call.has(past_keys)    ? dim(call[past_keys], 2)
                          : lengths.is_defined() ? lengths - dim(scores, 2)
                                                 : Tensor(int64_t{0});
-  return where(key <= expand_dims(arange_like(scores, 2, i64), 1) + earlier, scores, -INFINITY);
+  const Tensor query = expand_dims(arange_like(scores, 2, i64), 1) + earlier;
+  if (back >= 0) scores = where(query - key <= back, scores, -INFINITY);
+  return ahead >= 0 ? where(key - query <= ahead, scores, -INFINITY) : scores;
 }
 
 Outputs run_attention(const Call& call) {
@@ -56,23 +62,21 @@ Outputs run_attention(const Call& call) {
   const Tensor scale = call.has("scale") ? Tensor(call.get<float>("scale")) : 1 / sqrt(dim(q, 3));
   const Tensor raw = grouped_product(q * astype(scale, q.dtype()), swapaxes(k, 2, 3));
   const auto cap = call.get<float>("softcap", 0);
-  const Tensor scores = masked_scores(call, cap > 0 ? cap * tanh(raw / cap) : raw);
+  const Tensor capped = cap > 0 ? cap * tanh(raw / cap) : raw, scores = masked_scores(call, capped);
   const bool is_wide = call.get<int64_t>("softmax_precision", 1) == type_code(f64);
   // A query that may see no key gives zeros.
   const Tensor weights = where(all(scores == -INFINITY, -1, true), 0,
                                astype(softmax(is_wide ? astype(scores, f64) : scores), scores.dtype()));
-  const auto shown = call.get<int64_t>("qk_matmul_output_mode", 0);
-  return Tensors{like_first_input(call, grouped_product(weights, v)), k, v,
-                 shown == 0   ? raw
-                 : shown == 3 ? weights
-                              : scores};
+  const auto stage = call.node.numbered_choice("qk_matmul_output_mode", 0, {"raw", "capped", "masked", "weights"});
+  const Tensor& shown = stage == "raw" ? raw : stage == "capped" ? capped : stage == "masked" ? scores : weights;
+  return Tensors{like_first_input(call, grouped_product(weights, v)), k, v, shown};
 }
 
-// Editions of the specification disagree on which of modes 1 and 2 has the cap, and which the mask.
+// Before opset 25, editions of the specification disagree on which of modes 1 and 2 has the cap, and which the mask.
 std::string attention_lacks(const Node& node) {
   const auto shown = node.get<int64_t>("qk_matmul_output_mode", 0);
-  const bool is_unclear = node.gives(3) && (shown == 1 || shown == 2) && node.get<float>("softcap", 0) > 0;
-  return is_unclear ? "the capped scores of Attention" : "";
+  const bool is_unclear = shown == 1 || (shown == 2 && node.get<float>("softcap", 0) > 0);
+  return is_unclear && node.gives(3) && node.opset < 25 ? "the capped scores of Attention before opset 25" : "";
 }
 
 Outputs run_rotary_embedding(const Call& call) {
@@ -105,7 +109,7 @@ Outputs run_tensor_scatter(const Call& call) {
 
 // clang-format off
 constexpr Operator attention_table[] = {
-    {"Attention", 23, {3, 7}, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision", Role::computes, run_attention, attention_lacks},
+    {"Attention", 23, {3, 7}, "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap softmax_precision", Role::computes, run_attention, attention_lacks},
     {"RotaryEmbedding", 23, {3, 4}, "interleaved num_heads rotary_embedding_dim", Role::computes, run_rotary_embedding},
     {"TensorScatter", 24, {2, 3}, "axis mode", Role::any_type, run_tensor_scatter},
 };

@@ -1,5 +1,6 @@
 // Slices, gathers and scatters.
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "onnx/operators.h"
@@ -80,16 +81,25 @@ std::vector<Index> element_coordinates(const Call& call) {
   return coordinates;
 }
 
+// Each term is divided first, so that no sum overflows. Integers round down.
+Tensor scatter_means(const Tensor& data, const Tensor& places, const Tensor& updates) {
+  if (data.dtype() == boolean) refuse<DTypeError>("booleans have no mean");
+  const DType wide = is_float(data.dtype()) ? f64 : data.dtype() == u64 ? u64 : i64;
+  const Tensor counts = ones_like(data, wide).at(places).add(1);
+  const auto total = [&](auto share) {
+    return share(astype(data, wide), counts).at(places).add(share(astype(updates, wide), counts[places]));
+  };
+  if (wide == f64) return astype(total(std::divides{}), data.dtype());
+  return astype(total(floor_divide) + floor_divide(total(std::modulus{}), counts), data.dtype());
+}
+
 // Gyre's scatters only set and add. To combine in another way, each round applies one of the pending updates of every
-// place, so there are as many rounds as one place has updates. `pick` reads the places, in the updates' shape.
-Tensor scatter_in_rounds(const Call& call, const std::string& reduction, Callback<Tensor(const Tensor&)> pick) {
-  if (reduction != "mul" && reduction != "min" && reduction != "max")
-    refuse("it has the unknown reduction {}", quoted_text(reduction));
+// place, so there are as many rounds as one place has updates.
+Tensor scatter_in_rounds(const Tensor& data, const Tensor& places, const Tensor& updates, std::string_view reduction) {
   const auto combine = [&](const Tensor& a, const Tensor& b) {
     return reduction == "mul" ? a * b : reduction == "min" ? minimum(a, b) : maximum(a, b);
   };
-  const Tensor data = flatten(call[0]), updates = flatten(call[2]), order = arange_like(updates, 0, i64);
-  const Tensor places = flatten(pick(reshape_like(arange_like(data, 0, i64), call[0])));
+  const Tensor order = arange_like(updates, 0, i64);
   const auto put = [&](const Tensor& base, const Tensor& chosen, const Tensor& values) {
     return put_along_axis(base, where(chosen, places, dim(data, 0)), values, 0, OutOfRange::zero);
   };
@@ -103,30 +113,39 @@ Tensor scatter_in_rounds(const Call& call, const std::string& reduction, Callbac
     return Progress{next, now.pending & !wins & matters};
   };
   const auto is_unfinished = [](const Progress& now) { return any(now.pending); };
-  return reshape_like(while_loop(is_unfinished, round, Progress{data, ones_like(updates, boolean)}).result, call[0]);
+  return while_loop(is_unfinished, round, Progress{data, ones_like(updates, boolean)}).result;
+}
+
+// `pick` reads the places, in the updates' shape.
+Tensor scatter_combining(const Call& call, std::string_view reduction, Callback<Tensor(const Tensor&)> pick) {
+  const Tensor data = flatten(call[0]), updates = flatten(call[2]);
+  const Tensor places = flatten(pick(reshape_like(arange_like(data, 0, i64), call[0])));
+  return reshape_like(
+      reduction == "mean" ? scatter_means(data, places, updates) : scatter_in_rounds(data, places, updates, reduction),
+      call[0]);
 }
 
 // For booleans, a sum is a maximum and a product is a minimum.
-std::string scatter_reduction(const Call& call) {
+std::string_view scatter_reduction(const Call& call) {
   require_one_dtype({call[0], call[2]});
-  auto reduction = call.get<std::string>("reduction", "none");
+  const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
   if (call[0].dtype() != boolean) return reduction;
   return reduction == "add" ? "max" : reduction == "mul" ? "min" : reduction;
 }
 
 Outputs run_scatter_elements(const Call& call) {
   const std::vector<Index> coordinates = element_coordinates(call);
-  const std::string reduction = scatter_reduction(call);
+  const std::string_view reduction = scatter_reduction(call);
   if (reduction == "none") return call[0].at(coordinates).set(call[2]);
   if (reduction == "add") return call[0].at(coordinates).add(call[2]);
-  return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return x(coordinates); });
+  return scatter_combining(call, reduction, [&](const Tensor& x) { return x(coordinates); });
 }
 
 Outputs run_scatter_nd(const Call& call) {
-  const std::string reduction = scatter_reduction(call);
+  const std::string_view reduction = scatter_reduction(call);
   if (reduction == "none") return scatter_nd(call[0], call[1], call[2]);
   if (reduction == "add") return scatter_nd_add(call[0], call[1], call[2]);
-  return scatter_in_rounds(call, reduction, [&](const Tensor& x) { return gather_nd(x, call[1]); });
+  return scatter_combining(call, reduction, [&](const Tensor& x) { return gather_nd(x, call[1]); });
 }
 
 Outputs run_one_hot(const Call& call) {

@@ -119,7 +119,7 @@ class Resize {
     if (transform_ == "pytorch_half_pixel") return where(count > 1, centred, 0);
     if (transform_ == "half_pixel_symmetric") return centred + length / 2 * (1 - count / exact_count);
     if (transform_ == "tf_half_pixel_for_nn") return unscaled(at + 0.5);
-    if (transform_ == "align_corners") return where(count > 1, at * (length - 1) / (exact_count - 1), 0);
+    if (transform_ == "align_corners") return where(count > 1, at * (length - 1) / (count - 1), 0);
     const Tensor fraction = where(count > 1, at / (count - 1), 0.5);
     return (each.start + fraction * (each.end - each.start)) * (length - 1);
   }

@@ -36,6 +36,7 @@ Tensor steps_between(const Tensor& start, const Tensor& limit, const Tensor& del
   return where(where(delta > 0, start<limit, start> limit), where(steps > 0, steps, INT64_MAX), 0);
 }
 
+// The work is never done in a narrower type than 'stash_type' asks for.
 Outputs run_range(const Call& call) {
   require_one_dtype(call.tensors(0, 3));
   for (size_t i = 0; i < 3; ++i) call.settle(i);
@@ -80,19 +81,27 @@ Outputs run_size(const Call& call) {
   return x.partial_shape().elements() != any_dim ? Tensor(x.size()) : dim(flatten(x), 0);
 }
 
+// A size of 0 stands for the input's own, unless 'allowzero' is set.
 Outputs run_reshape(const Call& call) {
   const Tensor& x = call[0];
   Sizes sizes = call.sizes(1);
   const std::vector<Term> terms = terms_of(call.value(1));
+  const bool copies_zeros = !call.flag("allowzero");
+  const int shared_axes = copies_zeros ? std::min<int>(x.rank(), std::ssize(sizes)) : 0;
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    if (terms[axis].is_known()) {
-      if (terms[axis].offset == 0 && !call.flag("allowzero")) sizes[axis] = size_along(x, axis);
-    } else if (!terms[axis].is_size() && !(terms[axis].is_never_negative() && terms[axis].offset > 0)) {
+    const Term& term = terms[axis];
+    if (term.is_known()) {
+      if (term.offset == 0 && copies_zeros) sizes[axis] = size_along(x, axis);
+    } else if (term.is_size()) {
+      // Choosing between the two as the program runs would hide from the compiler which lengths are equal.
+      if (axis >= shared_axes) continue;
+      check((dim(sizes[axis].owner, sizes[axis].axis) != 0) | (dim(x, axis) == 0),
+            "a size of a Reshape is that of an empty axis, and so stands for the input's own; run the model eagerly");
+    } else if (!term.is_never_negative() || term.offset == 0) {
       // Only the running program can tell whether this is one of the special sizes.
       Tensor wanted = flatten(call[1]);
-      for (int each = 0; each < std::min<int>(x.rank(), std::ssize(sizes)) && !call.flag("allowzero"); ++each) {
+      for (int each = 0; each < shared_axes; ++each)
         wanted = wanted.at(each).set(where(wanted[each] == 0, dim(x, each), wanted[each]));
-      }
       const Tensor inferred = floor_divide(dim(flatten(x), 0), maximum(-prod(wanted), 1));
       sizes[axis] = size_from(where(wanted[axis] == -1, inferred, wanted[axis]));
     }
@@ -227,7 +236,7 @@ constexpr Operator shape_table[] = {
     {"Flatten", 1, {1}, "axis", Role::moves, run_flatten},
     {"Identity", 1, {1}, "", Role::moves, [](const Call& call) -> Outputs { return call[0]; }},
     {"Pad", 2, {1, 4}, "mode pads value", Role::any_type, run_pad},
-    {"Range", 11, {3}, "", Role::computes, run_range},
+    {"Range", 11, {3}, "stash_type", Role::computes, run_range},
     {"Reshape", 5, {2}, "allowzero", Role::moves, run_reshape},
     {"Shape", 1, {1}, "start end", Role::any_type, run_shape},
     {"Size", 1, {1}, "", Role::any_type, run_size},

@@ -79,6 +79,11 @@ Tensor cosine_window(const Call& call, double a, double b, double c) {
   });
 }
 
+Outputs run_hamming_window(const Call& call) {
+  if (call.opset < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(call, call.get<float>("alpha", 0.54F), call.get<float>("beta", 0.46F), 0);
+}
+
 // Triangles whose corners are whole bins, at even steps of the mel scale.
 Outputs run_mel_weight_matrix(const Call& call) {
   const int64_t bands = checked_length(call.known_number(0)), length = checked_length(call.known_number(1));
@@ -97,7 +102,7 @@ Outputs run_mel_weight_matrix(const Call& call) {
 constexpr Operator signal_table[] = {
     {"BlackmanWindow", 17, {1}, "output_datatype periodic", Role::any_type, [](const Call& call) -> Outputs { return cosine_window(call, 0.42, 0.5, 0.08); }},
     {"DFT", 17, {1, 3}, "axis inverse onesided", Role::computes, run_dft},
-    {"HammingWindow", 17, {1}, "output_datatype periodic", Role::any_type, [](const Call& call) -> Outputs { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 17, {1}, "alpha beta output_datatype periodic", Role::any_type, run_hamming_window},
     {"HannWindow", 17, {1}, "output_datatype periodic", Role::any_type, [](const Call& call) -> Outputs { return cosine_window(call, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", 17, {5}, "output_datatype", Role::any_type, run_mel_weight_matrix},
     {"STFT", 17, {2, 4}, "onesided", Role::computes, run_stft},
