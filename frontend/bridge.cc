@@ -8,6 +8,7 @@
 #include "frontend/function/program.h"
 #include "frontend/ops/support.h"
 #include "frontend/trace/trace.h"
+#include "runtime/memory/shared_constants.h"
 #include "runtime/threads/stop.h"
 
 namespace gyre::bridge {
@@ -33,6 +34,20 @@ void outside_trace(Callback<void()> work) {
 }
 
 Tensor constant(const Tensor& tensor) { return detail::Access::make(detail::Access::get(tensor)); }
+
+Tensor precomputed(Callback<Tensor()> compute) {
+  rt::Array array;
+  outside_trace([&] { array = detail::Access::get(compute()).array(); });
+  // One that is not unique is a view of elements that are kept anyway.
+  if (is_tracing() && array.is_unique()) array = rt::share_constant(std::move(array));
+  return constant(frontend::from_array(std::move(array)));
+}
+
+Tensor filled_by(const Spec& type, Callback<void(char*)> fill) {
+  rt::Array array = rt::Array::allocate(type);
+  fill(array.mutable_data<char>());
+  return type.dtype == boolean ? copy_from(array.data(), type.shape, boolean) : frontend::from_array(std::move(array));
+}
 
 void rehearse(absl::Span<const Spec> types, Callback<void(const std::vector<Tensor>&)> work) {
   std::optional<frontend::Trace> own;

@@ -4,6 +4,7 @@
 #include <absl/types/span.h>
 #include <gyre/callback.h>
 #include <gyre/concrete_function.h>
+#include <gyre/convolution.h>
 #include <gyre/export.h>
 #include <gyre/tensor.h>
 
@@ -24,6 +25,12 @@ GYRE_API void outside_trace(Callback<void()> work);
 // variable to an imperative loop, and so would not be concrete there.
 GYRE_API Tensor constant(const Tensor& tensor);
 
+// Such a constant, computed now. Traces that compute the same large one share it.
+GYRE_API Tensor precomputed(Callback<Tensor()> compute);
+
+// A tensor whose elements `fill` writes. Any byte but zero is a true boolean.
+GYRE_API Tensor filled_by(const Spec& type, Callback<void(char* elements)> fill);
+
 // Traces `work` on values of the given types, to learn the types that it gives, and discards the recording.
 GYRE_API void rehearse(absl::Span<const Spec> types, Callback<void(const std::vector<Tensor>&)> work);
 
@@ -37,6 +44,9 @@ struct Size {
 // A size with neither number nor owner is inferred.
 GYRE_API Tensor reshape_to(const Tensor& x, absl::Span<const Size> sizes);
 GYRE_API Tensor broadcast_to(const Tensor& x, absl::Span<const Size> sizes);
+
+// `conv` of one group, for filters that lie as its product reads them: [taps..., channels, filters].
+GYRE_API Tensor conv_with_filters_last(const Tensor& x, const Tensor& filters, const ConvOptions& options);
 
 // It lives as long as the function. Its variable i is function.variables()[i].
 GYRE_API const rt::Graph& graph_of(const ConcreteFunctionBase& function);

@@ -7,6 +7,7 @@
 
 #include "onnx/document.h"
 #include "onnx/operators.h"
+#include "onnx/skim.h"
 #include "onnx/tensor_decoder.h"
 
 namespace gyre::onnx {
@@ -44,21 +45,24 @@ std::string overload_of(const Message& message, int field) {
   return values.empty() ? "" : values.back();
 }
 
-// From the file, so that its bytes are never held beside the message.
-template <class Message>
-bool parse_file(const fs::path& path, Message& message) {
+std::ifstream open_message(const fs::path& path) {
   if (frontend::size_of_file(path) > max_file_bytes)
     refuse<LimitError>("it is past protobuf's limit of {} bytes", max_file_bytes);
   constexpr std::string_view pointer = "version https://git-lfs";
   if (frontend::read_file(path, 0, std::min<uint64_t>(pointer.size(), frontend::size_of_file(path))) == pointer)
     refuse("it is a Git LFS pointer; fetch the file with git lfs pull");
-  std::ifstream file(path, std::ios::binary);
-  return message.ParseFromIstream(&file);
+  return std::ifstream(path, std::ios::binary);
+}
+
+bool parse_model(const fs::path& path, std::istream& file, pb::ModelProto& proto) {
+  const std::optional<std::string> bytes = skim_model(file, frontend::size_of_file(path));
+  return bytes && proto.ParseFromString(*bytes) && proto.has_graph();
 }
 
 class Decoder {
  public:
-  Decoder(const fs::path& path, std::set<std::string>& lacks) : tensors_(path, lacks), lacks_(lacks) {}
+  Decoder(const fs::path& path, std::istream& file, std::set<std::string>& lacks)
+      : tensors_(path, file, lacks), lacks_(lacks) {}
 
   void model(pb::ModelProto& proto, Document& document) {
     import_opsets(proto);
@@ -93,7 +97,7 @@ class Decoder {
     for (const auto& each : proto.opset_import()) scope_.opsets[full_name(each.domain(), "")] = each.version();
   }
 
-  // Empties the message, so that a model's weights are held once.
+  // Empties the message, so that weights that were not skimmed are held once too.
   Tensor take(pb::TensorProto& proto) {
     pb::TensorProto taken;
     taken.Swap(&proto);
@@ -224,23 +228,25 @@ class Decoder {
 
 Document decode_model(const fs::path& path) {
   pb::ModelProto proto;
-  if (!parse_file(path, proto) || !proto.has_graph()) {
+  std::ifstream file = open_message(path);
+  if (!parse_model(path, file, proto)) {
     refuse("it is not an ONNX model, or is cut short, or nests subgraphs more than {} deep", max_nesting);
   }
   if (proto.opset_import_size() == 0) refuse("it names no operator set, and may be cut short");
   Document document;
   for (const auto& each : proto.metadata_props()) document.metadata[each.key()] = each.value();
-  Decoder(path, document.lacks).model(proto, document);
+  Decoder(path, file, document.lacks).model(proto, document);
   return document;
 }
 
 Tensor decode_tensor(const fs::path& path) {
   pb::TensorProto proto;
-  if (!parse_file(path, proto) || !proto.has_data_type()) {
+  std::ifstream file = open_message(path);
+  if (!proto.ParseFromIstream(&file) || !proto.has_data_type()) {
     refuse("it is not a TensorProto, or is cut short");
   }
   std::set<std::string> lacks;
-  Tensor tensor = TensorDecoder(path, lacks).tensor(proto);
+  Tensor tensor = TensorDecoder(path, file, lacks).tensor(proto);
   if (!lacks.empty()) refuse<Unsupported>("Gyre does not support {}", *lacks.begin());
   return tensor;
 }

@@ -71,6 +71,7 @@ struct Node {
   std::vector<Slot> output_slots = {};
   std::vector<Slot> last_uses = {};       // values that no later node reads
   std::vector<bool> is_only_tested = {};  // for each output, whether it ends up in nothing but conditions
+  bool has_filters_last = false;          // a Conv whose filters are stored as [taps..., channels, filters]
   std::any prepared = {};                 // what the operator has made of the attributes
 
   bool gives(size_t output) const { return output < outputs.size() && !outputs[output].empty(); }

@@ -53,7 +53,7 @@ std::optional<Values> fold(const Call& call) {
   });
   if (failure || room < 0) return std::nullopt;
   Values outputs;
-  for (const Tensor& result : results) outputs.push_back({bridge::constant(result)});
+  for (Tensor& result : results) outputs.push_back({bridge::precomputed([&] { return std::move(result); })});
   return outputs;
 }
 

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "onnx/document.h"
@@ -13,12 +14,9 @@
 namespace gyre::onnx {
 namespace {
 
-// Past these, nobody can say what an operator means.
+// An operator follows every change up to these, or refuses the attribute or dtype that the change adds. Past them,
+// nobody can say what it means.
 constexpr int64_t newest_opset = 29, newest_ml_opset = 5;
-
-// An operator follows every change up to those, or refuses the attribute or dtype that the change adds, except for
-// these, whose meaning changes in the given opset.
-constexpr std::pair<std::string_view, int64_t> changed_meanings[] = {{"Gemm", 29}, {"HammingWindow", 29}};
 
 // Attributes that name a dtype.
 constexpr std::string_view dtype_attributes = "dtype output_datatype output_dtype precision to";
@@ -53,6 +51,7 @@ class Linker {
     for (const auto& [name, slot] : scopes_.back().slots) {
       if (last_readers_[slot] != nullptr) last_readers_[slot]->last_uses.push_back(slot);
     }
+    for (Initializer& initializer : graph.initializers) turn_filters(graph, initializer);
     scopes_.pop_back();
   }
 
@@ -76,10 +75,27 @@ class Linker {
     for (const std::string& name : node.outputs) node.output_slots.push_back(name.empty() ? no_slot : define(name));
   }
 
+  // A convolution would make itself a copy of its filters in another order. If nothing else reads them, that is the
+  // one.
+  void turn_filters(const Graph& graph, Initializer& filters) {
+    Node* reader = last_readers_[filters.slot];
+    if (!document_.lacks.empty() || reads_[filters.slot] != 1 || reader == nullptr || reader->op != "Conv") return;
+    const int rank = filters.value.rank();
+    if (reader->input_slots[1] != filters.slot || std::ranges::count(graph.input_slots, filters.slot) != 0 ||
+        rank < 3 || reader->get<int64_t>("group", 1) != 1)
+      return;
+    Integers order(rank, 0);
+    std::iota(order.begin(), order.end() - 2, 2);
+    order[rank - 2] = 1;
+    filters.value = transpose(filters.value, order);
+    reader->has_filters_last = true;
+  }
+
   Slot define(const std::string& name) {
     const auto slot = static_cast<Slot>(document_.slots++);
     if (!scopes_.back().slots.emplace(name, slot).second) refuse("{} is defined twice", quoted_text(name));
     last_readers_.push_back(scopes_.back().current);
+    reads_.push_back(0);
     return slot;
   }
 
@@ -88,6 +104,7 @@ class Linker {
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend() && !name.empty(); ++scope) {
       if (const auto found = scope->slots.find(name); found != scope->slots.end()) {
         last_readers_[found->second] = scope->current;
+        ++reads_[found->second];
         return found->second;
       }
     }
@@ -109,9 +126,7 @@ class Linker {
     const int64_t newest = node.op.starts_with("ai.onnx.ml.") ? newest_ml_opset : newest_opset;
     if (node.opset > newest && !node.calls_function)
       return lack(fmt::format("opset {} (the newest is {})", node.opset, newest));
-    const auto has_changed = [&](const auto& change) { return change.first == node.op && change.second <= node.opset; };
-    if (node.opset < definition.since || std::ranges::any_of(changed_meanings, has_changed))
-      return lack(fmt::format("{} in opset {}", node.op, node.opset));
+    if (node.opset < definition.since) return lack(fmt::format("{} in opset {}", node.op, node.opset));
     for (const auto& [name, attribute] : node.attributes) {
       if (!lists(definition.attributes, name)) lack(fmt::format("attribute {} of {}", quoted_text(name), node.op));
       const int64_t* code = lists(dtype_attributes, name) ? std::get_if<int64_t>(&attribute) : nullptr;
@@ -139,6 +154,7 @@ class Linker {
   Document& document_;
   std::vector<Scope> scopes_;
   std::vector<Node*> last_readers_;  // by slot; null for a value that must outlast its graph's nodes
+  std::vector<int> reads_;           // by slot
 };
 
 // Finds the outputs that only decide an If or a Loop, for which any shape of one element will do. It goes backwards,

@@ -32,6 +32,7 @@ onnx_sources = files(
   'save/save.cc',
   'save/sorting.cc',
   'save/writer.cc',
+  'skim.cc',
   'tensor_decoder.cc',
   'value.cc',
 )

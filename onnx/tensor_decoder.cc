@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
+
+#include "frontend/bridge.h"
+#include "onnx/skim.h"
 
 namespace gyre::onnx {
 namespace {
@@ -49,7 +53,7 @@ Tensor TensorDecoder::tensor(const pb::TensorProto& proto) {
     }
     return copy_from(bytes.data(), type.shape, type.dtype);
   };
-  if (proto.data_location() == pb::TensorProto::EXTERNAL) return from(external_data(proto, needed));
+  if (proto.data_location() == pb::TensorProto::EXTERNAL) return external_data(proto, type, needed);
   if (proto.has_raw_data()) return from(proto.raw_data());
   if (type.dtype == f32) return from(packed(proto.float_data(), 4));
   if (type.dtype == f64) return from(packed(proto.double_data(), 8));
@@ -69,18 +73,21 @@ bool TensorDecoder::has_rank(int rank) {
   return rank <= max_rank;
 }
 
-std::string TensorDecoder::external_data(const pb::TensorProto& proto, uint64_t needed) {
+Tensor TensorDecoder::external_data(const pb::TensorProto& proto, const Spec& type, uint64_t needed) {
   const std::string name = quoted_text(proto.name());
   std::string location;
+  bool is_own = false;
   uint64_t offset = 0, length = needed;
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
+    is_own |= entry.key() == own_file_key;
     uint64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
     if (number != nullptr && !absl::SimpleAtoi(entry.value(), number)) {
       refuse("the external data of tensor {} has the {} {}", name, entry.key(), quoted_text(entry.value()));
     }
   }
-  const fs::path file = external_file(location, name);
+  if (is_own) location = path_.filename().string();
+  const fs::path file = is_own ? path_ : external_file(location, name);
   const uint64_t size = frontend::size_of_file(file);
   if (length != needed || offset > size || length > size - offset) {
     refuse("tensor {} needs {} bytes, but names {} at offset {} of {}, which has {}", name, needed, length, offset,
@@ -90,7 +97,13 @@ std::string TensorDecoder::external_data(const pb::TensorProto& proto, uint64_t 
   if (bytes_read_[file] / max_reads_of_a_file > size) {
     refuse<LimitError>("its tensors read {} more than {} times over", quoted_text(location), max_reads_of_a_file);
   }
-  return frontend::read_file(file, offset, length);
+  return bridge::filled_by(type, [&](char* elements) {
+    std::ifstream other;
+    if (!is_own) other.open(file, std::ios::binary);
+    std::istream& source = is_own ? file_ : other;
+    if (!source.seekg(static_cast<std::streamoff>(offset)).read(elements, static_cast<std::streamsize>(length)))
+      refuse<FileError>("cannot read the data of tensor {} from {}", name, quoted_text(location));
+  });
 }
 
 fs::path TensorDecoder::external_file(const std::string& location, const std::string& name) const {

@@ -126,10 +126,7 @@ Tensor merge_axes(const Tensor& x, int axis) {
 }
 
 Tensor precompute(const Tensor& operand, Callback<Tensor()> compute) {
-  if (operand.is_traced()) return compute();
-  std::optional<Tensor> result;
-  bridge::outside_trace([&] { result.emplace(compute()); });
-  return bridge::constant(*result);
+  return operand.is_traced() ? compute() : bridge::precomputed(compute);
 }
 
 Tensor widened(const Tensor& x) {

@@ -7,7 +7,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <optional>
 
 #include "frontend/bridge.h"
 #include "frontend/io/files.h"
@@ -188,9 +187,7 @@ std::string_view npy_elements(const Tensor& tensor) {
 }  // namespace
 
 Tensor from_npy_bytes(std::string bytes) {
-  std::optional<Tensor> tensor;
-  bridge::outside_trace([&] { tensor.emplace(parse_npy(std::move(bytes))); });
-  return bridge::constant(*tensor);
+  return bridge::precomputed([&] { return parse_npy(std::move(bytes)); });
 }
 
 Tensor load_npy(const std::filesystem::path& path) {

@@ -10,8 +10,6 @@
 
 #include "frontend/bridge.h"
 #include "frontend/ops/support.h"
-#include "frontend/tensor/content.h"
-#include "runtime/memory/shared_constants.h"
 
 namespace gyre {
 namespace {
@@ -26,12 +24,15 @@ constexpr int64_t max_band_elements = 1 << 18, min_band_rows = 256;
 
 class Convolution {
  public:
-  Convolution(const Operand& x, const Operand& filters, ConvOptions options)
+  Convolution(const Operand& x, const Operand& filters, ConvOptions options, bool filters_last = false)
       : call_{"conv", x.where()},
         x_(to_tensor(x, numeric(call_.promote(x, filters)))),
         filters_(to_tensor(filters, x_.dtype())),
+        filters_last_(filters_last),
+        shape_(filters_.partial_shape()),
         options_(std::move(options)),
         axes_(x_.rank() - 2) {
+    if (filters_last) shape_ = Shape{shape_[-1], shape_[-2]} + shape_.slice(0, shape_.rank() - 2);
     check_shapes();
     complete(options_.strides, "strides", 1);
     complete(options_.dilations, "dilations", 1);
@@ -40,18 +41,17 @@ class Convolution {
   }
 
   Tensor compute() const {
-    const bool is_depthwise =
-        filters_.partial_shape()[0] == options_.groups && filters_.partial_shape()[1] == 1 && options_.groups > 1;
+    const bool is_depthwise = shape_[0] == options_.groups && shape_[1] == 1 && options_.groups > 1;
     return is_depthwise && taps().elements() <= max_unrolled_taps ? tap_by_tap() : as_product();
   }
 
  private:
-  Shape taps() const { return filters_.partial_shape().slice(2); }
+  Shape taps() const { return shape_.slice(2); }
   // From a window's first tap to its last.
   int64_t reach(int axis) const { return Shape{taps()[axis] - 1, options_.dilations[axis]}.elements(); }
 
   void check_shapes() const {
-    const Shape &x = x_.partial_shape(), &filters = filters_.partial_shape();
+    const Shape &x = x_.partial_shape(), &filters = shape_;
     if (axes_ < 1 || axes_ > max_spatial_axes || filters.rank() != x.rank()) {
       call_.fail<ShapeError>("input {} and filters {} must both have two axes, then one to three spatial ones", x,
                              filters);
@@ -84,8 +84,8 @@ class Convolution {
       if (width < 0 || width > max_step) call_.fail<ValueError>("a padding of {} is not from 0 to {}", width, max_step);
     }
     if (const int64_t size = x_.partial_shape()[2 + axis]; size != any_dim && size + before + after <= reach(axis)) {
-      call_.fail<ShapeError>("filters {} do not fit inside input {} along axis {}; add padding",
-                             filters_.partial_shape(), x_.partial_shape(), 2 + axis);
+      call_.fail<ShapeError>("filters {} do not fit inside input {} along axis {}; add padding", shape_,
+                             x_.partial_shape(), 2 + axis);
     }
   }
 
@@ -126,29 +126,27 @@ class Convolution {
   // From [batch, space..., channels] to [batch, positions..., taps..., channels].
   Tensor windows(const Tensor& x) const {
     const uint32_t all = (1U << 2 * axes_) - 1;
-    std::vector<Index> indices = {Slice{}};
+    std::vector<Tensor> operands = {x};
     for (int axis = 0; axis < axes_; ++axis) {
       const Tensor everywhere = frontend::positions_along(x, 1 + axis, 0, call_.where);
       const Tensor starts = frontend::slice_axis(everywhere, 0, positions_of_tap(axis, 0), call_.where);
       const Tensor offsets =
-          arange_like(call_(filters_), 2 + axis, starts.dtype()) * std::min(options_.dilations[axis], reach(axis));
-      indices.emplace_back(frontend::insert_axes(starts, all & ~(1U << axis), call_.where) +
-                           frontend::insert_axes(offsets, all & ~(1U << (axes_ + axis)), call_.where));
+          arange({taps()[axis], call_.where}, starts.dtype()) * std::min(options_.dilations[axis], reach(axis));
+      operands.push_back(frontend::insert_axes(starts, all & ~(1U << axis), call_.where) +
+                         frontend::insert_axes(offsets, all & ~(1U << (axes_ + axis)), call_.where));
     }
-    return x(indices);
+    return apply(Op::gather, operands, rt::Indexing{1, rt::Bounds::proven}, call_.where);
   }
 
   // [groups, taps * channels, filters], with the last two counted within a group.
   Tensor filter_matrices() const {
-    const Shape& shape = filters_.shape();
+    const int64_t each = shape_[0] / options_.groups;
     const auto lay_out = [&] {
-      const Tensor grouped = reshape(filters_, {options_.groups, shape[0] / options_.groups, shape[1], -1});
-      return reshape(transpose(grouped, {0, 3, 2, 1}), {options_.groups, -1, shape[0] / options_.groups});
+      if (filters_last_) return reshape(filters_, {1, -1, each});
+      const Tensor grouped = reshape(filters_, {options_.groups, each, shape_[1], -1});
+      return reshape(transpose(grouped, {0, 3, 2, 1}), {options_.groups, -1, each});
     };
-    if (filters_.is_traced() || !frontend::is_tracing()) return lay_out();
-    rt::Array once;
-    bridge::outside_trace([&] { once = detail::Access::get(lay_out()).array(); });
-    return bridge::constant(frontend::from_array(rt::share_constant(std::move(once))));
+    return filters_.is_traced() ? lay_out() : bridge::precomputed(lay_out);
   }
 
   // Compiled code reads the windows where they lie. Eager code makes them, a band at a time.
@@ -176,15 +174,17 @@ class Convolution {
   Tensor as_product() const {
     const Tensor x = padded(moveaxis(x_, 1, -1), 1), matrices = filter_matrices();
     if (options_.groups == 1) return moveaxis(slide(x, squeeze(matrices, 0)), -1, 1);
-    const Tensor grouped = Sizes().add(x, 0, 1 + axes_).add(options_.groups).add(filters_, 1).reshape(x, call_.where);
+    const Tensor grouped = Sizes().add(x, 0, 1 + axes_).add(options_.groups).add(shape_[1]).reshape(x, call_.where);
     const auto each = [&](const Tensor& part, const Tensor& matrix) { return slide(part, matrix); };
     const Tensor product = moveaxis(vmap(each, {}, call_.where)(moveaxis(grouped, -2, 0), matrices), 0, -2);
-    return moveaxis(Sizes().add(product, 0, 1 + axes_).add(filters_, 0).reshape(product, call_.where), -1, 1);
+    return moveaxis(Sizes().add(product, 0, 1 + axes_).add(shape_[0]).reshape(product, call_.where), -1, 1);
   }
 
   OpCall call_;
   Tensor x_;
   Tensor filters_;
+  bool filters_last_;
+  Shape shape_;  // [filters, channels, taps...], however they lie
   ConvOptions options_;
   int axes_;  // the spatial ones
 };
@@ -193,6 +193,10 @@ class Convolution {
 
 Tensor conv(const Operand& x, const Operand& filters, const ConvOptions& options) {
   return Convolution(x, filters, options).compute();
+}
+
+Tensor bridge::conv_with_filters_last(const Tensor& x, const Tensor& filters, const ConvOptions& options) {
+  return Convolution(x, filters, options, true).compute();
 }
 
 }  // namespace gyre

@@ -4,6 +4,12 @@
 #include <utility>
 
 namespace gyre::compiler {
+namespace {
+
+// Only so much of a program's constants is held twice. The weights of a large model outgrow the caches in any layout.
+constexpr int64_t max_copied_bytes = int64_t{16} << 20, trifling_bytes = int64_t{16} << 10;
+
+}  // namespace
 
 Emission::Emission(const CompileOptions& compile_options)
     : options(compile_options), builder(compile_options.target), arenas_(1) {
@@ -55,6 +61,8 @@ PlacePtr Emission::constant_memory(const rt::Array& array) {
 PlacePtr Emission::literal(const rt::Array& array) {
   PlacePtr place = constant_memory(array);
   place->literal = &array;
+  const bool fits = place->bytes() > trifling_bytes && copyable_bytes_ + place->bytes() <= max_copied_bytes;
+  if (fits && copyable_.insert(array.data()).second) copyable_bytes_ += place->bytes();
   return place;
 }
 
@@ -71,7 +79,12 @@ kir::Address Emission::address_of(Place& place) {
   return *place.address;
 }
 
+bool Emission::may_keep_copy(const Place& place) const {
+  return place.literal == nullptr || place.bytes() <= trifling_bytes || copyable_.contains(place.literal->data());
+}
+
 OpenLoop* Emission::invariant_in(const Place& place) {
+  if (!may_keep_copy(place)) return nullptr;
   constexpr int64_t min_trips = 8;
   OpenLoop* outermost = nullptr;
   int64_t trips = 1;

@@ -1,6 +1,8 @@
 // The state that all parts of lowering share while one function is emitted.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <deque>
 #include <optional>
 #include <vector>
@@ -40,6 +42,8 @@ class Emission {
   // Spills the place if it is only in registers: once, outside any loop that it is invariant in.
   kir::Address address_of(Place& place);
 
+  // Whether the place may have a copy, in another layout, that outlives the kernel which reads it.
+  bool may_keep_copy(const Place& place) const;
   // The outermost open loop that does not change the place, provided that work hoisted from it would pay.
   OpenLoop* invariant_in(const Place& place);
 
@@ -62,7 +66,9 @@ class Emission {
   int region_depth = 0;  // the builder's, in the region being lowered; a kernel's own loops lie deeper
 
  private:
-  std::deque<Arena> arenas_;  // the function's, then one for each parallel section
+  std::deque<Arena> arenas_;                   // the function's, then one for each parallel section
+  absl::flat_hash_set<const void*> copyable_;  // the elements of large literals
+  int64_t copyable_bytes_ = 0;
   std::optional<int> parallel_depth_;
   kir::Value parallel_scratch_ = kir::Value::none;
 

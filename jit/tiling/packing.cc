@@ -45,9 +45,10 @@ PackedLayout packed_layout(const Nest& nest, const Expr& load, int tiled_axis, i
 }
 
 // Code that follows a check which always fails may name elements that do not exist.
-bool is_packable_constant(const Nest& nest, const Expr& load) {
+bool is_packable_constant(const Nest& nest, const Expr& load, const Emission& emission) {
   const Place& place = *load.place;
   if (place.literal == nullptr || !load.index.values.empty() || size_of(load.dtype) < 4) return false;
+  if (!emission.may_keep_copy(place)) return false;
   int64_t lowest = load.index.constant;
   int64_t highest = lowest;
   for (const auto [axis, stride] : load.index.axes) {
@@ -206,7 +207,7 @@ int packed_axis(const Nest& nest, const Expr& load, const Tiling& tiling, Emissi
 
 bool is_packed_once(const Nest& nest, const Expr& load, Emission& emission) {
   if (nest.has_lengths(load.axes)) return false;
-  return is_packable_constant(nest, load) ||
+  return is_packable_constant(nest, load, emission) ||
          (load.index.values.empty() && nest.positions(load.axes) <= max_kept_elements &&
           emission.invariant_in(*load.place) != nullptr);
 }
@@ -222,8 +223,9 @@ void pack_operands(Nest& nest, const Tiling& tiling, Emission& emission) {
     if (tiling.has_blocks() && !is_repeated && !is_packed_once(nest, load, emission)) continue;
     const PackedLayout layout = packed_layout(nest, load, axis, tiling.axes[axis].step(), {});
     redirect(nest, load, layout,
-             is_packable_constant(nest, load) ? pack_constant(nest, load, layout, emission)
-                                              : pack_at_run_time(nest, id, layout, tiling.axes[axis], emission));
+             is_packable_constant(nest, load, emission)
+                 ? pack_constant(nest, load, layout, emission)
+                 : pack_at_run_time(nest, id, layout, tiling.axes[axis], emission));
   }
 }
 

@@ -21,8 +21,9 @@ Outputs run_einsum(const Call& call) {
 Outputs run_gemm(const Call& call) {
   require_one_dtype(call.tensors(0, 2));
   const auto operand = [&](size_t i, std::string_view transposed) {
-    if (call[i].rank() != 2) refuse<ShapeError>("input {} is {}, not a matrix", i, call[i].spec());
-    return call.flag(transposed) ? precompute(call[i], [&] { return transpose(call[i]); }) : call[i];
+    const bool takes_any_rank = i == 0 && call.opset >= 29;
+    if (call[i].rank() != 2 && !takes_any_rank) refuse<ShapeError>("input {} is {}, not a matrix", i, call[i].spec());
+    return call.flag(transposed) && call[i].rank() > 1 ? swapaxes(call[i], -1, -2) : call[i];
   };
   // Integers stay exact under a whole factor.
   const auto scaled = [](const Tensor& x, float factor) {

@@ -56,8 +56,7 @@ struct Direction {
   // The part of a parameter that belongs to `count` gates from `first` on. Matrices come out as [inputs, gates].
   Tensor part(RecurrentInput input, int64_t first, int64_t count) const {
     if (!call.has(input)) return astype(0, call[sequence].dtype());
-    return precompute(call[input],
-                      [&] { return transpose(call[input](index, Slice{first * hidden, (first + count) * hidden})); });
+    return transpose(call[input](index, Slice{first * hidden, (first + count) * hidden}));
   }
 };
 

@@ -82,9 +82,10 @@ std::vector<Window> padded_windows(const Call& call, const Shape& taps) {
 }
 
 Shape filter_taps(const Call& call) {
-  const Shape taps = call[1].partial_shape().slice(2);
+  const Shape& shape = call[1].partial_shape();
+  const Shape taps = call.node.has_filters_last ? shape.slice(0, shape.rank() - 2) : shape.slice(2);
   if (call.has("kernel_shape") && Shape(call.get<Integers>("kernel_shape")) != taps) {
-    refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", call[1].spec());
+    refuse<ShapeError>("'kernel_shape' is not that of its filters, {}", taps);
   }
   return taps;
 }
@@ -103,7 +104,9 @@ ConvOptions conv_options(const Call& call) {
 
 Outputs run_conv(const Call& call) {
   require_one_dtype(call.tensors(0, 2));
-  return with_bias(call, conv(call[0], call[1], conv_options(call)));
+  const ConvOptions options = conv_options(call);
+  return with_bias(call, call.node.has_filters_last ? bridge::conv_with_filters_last(call[0], call[1], options)
+                                                    : conv(call[0], call[1], options));
 }
 
 Outputs run_conv_integer(const Call& call) {

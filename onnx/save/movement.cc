@@ -140,7 +140,7 @@ class Movement {
   Name index(int number) const {
     const size_t i = first_index() + number;
     Name given = out_.cast(operand(i), primitive_.type(i).dtype, i64);
-    if (bounds() == rt::Bounds::raise) return given;
+    if (bounds() == rt::Bounds::raise || bounds() == rt::Bounds::proven) return given;
     const Name size = out_.size_along(operand(0), node_.get<rt::Indexing>().axis + number), zero = out_.number(0);
     const Name wrapped = out_.op("Where", {out_.op("Less", {given, zero}), out_.op("Add", {given, size}), given});
     const bool clamps = bounds() == rt::Bounds::clamp;

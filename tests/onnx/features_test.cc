@@ -41,13 +41,22 @@ TEST_CASE("functions that would never finish expanding are refused") {
   CHECK_ERROR(LimitError, "expand", model_of(graph, 18, doubling));
 }
 
-TEST_CASE("a newer opset is judged by the operators that the model uses") {
+TEST_CASE("an opset is refused only if nobody can say what it means") {
   const std::string squares = "g (float[1, 1] x) => (float[] y) { y = Mul(x, x) }";
-  const std::string product = "g (float[1, 1] x) => (float[] y) { y = Gemm(x, x) }";
   expect_outputs(model_of(squares, 29), {ones({1, 1})}, {ones({1, 1})});
-  expect_outputs(model_of(product, 28), {ones({1, 1})}, {ones({1, 1})});
-  CHECK_ERROR(onnx::Unsupported, "Gemm in opset 29", model_of(product, 29));
   CHECK_ERROR(onnx::Unsupported, "opset 30", model_of(squares, 30));
+}
+
+TEST_CASE("only so many weights get a packed copy") {
+  Tensors weights;
+  for (int i = 0; i < 3; ++i) weights.push_back(ones({1024, 1536 + 192 * i}));
+  const auto all = jit([&](const Tensor& x) {
+    return Tensors{matmul(x, weights[0]), matmul(x + 1, weights[1]), matmul(x + 2, weights[2])};
+  });
+  const std::string text = all.concrete(ones({8, 1024})).explain();
+  int copies = 0;
+  for (size_t at = 0; (at = text.find("packs a constant", at + 1)) != std::string::npos;) ++copies;
+  CHECK(copies == 2);
 }
 
 TEST_CASE("every call and every trip draws afresh, and a seed fixes the sequence") {

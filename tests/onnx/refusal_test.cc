@@ -103,6 +103,31 @@ TEST_CASE("nesting has a limit") {
   CHECK_ERROR(InvalidModel, "more than 24 deep", nested(200));
 }
 
+TEST_CASE("large tensors are read from the file itself, wherever they lie, and may not be cut short") {
+  const auto elements = [](char each, size_t count) { return "raw_data: '" + std::string(count, each) + "'"; };
+  const auto with_table = [&](size_t count) {
+    return serialise_model("g (bool c) => (uint8[] y, bool[] truths) {}", 18,
+                           fmt::format(R"(graph {{
+      initializer {{ name: 'truths' data_type: 9 dims: 20000 {} data_location: DEFAULT }}
+      node {{ op_type: 'If' input: 'c' output: 'y'
+        attribute {{ name: 'then_branch' type: GRAPH g {{
+          initializer {{ name: 'a' data_type: 2 dims: 30000 {} }} output {{ name: 'a' }} }} }}
+        attribute {{ name: 'else_branch' type: GRAPH g {{
+          node {{ op_type: 'Constant' output: 'b'
+            attribute {{ name: 'value' type: TENSOR t {{ data_type: 2 dims: 30000 {} }} }} }}
+          output {{ name: 'b' }} }} }} }} }})",
+                                       elements('t', 20000), elements('a', count), elements('b', 30000)));
+  };
+  const auto path = new_folder() / "large.onnx";
+  const std::string bytes = with_table(30000);
+  const onnx::Model model = onnx::load(file_with(bytes, path));
+  for (const size_t size : {1000, 35'000, 79'000})
+    CHECK_ERROR(InvalidModel, "cut short", onnx::load(file_with(bytes.substr(0, size), path)));
+  CHECK_ERROR(InvalidModel, "needs 30000 bytes", onnx::load(file_with(with_table(29'999), path)));
+  expect_outputs(model, {true}, {full({30000}, int{'a'}, u8), ones({20000}, boolean)});
+  expect_outputs(model, {false}, {full({30000}, int{'b'}, u8), ones({20000}, boolean)});
+}
+
 TEST_CASE("external data must lie in the model's folder") {
   const auto outer = new_folder(), inner = outer / "model";
   create_directories(inner / "data");

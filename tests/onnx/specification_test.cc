@@ -74,6 +74,26 @@ TEST_CASE("a backward Slice from before the start gives the first element") {
   expect_outputs(model, prefix_of(0), {zeros({0})});
 }
 
+TEST_CASE("a Reshape to a size that is 0 at run time") {
+  const auto to = [](const std::string& sizes, const std::string& attributes = "") {
+    return on_prefix("float[] y", ", int64[1] one = {1}",
+                     "k = Shape(x) sizes = Concat<axis = 0>(" + sizes + ") y = Reshape" + attributes + "(x, sizes)");
+  };
+  for (const int64_t n : {0, 3}) {
+    expect_outputs(to("k, one"), prefix_of(n), {reshape(arange(1, n + 1, f32), {n, 1})});
+    expect_outputs(to("n, one"), prefix_of(n), {reshape(arange(1, n + 1, f32), {n, 1})});
+    expect_outputs(to("one, k", "<allowzero = 1>"), prefix_of(n), {reshape(arange(1, n + 1, f32), {1, n})});
+  }
+  const auto square = on_prefix("float[] y", ", int64[1] one = {1}", R"(
+    k = Shape(x)
+    sizes = Concat<axis = 0>(k, k)
+    row = Unsqueeze(x, zero)
+    y = Reshape(row, sizes))");
+  CHECK_ERROR(CheckError, "run the model eagerly", square(prefix_of(0)));
+  const EagerScope eager;
+  expect_close(square(prefix_of(0)), {zeros({1, 0})});
+}
+
 TEST_CASE("reductions of no elements") {
   const auto model = on_prefix("float[] most, float[] least", "", "most = ReduceMax(x) least = ReduceMin(x)");
   expect_outputs(model, prefix_of(0), {full({1}, -INFINITY), full({1}, INFINITY)});
@@ -148,6 +168,49 @@ TEST_CASE("a pool may give nothing, or see only padding") {
     y = MaxPool<kernel_shape = [2], dilations = [2], pads = [1, 1]>(x)
   })");
   expect_outputs(sparse, {ones({1, 1, 1}, i8)}, {full({1, 1, 1}, -128, i8)});
+}
+
+TEST_CASE("a Conv's filters may be its own, shared, or replaced by the caller") {
+  const auto model = model_of(
+      R"(g (float[1, 2, 3] x, float[2, 2, 2] open) => (float[] a, float[] b, float[] c, float[] d)
+      <float[2, 2, 2] own = {1, 2, 3, 4, 5, 6, 7, 8}, float[2, 2, 2] shared = {1, 2, 3, 4, 5, 6, 7, 8}> {
+    d = Identity(shared)
+    a = Conv<kernel_shape = [2]>(x, own)
+    b = Conv(x, shared)
+    c = Conv(x, open)
+  })",
+      18, "graph { initializer { name: 'open' data_type: 1 dims: [2, 2, 2] float_data: [1, 2, 3, 4, 5, 6, 7, 8] } }");
+  const Tensor x = reshape(one_to_six(), {1, 2, 3}), filters = reshape(arange(1, 9, f32), {2, 2, 2});
+  const Tensor y = floats({1, 2, 2}, {37, 47, 85, 111});
+  expect_outputs(model, {x}, {y, y, y, filters});
+  expect_close({model({{"x", x}, {"open", -filters}}).at("c")}, {-y});
+}
+
+TEST_CASE("Resize aligns the corners of the size that it gives") {
+  const auto model = model_of(R"(g (float[1, 4] x) => (float[] y) <float[2] scales = {1, 0.6}> {
+    y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, none, scales)
+  })");
+  expect_outputs(model, {floats({1, 4}, {1, 2, 3, 4})}, {floats({1, 2}, {1, 4})});
+}
+
+TEST_CASE("what opsets 25 to 29 change") {
+  const auto gemm =
+      model_of("g (float[2] a, float[3, 2] b) => (float[] y) { y = Gemm<transA = 1, transB = 1>(a, b) }", 29);
+  expect_outputs(gemm, {ones({2}), reshape(one_to_six(), {3, 2})}, {floats({3}, {3, 7, 11})});
+  const auto window = model_of("g (int64 n) => (float[] y) { y = HammingWindow(n) }", 29);
+  expect_outputs(window, {int64_t{2}}, {floats({2}, {0.08, 1})});
+  const auto mean = model_of(R"(g (int64[3] x, int64[3] at, int64[3] new) => (int64[] y) {
+    y = ScatterElements<reduction = "mean">(x, at, new)
+  })",
+                             29);
+  expect_outputs(mean, {longs({3}, {INT64_MAX, -4, 7}), longs({3}, {0, 0, 1}), longs({3}, {INT64_MAX, INT64_MAX, 1})},
+                 {longs({3}, {INT64_MAX, -2, 7})});
+  const auto attention = model_of(R"(g (float[1, 1, 4, 1] q, float[1, 1, 4, 1] v) => (float[] y) {
+    y = Attention<left_window_size = 0, right_window_size = 1>(q, q, v)
+  })",
+                                  25);
+  expect_outputs(attention, {zeros({1, 1, 4, 1}), floats({1, 1, 4, 1}, {0, 2, 4, 8})},
+                 {floats({1, 1, 4, 1}, {1, 3, 6, 8})});
 }
 
 TEST_CASE("OneHot wraps a negative index from opset 11 on") {
