@@ -21,7 +21,9 @@ class Program:
         self.layout = self.random.randrange(8)
         self.may_alias = self.layout not in (1, 2, 3)
         self.integers, self.views, self.loops, self.names = ["n", "k"], [], 0, 0
-        body = [line for _ in range(self.random.randint(2, 4)) for line in self.statement(0)]
+        # Most are small, which is quick, and shows a fault plainly.
+        count, self.deepest = self.pick((1, 3), (2, 2), (2, 2), (2, 1), (3, 1), (3, 1), (4, 3))
+        body = [line for _ in range(count) for line in self.statement(0)]
         self.source = "\n".join(
             [
                 "import numpy as np",
@@ -56,7 +58,7 @@ class Program:
         return self.random.randint(-3, SIZE)
 
     def integer(self, depth=0):
-        if depth > 1 or self.chance(0.5):
+        if depth > 1 or self.chance(0.7):
             return self.pick(lambda: str(self.small()), *self.integers, *self.integers)
         a, b = self.integer(depth + 1), self.integer(depth + 1)
         divisor = self.random.choice([2, 3, -2])
@@ -101,7 +103,7 @@ class Program:
         return self.tame(f"({a} {self.random.choice(operators[self.dtype.kind.replace('u', 'i')])} {b})")
 
     def scalar(self, depth=0):
-        if depth > 1 or self.chance(0.4):
+        if depth > 1 or self.chance(0.5):
             return self.pick("s", self.element, self.element)
         dtype = f"np.{self.dtype.name}"
         return self.pick(
@@ -169,7 +171,7 @@ class Program:
         return line
 
     def statement(self, depth):
-        if depth < 3 and self.chance(0.4):
+        if depth < self.deepest and self.chance(0.4):
             return self.random.choice([self.loop, self.branch])(depth)
         ends, variable = self.ends(), self.random.choice("nk")
         aliases = "abcd" if self.may_alias else "cd"

@@ -133,3 +133,49 @@ def test_an_iterative_fft():
         return x
 
     same(transform, (RNG.random(32),))
+
+
+def test_the_simplex_method():
+    def maximise(gains, a, limits):
+        m, n = a.shape
+        table = np.block([[a, np.eye(m), limits[:, None]], [-gains, np.zeros(m + 1)]])
+        basis = list(range(n, n + m))
+        while (table[-1, :-1] < -1e-12).any():
+            column = np.argmin(table[-1, :-1])
+            ratios = [table[i, -1] / table[i, column] if table[i, column] > 1e-12 else np.inf for i in range(m)]
+            row = int(np.argmin(ratios))
+            if ratios[row] == np.inf:
+                raise ValueError("unbounded")
+            table[row] /= table[row, column]
+            for i in range(m + 1):
+                if i != row:
+                    table[i] -= table[i, column] * table[row]
+            basis[row] = column
+        x = np.zeros(n + m)
+        x[basis] = table[:-1, -1]
+        return x[:n], table[-1, -1]
+
+    gains, a = np.array([3.0, 2, 4]), np.array([[1.0, 1, 2], [2, 0, 3], [2, 1, 3]])
+    same(maximise, (gains, a, gains + 2), (gains, -a, gains))
+
+
+def test_a_wavelet_transform():
+    def haar(x):
+        details = []
+        while len(x) > 1:
+            details.append((x[::2] - x[1::2]) / np.sqrt(2))
+            x = (x[::2] + x[1::2]) / np.sqrt(2)
+        return np.concatenate([x] + details[::-1])
+
+    same(haar, (np.arange(64.0) ** 2,))
+
+
+def test_the_best_rotation_between_two_clouds():
+    def kabsch(p, q):
+        u, _, vh = np.linalg.svd((p - p.mean(0)).T @ (q - q.mean(0)))
+        if np.linalg.det(u @ vh) < 0:
+            u[:, -1] *= -1
+        return u @ vh
+
+    p, q = np.random.default_rng(0).random((2, 20, 3))
+    same(kabsch, (p, q), (p, -q), ulps=1024)
