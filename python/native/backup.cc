@@ -37,15 +37,13 @@ bool Backup::is_needless(Inputs inputs) const {
          });
 }
 
-Backup::Copy Backup::take(Inputs inputs) {
+Backup::Copy Backup::make_room() {
   Copy copy;
   copy.owner_ = this;
   copy.bytes_ = std::move(spare_);  // a call that finds it taken makes its own
   if (!copy.bytes_) {
     copy.bytes_ = std::make_unique_for_overwrite<std::byte[]>(written_bytes_ + (compares_ ? deciding_bytes_ : 0));
   }
-  std::byte* rest = pack(written_, inputs, copy.bytes_.get());
-  if (compares_) pack(deciding_, inputs, rest);
   return copy;
 }
 
@@ -58,6 +56,12 @@ void Backup::succeed(Copy copy) {
     if (!was_known) return;  // it may never be wanted again
   }
   spare_ = std::move(copy.bytes_);
+}
+
+void Backup::Copy::take(Inputs inputs) {
+  if (!bytes_) return;
+  std::byte* rest = pack(owner_->written_, inputs, bytes_.get());
+  if (owner_->compares_) pack(owner_->deciding_, inputs, rest);
 }
 
 void Backup::Copy::restore(Inputs inputs) const {

@@ -17,9 +17,10 @@ class Backup {
     size_t bytes;
   };
 
-  // What one call has saved.
+  // What one call saves. One with no room does nothing.
   class Copy {
    public:
+    void take(Inputs inputs);
     void restore(Inputs inputs) const;
 
    private:
@@ -38,7 +39,7 @@ class Backup {
   // These need the GIL.
   // Whether the last call to succeed had the same deciding inputs, so that this one needs no copy.
   bool is_needless(Inputs inputs) const;
-  Copy take(Inputs inputs);
+  Copy make_room();
   // Takes back the copy of a call that has succeeded.
   void succeed(Copy copy);
 

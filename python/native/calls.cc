@@ -2,7 +2,7 @@
 // shortcut for the next.
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -39,7 +39,11 @@ bool flatten(PyObject* value, Pointers& values) {
   if (std::ssize(values) + length > max_values) return false;
   values.push_back(value);
   if (length <= 0) return true;
-  const auto add = [&](PyObject* item) { return flatten(item, values); };
+  const auto add = [&](PyObject* item) {
+    if (length_of(item) >= 0) return flatten(item, values);
+    values.push_back(item);
+    return true;
+  };
   if (!PyDict_CheckExact(value)) return std::ranges::all_of(std::span(PySequence_Fast_ITEMS(value), length), add);
   PyObject* item = nullptr;
   for (Py_ssize_t at = 0; PyDict_Next(value, &at, &item, nullptr) != 0;) values.push_back(item);
@@ -78,7 +82,7 @@ class Pattern {
     PyArrayObject* array = as_array(value);
     return PyArray_TYPE(array) == type_number_ && (PyArray_FLAGS(array) & NPY_ARRAY_CARRAY) == flags_ &&
            PyArray_ISNOTSWAPPED(array) &&
-           std::ranges::equal(shape_, std::span(PyArray_DIMS(array), PyArray_NDIM(array)));
+           std::ranges::equal(shape_, std::span(PyArray_DIMS(array), PyArray_NDIM(array)), std::equal_to());
   }
 
  private:
@@ -101,9 +105,23 @@ struct Guard {
   nb::object holder;
   nb::object name;
   nb::object expected;
+  mutable uint64_t version = 0;  // of a dict, when this last held
+
+  bool holds_in_dict() const {
+#if PY_VERSION_HEX < 0x030C0000  // later ones count no versions
+    const uint64_t now = reinterpret_cast<PyDictObject*>(holder.ptr())->ma_version_tag;
+    if (now == version) return true;
+#else
+    const uint64_t now = 0;
+#endif
+    PyObject* found = PyDict_GetItemWithError(holder.ptr(), name.ptr());
+    if (found != expected.ptr()) return false;
+    version = now;
+    return true;
+  }
 
   bool holds() const {
-    if (PyDict_CheckExact(holder.ptr())) return PyDict_GetItem(holder.ptr(), name.ptr()) == expected.ptr();
+    if (PyDict_CheckExact(holder.ptr())) return holds_in_dict();
     if (PyFunction_Check(holder.ptr()) && name.is_none()) return PyFunction_GET_CODE(holder.ptr()) == expected.ptr();
     if (PyCell_Check(holder.ptr())) return PyCell_GET(holder.ptr()) == expected.ptr();
     const bool is_class = Py_IS_TYPE(holder.ptr(), &PyDictProxy_Type);
@@ -180,7 +198,12 @@ struct Shortcut {
 };
 
 struct Dispatcher {
-  std::vector<std::shared_ptr<const Shortcut>> shortcuts;  // the newest first
+  // A call holds on to its own, since another thread may drop it meanwhile. Python's counts need no atomics.
+  struct Held {
+    nb::capsule owner;
+    const Shortcut* shortcut;
+  };
+  std::vector<Held> shortcuts;  // the newest first
   int64_t hits = 0;
 
   void add(nb::object launcher, const nb::tuple& values, const nb::set& pinned, nb::handle inputs, nb::handle guards,
@@ -199,9 +222,11 @@ struct Dispatcher {
       shortcut.guards.push_back({guard[0], guard[1], nb::len(guard) == 3 ? nb::object(guard[2]) : nb::object()});
     }
     // Those of other captures would only keep them alive.
-    std::erase_if(shortcuts, [](const auto& old) { return !std::ranges::all_of(old->guards, &Guard::holds); });
-    shortcuts.insert(shortcuts.begin(), std::make_shared<Shortcut>(std::move(shortcut)));
-    shortcuts.resize(std::min(shortcuts.size(), max_shortcuts));
+    std::erase_if(shortcuts, [](const Held& old) { return !std::ranges::all_of(old.shortcut->guards, &Guard::holds); });
+    const auto* kept = new Shortcut(std::move(shortcut));
+    const auto free = [](void* pointer) noexcept { delete static_cast<Shortcut*>(pointer); };
+    shortcuts.insert(shortcuts.begin(), {nb::capsule(kept, free), kept});
+    if (shortcuts.size() > max_shortcuts) shortcuts.pop_back();
   }
 };
 
@@ -218,12 +243,13 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
   if (nb::inst_ready(self) && !is_eager() && !bridge::is_tracing() && flatten(args, values) &&
       (!has_keywords || flatten(kwargs, values))) {
     Pointers selected;
-    for (const auto& shortcut : dispatcher.shortcuts) {
+    for (const auto& [owner, shortcut] : dispatcher.shortcuts) {
       if (!shortcut->select(values, selected)) continue;
       ++dispatcher.hits;
-      const std::shared_ptr<const Shortcut> held = shortcut;           // another thread may drop it meanwhile
-      const absl::InlinedVector<nb::object, 16> kept = owned(values);  // or take an array out of its list
-      return held->run(values, selected).release().ptr();
+      const nb::capsule held = owner;
+      if (std::ssize(values) == PyTuple_GET_SIZE(args) + 1) return shortcut->run(values, selected).release().ptr();
+      const auto kept = owned(values);  // another thread may take an array out of its list
+      return shortcut->run(values, selected).release().ptr();
     }
   }
   const nb::object keywords = kwargs != nullptr ? nb::borrow(kwargs) : nb::dict();

@@ -173,8 +173,12 @@ Objects Launcher::run(std::span<PyObject* const> inputs) {
   // A call that a signal's handler lets go on starts again too.
   const bool is_safe = backup_.bytes() == 0 || (backup_.is_needless(sources) && receive_.is_none() &&
                                                 (is_brief_ || Interruptible::ends_the_call()));
-  Backup::Copy copy = is_safe ? Backup::Copy() : backup_.take(sources);
-  without_gil([&] { code_->run(sources.data(), targets, variables); }, [&] { copy.restore(sources); });
+  Backup::Copy copy = is_safe ? Backup::Copy() : backup_.make_room();
+  const auto work = [&] {
+    copy.take(sources);
+    code_->run(sources.data(), targets, variables);
+  };
+  without_gil(work, [&] { copy.restore(sources); });
   backup_.succeed(std::move(copy));
 
   for (size_t i = 0; i < outputs_.size(); ++i) {
