@@ -278,7 +278,8 @@ Values Bounder::rewrite_map(const Node& node) {
   const int64_t rows = rt::has_effect(node) ? 1 : rows_in_block;
   const auto block = [&](ValueSpan index) {
     const Value all = positions({number(index[0]) * rows, Size::fixed(rows)});
-    const Value inside = add(Op::min, {all, algebra_.value(count.length - 1)});
+    // Never negative, since a load of the last row may be hoisted out of a loop of no trips.
+    const Value inside = add(Op::min, {all, algebra_.value(algebra_.max(count.length - 1, 0))});
     Values blocks;
     for (const Value x : operands)
       blocks.push_back(inheriting(row(x, inside), Sizes{Size::fixed(rows)} + part_of(sizes_of(x), 1)));

@@ -61,24 +61,27 @@ Values Vectoriser::rewrite_in_lanes(const Node& node) {
   return batch_with(node, {mapped(a), add(Op::select, {add(Op::equal, {mapped(b), zero}), one, mapped(b)})});
 }
 
-// Every arm runs, even if no lane takes it.
+// Every arm runs, even if no lane takes it, and in the order in which the plan compared their accesses.
 Values Vectoriser::flatten_branch(const Node& node) {
   const Values masks = arm_masks(mapped(node.operands[0]), node.regions.size());
   const Value outer = active_;
-  Values results;
-  for (size_t arm = node.regions.size(); arm-- > 0;) {
-    active_ = narrowed(broadcast(masks[arm], {lanes_}));
-    Values own = inline_region(node.regions[arm]);
+  std::vector<Values> given;
+  for (const rt::Region& arm : node.regions) {
+    active_ = narrowed(broadcast(masks[given.size()], {lanes_}));
+    Values& own = given.emplace_back(inline_region(arm));
     active_ = outer;
     for (size_t i = 0; i < own.size(); ++i) {
-      const Value result = node.results[i];
-      if (varying_[result]) own[i] = with_lanes(node.regions[arm].results[i]);
-      if (results.empty() || array_of_.contains(result)) continue;
-      const Value mask =
-          varying_[node.operands[0]] ? aligned_mask(masks[arm], source.shape(result).rank()) : masks[arm];
-      own[i] = add(Op::select, {mask, own[i], results[i]});
+      if (varying_[node.results[i]]) own[i] = with_lanes(arm.results[i]);
     }
-    results = std::move(own);
+  }
+  Values results = given.back();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (array_of_.contains(node.results[i])) continue;
+    const int rank = source.shape(node.results[i]).rank();
+    for (size_t arm = given.size() - 1; arm-- > 0;) {
+      const Value mask = varying_[node.operands[0]] ? aligned_mask(masks[arm], rank) : masks[arm];
+      results[i] = add(Op::select, {mask, given[arm][i], results[i]});
+    }
   }
   return results;
 }

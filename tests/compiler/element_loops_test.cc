@@ -67,6 +67,16 @@ TEST_CASE("element loops: a dependence is named, unless it is long enough for a 
   for (const int harmless : {-1, 0, 40}) CHECK(at_distance(harmless).says("is vectorised"));
 }
 
+TEST_CASE("element loops: one arm reads an element before a later trip's other arm writes it") {
+  const auto shift = [](Tensor x, Tensor signs) {
+    Tensor y = zeros_like(x);
+    for_(0, 64,
+         [&](Tensor i) { if_(signs[i] > 4, [&] { x = x.at(i).set(signs[i]); }, [&] { y = y.at(i).set(x[i + 1]); }); });
+    return x * 10 + y;
+  };
+  CHECK(agreed(shift, arange(65), digits({64}, i32)).omits("not vectorised"));
+}
+
 TEST_CASE("element loops: a distance known only at run time is tested once") {
   const auto shift = [](Tensor x, Tensor distance) {
     for_(0, 60, [&](Tensor i) { x = x.at(i + distance).set(x[i] + 1); });

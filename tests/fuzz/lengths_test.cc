@@ -273,5 +273,7 @@ TEST_CASE("random programs with run-time lengths do what they do eagerly") {
     check_program(seed);
 }
 
+TEST_CASE("a map over no rows reads nothing ahead of them") { check_program(3005727); }
+
 }  // namespace
 }  // namespace gyre::test::lengths
