@@ -28,6 +28,7 @@ def _with_rules(module: object) -> set[str]:
 
 
 def table() -> str:
+    RULES.load_rest()
     ufunc_names = {ufunc.__name__ for ufunc in ufuncs.ALL}
     functions = {n for n in _with_rules(np) if not isinstance(getattr(np, n), np.ufunc | type)} | {"matmul", "vecdot"}
     by_name = {name.removeprefix("scipy.") for name in RULES if isinstance(name, str) and name.startswith("scipy.")}

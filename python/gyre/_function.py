@@ -17,7 +17,7 @@ from ._call.outline import Key, Outline
 from ._call.shortcuts import shortcut_for
 from ._control import runtime
 from ._convert import source
-from ._rules.random import restore
+from ._trace.generators import restore
 from ._trace.state import Plan, thread
 
 P = ParamSpec("P")

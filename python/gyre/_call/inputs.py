@@ -15,9 +15,10 @@ from .. import _native as core
 from .._control.lists import Frozen
 from .._convert.functions import convert
 from .._errors import Line, TraceError, user_line
-from .._rules.random import Stream
 from .._trace.cells import Cell, LiveCell
 from .._trace.containers import FOREIGN, Dict, List
+from .._trace.dispatch import RULES
+from .._trace.generators import words_of
 from .._trace.indexing import transposed
 from .._trace.layouts import of_strides
 from .._trace.objects import MISSING, Object, read
@@ -170,8 +171,8 @@ class Inputs:
                 return Dict({n: self._build(item, leaves) for (_, n), item in zip(names, items, strict=True)}, FOREIGN)
             case ("generator", _, _):
                 leaf = next(leaves)
-                if type(self._stand_ins[leaf]) is not Stream:
-                    self._stand_ins[leaf] = Stream(self._stand_ins[leaf])
+                if type(self._stand_ins[leaf]) is Array:
+                    self._stand_ins[leaf] = RULES[words_of](self._stand_ins[leaf])
                 return self._stand_ins[leaf]
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._control import purity
 from .._errors import refuse
-from .._rules.random import words_of
+from .._trace.generators import words_of
 from .._trace.layouts import of_strides
 from .._trace.objects import MISSING
 from .._trace.raw import DTYPES

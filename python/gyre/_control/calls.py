@@ -106,11 +106,11 @@ def _by_name(function: Any) -> Any:
     """SciPy and numpy.random are not imported, so their functions have their rules by name."""
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     if owner is not None and owner is getattr(sys.modules.get("scipy.stats"), "norm", None):
-        return RULES.get(f"scipy.stats.norm.{name}")
+        return RULES.find(f"scipy.stats.norm.{name}")
     for module in _NAMED_MODULES:
         if module in sys.modules and vars(sys.modules[module]).get(name) is function:
             is_ufunc = isinstance(function, np.ufunc)
-            return functools.partial(RULES[np.ufunc], function) if is_ufunc else RULES.get(f"{module}.{name}")
+            return functools.partial(RULES[np.ufunc], function) if is_ufunc else RULES.find(f"{module}.{name}")
     return None
 
 
@@ -126,7 +126,7 @@ def apply(function: Any, args: Any, kwargs: Any) -> Any:
             return exactly(
                 function, args, arg, functools.partial(on, arg.wide()), functools.partial(arg.exact.apply, on)
             )
-    implementation = RULES.get(function) or _by_name(function)
+    implementation = RULES.find(function) or _by_name(function)
     if implementation is None or not (
         function in ALWAYS or implementation in ALWAYS or is_traced(args) or is_traced(kwargs)
     ):

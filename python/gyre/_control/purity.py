@@ -43,7 +43,7 @@ def is_library(value: Any) -> bool:
 
 
 def is_pure(function: Any) -> bool:
-    if function in RULES or function in _PURE_BUILTINS or isinstance(function, np.ufunc):
+    if RULES.find(function) or function in _PURE_BUILTINS or isinstance(function, np.ufunc):
         return True
     if isinstance(function, type) and issubclass(function, enum.Enum):
         return True

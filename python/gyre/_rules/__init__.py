@@ -1,15 +1,14 @@
 """What to trace for each function of Python, NumPy and SciPy. Importing a module registers its rules."""
 
+import functools
+import importlib
+
+from .._trace.dispatch import RULES
 from . import (  # noqa: F401
     builtins,
-    calculus,
     containers,
-    counting,
     creation,
-    decompositions,
     elementwise,
-    fourier,
-    functional,
     iterators,
     joining,
     linalg,
@@ -18,16 +17,15 @@ from . import (  # noqa: F401
     methods,
     operators,
     picking,
-    polynomials,
     products,
-    random,
     reductions,
-    scipy,
     sequences,
-    sets,
     shapes,
-    signals,
     sorting,
     statistics,
     ufuncs,
 )
+
+# These wait until a function is met that has no rule, which keeps `import gyre` quick.
+_RARER = "calculus counting decompositions fourier functional polynomials random scipy sets signals".split()
+RULES.load_rest = functools.cache(lambda: [importlib.import_module(f".{name}", __name__) for name in _RARER])

@@ -18,7 +18,6 @@ from .._trace.operands import as_array, axes_of, elements, known
 from .._trace.raw import FLOAT, UNKNOWN, Pair
 from .._trace.values import Array, new_array, result
 from . import complexes
-from .decompositions import eigvalsh, svdvals
 from .products import matmul
 from .shapes import atleast_2d, expand_dims, moveaxis, swapaxes
 from .ufuncs import multiplied
@@ -91,7 +90,7 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
         return swapaxes(cholesky(swapaxes(a, -1, -2)), -1, -2).copy()
     raw = _square(_inexact(a)[0], "cholesky")
     if is_caught(np.linalg.LinAlgError):
-        require(elements(eigvalsh(a) > 0), np.linalg.LinAlgError("Matrix is not positive definite"))
+        require(elements(np.linalg.eigvalsh(as_array(a)) > 0), np.linalg.LinAlgError("Matrix is not positive definite"))
     return new_array(core.cholesky(raw))
 
 
@@ -165,7 +164,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     if len(axes) != 2 or ord not in (1, -1, 2, -2, "nuc", math.inf, -math.inf):
         raise ValueError(f"Invalid norm order {ord!r} for {len(axes)} axes.")
     if ord in (2, -2, "nuc"):
-        values = svdvals(moveaxis(array, axes, (-2, -1)))
+        values = np.linalg.svdvals(moveaxis(array, axes, (-2, -1)))
         size = values.sum(-1) if ord == "nuc" else values[..., 0 if ord == 2 else -1].copy()[()]
         return expand_dims(size, axes) if keepdims else size
     sums = abs(array).sum(axes[abs(ord) != 1], keepdims=True)

@@ -13,26 +13,13 @@ from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import ALWAYS, Traced, on_host, rule
 from .._trace.faults import require, require_compilable
+from .._trace.generators import words_of
 from .._trace.operands import as_array, elements, from_host, known, operand, shape_of, sizes
 from .._trace.values import Array
 
 _MULTIPLIER = divmod(0x2360ED051FC65DA44385DF649FCCF645, 2**64)
 _HALF = 2**32 - 1
 _EDGE, _LAYERS = 3.6541528853610087963519472518, 256  # of the ziggurat under the normal curve
-
-
-def words_of(generator: Any) -> Any:
-    """The halves of the state and of the increment, whether half a draw is left over, and that half."""
-    state = generator.bit_generator.state
-    halves = [half for name in ("state", "inc") for half in divmod(state["state"][name], 2**64)]
-    return np.array([*halves, state["has_uint32"], state["uinteger"]], np.uint64)
-
-
-def restore(generator: Any, words: Any) -> None:
-    high, low, *_, has_half, half = words.tolist()
-    state = generator.bit_generator.state
-    state["state"]["state"] = high << 64 | low
-    generator.bit_generator.state = state | {"has_uint32": has_half, "uinteger": half}
 
 
 @functools.cache
@@ -74,6 +61,7 @@ def _floats(value: Any) -> Any:
     return as_array(value).astype(float) if operand(value).dims else as_array(value).astype(float).item()
 
 
+@rule(words_of)
 class Stream(Traced):
     def __init__(self, words: Array) -> None:
         self._words = words

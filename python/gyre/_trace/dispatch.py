@@ -17,8 +17,24 @@ else:
 
 _R = TypeVar("_R", bound=Rule)
 
+
+class _Rules(dict[Any, Rule]):
+    load_rest: Callable[[], Any]
+
+    def find(self, function: Any) -> Any:
+        """Its rule, or None."""
+        if function not in self:
+            self.load_rest()
+        return self.get(function)
+
+    def __missing__(self, function: Any) -> Rule:
+        if (found := self.find(function)) is None:
+            raise KeyError(function)
+        return found
+
+
 # What to trace in place of a function that is given traced values.
-RULES: dict[Any, Rule] = {}
+RULES = _Rules()
 # The functions whose rules apply to plain arguments too.
 ALWAYS: set[Any] = set()
 # The builtins whose rules take any arguments as they are, since they only pass them on.
