@@ -90,9 +90,6 @@ template <class Loop>
 [[gnu::cold, gnu::noinline]] auto without_avx2(const Loop& loop) {
   return at_width<16>(loop);
 }
-#else
-template <class Loop>
-void with_avx512(Loop /*loop*/) {}
 #endif
 
 // Calls loop(), or loop(Width), compiled for the chosen instruction set. The copies round alike, since none reorders
@@ -158,16 +155,6 @@ void copy_elements(Element* to, const Element* from, int64_t count) {
   } else if constexpr (Move > sizeof(Element)) {
     copy_elements<Element, Move / 2>(to, from, count);
   }
-}
-
-inline bool has_512_bit_vectors() { return vector_bytes() == 64; }
-
-template <class Loop>
-void with_wide_vectors(Loop loop) {
-#if defined(__x86_64__)
-  if (vector_bytes() >= 32) return with_avx2(loop);
-#endif
-  loop();
 }
 
 }  // namespace gyre::rt

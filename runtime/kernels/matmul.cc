@@ -1,7 +1,8 @@
 // Three ways to add A B to C, by shape: dot products for one column, scaled rows of B for a few rows, and otherwise
-// register tiles over a packed panel of B. Each halves a long depth, so that a sum's error grows with its logarithm.
+// register tiles over a packed block of B. Each halves a long depth, so that a sum's error grows with its logarithm.
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "runtime/kernels/dispatch.h"
@@ -12,63 +13,71 @@
 namespace gyre::rt {
 namespace {
 
-template <class T, size_t VectorBytes = 32>
+template <class T>
 struct Product {
-  static constexpr int64_t lanes = VectorBytes / sizeof(T);
-  static constexpr int64_t tile_rows = 6, tile_columns = 2 * lanes;  // twelve accumulators
-  static constexpr int64_t panel_depth = 8192 / VectorBytes;         // a panel fills half of a small L1 cache
-  static constexpr int64_t block_rows = 40 * tile_rows;              // and a block of A half of a small L2
-  using Vector [[gnu::vector_size(VectorBytes)]] = T;
+  static constexpr int64_t tile_rows = 6, block_depth = 256;
 
   T* c;
   const T* a;
   const T* b;
   int64_t rows, depth, columns;
   Progress* progress;
+  Array* block;                // of B, which a batch's products use in turn
   int64_t row_stride = depth;  // of A
 
   void run() const {
     constexpr int64_t longest_chain = 128;
-    const int64_t terms_at_once = columns == 1 ? tile_columns : rows < 4 ? 4 : panel_depth / 4;
-    if (std::is_floating_point_v<T> && depth > longest_chain * terms_at_once) return halves();
-    if (columns == 1) return with_wide_vectors([*this] { dot_products(); });
-    if (rows < 4) return with_wide_vectors([*this] { scaled_rows(); });
-    if constexpr (std::is_floating_point_v<T>) {
-      if (has_512_bit_vectors() && columns > tile_columns) {
-        return with_avx512(
-            [wide = Product<T, 64>{c, a, b, rows, depth, columns, progress, row_stride}] { wide.tiles(); });
+    const int64_t terms_at_once = columns == 1 ? vector_bytes() / int64_t{sizeof(T)} : rows < 4 ? 4 : block_depth / 4;
+    if (std::is_floating_point_v<T> && depth > std::max(longest_chain * terms_at_once, 2 * block_depth))
+      return halves();
+    if (columns == 1) return with_vectors([*this](auto width) { this->template dot_products<width.bytes>(); });
+    if (rows < 4) return with_vectors([*this] { scaled_rows(); });
+    with_vectors([*this](auto width) {
+      // Wider vectors come with more registers.
+      if constexpr (width.bytes == 64 && std::is_floating_point_v<T>) {
+        if (columns * sizeof(T) > 2 * 64) return this->template blocks<64, 4>();
+        if (columns * sizeof(T) > 64) return this->template blocks<64, 2>();
       }
-    }
-    with_wide_vectors([*this] { tiles(); });
+      this->template blocks<std::min(width.bytes, 32), 2>();
+    });
   }
 
   void halves() const {
-    const int64_t half = depth / 2 / panel_depth * panel_depth;
+    const int64_t half = depth / 2 / block_depth * block_depth;
     std::vector<T> rest(rows * columns);
-    Product{c, a, b, rows, half, columns, progress, row_stride}.run();
-    Product{rest.data(), a + half, b + half * columns, rows, depth - half, columns, progress, row_stride}.run();
+    Product{c, a, b, rows, half, columns, progress, block, row_stride}.run();
+    Product{rest.data(), a + half, b + half * columns, rows, depth - half, columns, progress, block, row_stride}.run();
     for (int64_t i = 0; i < rows * columns; ++i) c[i] += rest[i];
   }
 
+  // Several rows at once keep as many streams from memory going.
+  template <int Bytes>
   void dot_products() const {
-    const int64_t body = depth / tile_columns * tile_columns;
-    for (int64_t i = 0; i < rows; ++i) {
-      const T* row = a + i * row_stride;
-      Vector sums[2] = {};
-      for (int64_t k = 0; k < body; k += tile_columns) {
-        for (int half = 0; half < 2; ++half) {
-          Vector x, y;
-          std::memcpy(&x, row + k + half * lanes, sizeof x);
-          std::memcpy(&y, b + k + half * lanes, sizeof y);
-          sums[half] += x * y;
+    constexpr int64_t lanes = Bytes / sizeof(T), together = 4;
+    const int64_t body = depth / lanes * lanes;
+    for (int64_t first = 0; first < rows; first += together) {
+      Vector<T, Bytes> sums[together] = {};
+      for (int64_t k = 0; k < body; k += lanes) {
+        Vector<T, Bytes> x, y;
+        std::memcpy(&y, b + k, sizeof y);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < together; ++i) {
+          std::memcpy(&x, a + std::min(first + i, rows - 1) * row_stride + k, sizeof x);
+          sums[i] += x * y;
         }
       }
-      sums[0] += sums[1];
-      T total = 0;
-      for (int64_t lane = 0; lane < lanes; ++lane) total += sums[0][lane];
-      for (int64_t k = body; k < depth; ++k) total += row[k] * b[k];
-      c[i] = total;
-      progress->add(depth);
+      T totals[together][lanes];
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < together; ++i) {
+        const Vector<T, Bytes> sum = sums[i];
+        std::memcpy(totals[i], &sum, sizeof sum);
+      }
+      for (int64_t i = first; i < std::min(first + together, rows); ++i) {
+        T total = body == 0 ? 0 : std::accumulate(totals[i - first], totals[i - first] + lanes, T{0});
+        for (int64_t k = body; k < depth; ++k) total += a[i * row_stride + k] * b[k];
+        c[i] = total;
+      }
+      progress->add(together * depth);
     }
   }
 
@@ -89,61 +98,76 @@ struct Product {
     }
   }
 
-  void tiles() const {
-    Vector panel[2 * panel_depth];
-    for (int64_t k = 0; k < depth; k += panel_depth) {
-      const int64_t steps = std::min(panel_depth, depth - k);
-      for (int64_t block = 0; block < rows; block += block_rows) {
-        for (int64_t j = 0; j < columns; j += tile_columns) {
-          const int64_t width = std::min(tile_columns, columns - j);
-          progress->add(steps * std::min(block_rows, rows));
-          pack(panel, b + k * columns + j, steps, width);
-          for (int64_t i = block; i < std::min(rows, block + block_rows); i += tile_rows) {
-            tile(c + i * columns + j, a + i * row_stride + k, panel, steps, std::min(tile_rows, rows - i), width);
+  // A block of B stays in the second-level cache while the rows of A pass it.
+  template <int Bytes, int64_t Vectors>
+  void blocks() const {
+    constexpr int64_t tile_columns = Vectors * Bytes / sizeof(T), block_columns = 32 * Bytes / sizeof(T);
+    const int64_t padded = (std::min(columns, block_columns) + tile_columns - 1) / tile_columns * tile_columns;
+    const int64_t bytes = padded * std::min(depth, block_depth) * int64_t{sizeof(T)};
+    if (!*block || block->size() < bytes) *block = Array::allocate({{bytes}, u8});
+    T* packed = block->mutable_data<T>();
+    for (int64_t first = 0; first < columns; first += block_columns) {
+      const int64_t width = std::min(block_columns, columns - first);
+      for (int64_t k = 0; k < depth; k += block_depth) {
+        const int64_t steps = std::min(block_depth, depth - k);
+        pack<tile_columns>(packed, b + k * columns + first, steps, width);
+        for (int64_t i = 0; i < rows; i += tile_rows) {
+          for (int64_t j = 0; j < width; j += tile_columns) {
+            tile<Bytes, Vectors>(c + i * columns + first + j, a + i * row_stride + k, packed + j * steps, steps,
+                                 std::min(tile_rows, rows - i), std::min(tile_columns, width - j));
           }
+          progress->add(steps * width);
         }
       }
     }
   }
 
-  void pack(Vector* panel, const T* from, int64_t steps, int64_t width) const {
-    if (width < tile_columns) std::memset(panel, 0, 2 * steps * sizeof(Vector));
-    for (int64_t k = 0; k < steps; ++k) {
-      if (width == tile_columns) {
-        std::memcpy(panel + 2 * k, from + k * columns, 2 * sizeof(Vector));
-      } else {
-        std::memcpy(panel + 2 * k, from + k * columns, width * sizeof(T));
-      }
+  template <int64_t TileColumns>
+  void pack(T* packed, const T* from, int64_t steps, int64_t width) const {
+    const int64_t whole = width / TileColumns * TileColumns;
+    if (whole < width) std::memset(packed + whole * steps, 0, steps * TileColumns * sizeof(T));
+    for (int64_t k = 0; k < steps; ++k, from += columns, packed += TileColumns) {
+      for (int64_t j = 0; j < whole; j += TileColumns)
+        std::memcpy(packed + j * steps, from + j, TileColumns * sizeof(T));
+      if (whole < width) std::memcpy(packed + whole * steps, from + whole, (width - whole) * sizeof(T));
     }
   }
 
   // A short tile repeats its last row, and stores only what it should.
-  void tile(T* out, const T* x, const Vector* panel, int64_t steps, int64_t height, int64_t width) const {
-    Vector sums[tile_rows][2] = {};
+  template <int Bytes, int64_t Vectors>
+  void tile(T* out, const T* x, const T* panel, int64_t steps, int64_t height, int64_t width) const {
+    constexpr int64_t lanes = Bytes / sizeof(T), count = tile_rows * Vectors;
+    Vector<T, Bytes> sums[count] = {};
+    const T* lines[tile_rows];
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < count; ++i) {
+      lines[i / Vectors] = x + std::min(i / Vectors, height - 1) * row_stride;
+      __builtin_prefetch(out + std::min(i / Vectors, height - 1) * columns + std::min(i % Vectors * lanes, width - 1));
+    }
     for (int64_t k = 0; k < steps; ++k) {
-#pragma GCC unroll 6
-      for (int64_t i = 0; i < tile_rows; ++i) {
-        const T factor = x[std::min(i, height - 1) * row_stride + k];
-        sums[i][0] += factor * panel[2 * k];
-        sums[i][1] += factor * panel[2 * k + 1];
+#pragma GCC unroll 24
+      for (int64_t i = 0; i < count; ++i) {
+        Vector<T, Bytes> y;
+        std::memcpy(&y, panel + (k * Vectors + i % Vectors) * lanes, sizeof y);
+        sums[i] += lines[i / Vectors][k] * y;
       }
     }
-    if (height == tile_rows && width == tile_columns) {
-#pragma GCC unroll 12
-      for (int64_t i = 0; i < 2 * tile_rows; ++i) {
-        T* place = out + i / 2 * columns + i % 2 * lanes;
-        Vector total;
+    if (height == tile_rows && width == Vectors * lanes) {
+#pragma GCC unroll 24
+      for (int64_t i = 0; i < count; ++i) {
+        T* place = out + i / Vectors * columns + i % Vectors * lanes;
+        Vector<T, Bytes> total;
         std::memcpy(&total, place, sizeof total);
-        total += sums[i / 2][i % 2];
+        total += sums[i];
         std::memcpy(place, &total, sizeof total);
       }
       return;
     }
-    T totals[tile_rows][tile_columns];
-#pragma GCC unroll 12
-    for (int64_t i = 0; i < 2 * tile_rows; ++i) {
-      const Vector sum = sums[i / 2][i % 2];
-      std::memcpy(&totals[i / 2][i % 2 * lanes], &sum, sizeof sum);
+    T totals[tile_rows][Vectors * lanes];
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < count; ++i) {
+      const Vector<T, Bytes> sum = sums[i];
+      std::memcpy(&totals[i / Vectors][i % Vectors * lanes], &sum, sizeof sum);
     }
     for (int64_t i = 0; i < height; ++i) {
       for (int64_t j = 0; j < width; ++j) out[i * columns + j] += totals[i][j];
@@ -170,6 +194,7 @@ Array matmul(const Array& a, const Array& b, const Spec& result) {
   }
   const Rows<2> batches(batch, views);
   Progress progress;
+  Array block;
   visit_number(result.dtype, [&](auto zero) {
     using T = decltype(scalar::wrapping(zero));
     T* c = out.mutable_data<T>();
@@ -177,7 +202,7 @@ Array matmul(const Array& a, const Array& b, const Spec& result) {
       for (int64_t i = 0; i < batches.length(); ++i, c += rows * columns) {
         const T* left = a.data<T>() + (offsets[0] + i * batches.step(0)) * rows * depth;
         const T* right = b.data<T>() + (offsets[1] + i * batches.step(1)) * depth * columns;
-        Product<T>{c, left, right, rows, depth, columns, &progress}.run();
+        Product<T>{c, left, right, rows, depth, columns, &progress, &block}.run();
       }
     });
   });
