@@ -98,6 +98,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help='picks among names such as "squares 512 float32"')
     pattern = parser.parse_args().pattern
+    if forced := os.environ.get("OPENBLAS_CORETYPE"):
+        print(f"OPENBLAS_CORETYPE holds NumPy to its {forced} kernels")
     for suite in squares, shapes, vectors, solvers:
         leads = []
         for case in suite():

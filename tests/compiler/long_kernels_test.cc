@@ -5,6 +5,7 @@
 
 #include "frontend/bridge.h"
 #include "jit/driver/compile.h"
+#include "runtime/interpreter/plan.h"
 #include "tests/compiler/explained.h"
 #include "tests/frontend/support.h"
 
@@ -61,6 +62,7 @@ TEST_CASE("convolutions agree with their definition, in bands and in place") {
            {{2, 4, 5, 6, 7}, {4, 2, 2, 3, 2}, {.strides = {2, 1, 1}, .dilations = {1, 1, 2}, .groups = 2}},
            {{2, 2, 4, 5, 6}, {3, 2, 2, 2, 3}, {.strides = {1, 1, 1}, .dilations = {1, 1, 1}}},
            {{3, 8, 90, 131}, {1, 8, 3, 4}, {.strides = {2, 1}, .dilations = {1, 3}}},
+           {{2, 8, 60, 71}, {2, 4, 3, 3}, {.strides = {1, 1}, .dilations = {1, 1}, .groups = 2}},
            {{1, 30, 20'001}, {2, 30, 3}, {.strides = {2}, .dilations = {5}}}}) {
     CAPTURE(shape);
     const Tensor x = digits(shape, 1), filters = digits(filter_shape, 2), wanted = conv_by_taps(x, filters, options);
@@ -88,6 +90,19 @@ TEST_CASE("a compiled convolution never holds its windows") {
   const Tensor filters = digits({8, 2, 3, 3}, 1);
   CHECK(explained([&](Tensor x) { return conv(x, filters); }, ones({1, 2, 9, 9}))
             .says("reads its windows where they lie"));
+}
+
+TEST_CASE("the interpreter makes a convolution's windows in bands") {
+  const Tensor filters = digits({8, 2, 3, 3}, 1);
+  const auto concrete = jit([&](Tensor x) { return conv(x, filters); }).concrete(Spec{{1, 2, 500, 500}});
+  const rt::RegionPlan plan = rt::make_plan(bridge::graph_of(concrete).body);
+  CHECK(std::ranges::any_of(plan.steps, [](const rt::PlannedNode& step) { return step.gathered.has_value(); }));
+}
+
+TEST_CASE("a huge intermediate may be summed along its rows by a product") {
+  const auto spread = [](Tensor x) { return matmul(x, abs(expand_dims(x, 1) - x)); };
+  const Tensor x = digits({2100}, 1);
+  CHECK(all(jit(spread)(x) == spread(x)).item<bool>());
 }
 
 TEST_CASE("all pairs take linear memory") {

@@ -89,6 +89,36 @@ TEST_CASE("what is stored, and what is computed again") {
   CHECK(of_two(filter, {{1000}}, {{}, i32}).says("is copied ahead of its reduction"));
 }
 
+TEST_CASE("a large product packs both operands, a block at a time") {
+  const Dyadic product = [](Tensor a, Tensor b) { return tanh(matmul(transpose(a), b)); };
+  const Explanation large = of_two(product, {{2000, 1000}}, {{2000, 1000}});
+  for (const char* words :
+       {"terms deep", "of an operand for each block", "packs an operand of", "is fused with tanh"}) {
+    CHECK(large.says(words));
+  }
+}
+
+TEST_CASE("products with vectors share a pass over a large matrix") {
+  const Dyadic normal = [](Tensor a, Tensor x) { return matmul(matmul(a, x), a); };
+  CHECK(of_two(normal, {{3000, 2000}}, {{2000}}).says("shares one pass"));
+  CHECK(of_two(normal, {{300, 200}}, {{200}}).omits("shares one pass"));
+  const Dyadic in_turn = [](Tensor a, Tensor x) { return matmul(a, matmul(a, x)); };
+  CHECK(of_two(in_turn, {{2000, 2000}}, {{2000}}).omits("shares one pass"));
+}
+
+TEST_CASE("a convolution's layout suits its filters, and lasts through a pool") {
+  const auto layer = [](const Shape& filters) {
+    return [=](Tensor x) {
+      const Tensor y = maximum(conv(x, ones(filters), {.padding = {{1, 1}, {1, 1}}}), 0);
+      return max(take(y, reshape(arange(64), {32, 2}), 3), 4);
+    };
+  };
+  CHECK(of_one(layer({2, 3, 3, 3}), {1, 3, 8, 64}).says("works on the rows of each channel"));
+  const Explanation many = of_one(layer({32, 3, 3, 3}), {1, 3, 8, 64});
+  CHECK(many.omits("works on the rows of each channel"));
+  CHECK(many.says("keeps the order of axes"));
+}
+
 TEST_CASE("gathers share their tests and their loads, and fetch ahead") {
   const Dyadic interpolate = [](Tensor table, Tensor x) {
     const Tensor below = astype(x, i32), part = x - astype(below, f32);

@@ -76,9 +76,13 @@ Problem any_convolution(Random& random) {
   }
   const Shape ones = Shape{1, 1, 1}.slice(0, axes);
   return {{x, taps, Shape{filters} + ones, Shape{any_count(), filters} + ones},
-          [=, is_deep = random.percent(50)](const Operands& in) -> Operands {
+          [=, ending = random.below(5)](const Operands& in) -> Operands {
             const Tensor y = maximum(conv(in[0], in[1], options) + in[2], 0);
-            return {is_deep ? conv(minimum(y, 9), in[3], {.padding = options.padding}) : y, y};
+            if (ending == 0) return {conv(minimum(y, 9), in[3], {.padding = options.padding}), y};
+            if (ending == 1) return {sum(take(y, reshape(arange(6), {3, 2}), -1, OutOfRange::clamp), -1), argmax(y, 1)};
+            if (ending == 2) return {concatenate({y, -y(Slice{}, Slice{.step = -2})}, 1) + 1};
+            if (ending == 3) return {expand_dims(y, 2) - max(expand_dims(y, 2), 1, true)};
+            return {y};
           },
           1U << (random.percent(70) ? axes + 1 : 0)};
 }
