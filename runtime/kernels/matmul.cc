@@ -10,6 +10,9 @@
 #include "runtime/kernels/scalar.h"
 #include "runtime/kernels/strided.h"
 
+// Clang flattens one level only, and what it leaves out of line gets no wide vectors.
+#define GYRE_INLINE __attribute__((always_inline))
+
 namespace gyre::rt {
 namespace {
 
@@ -30,9 +33,10 @@ struct Product {
     const int64_t terms_at_once = columns == 1 ? vector_bytes() / int64_t{sizeof(T)} : rows < 4 ? 4 : block_depth / 4;
     if (std::is_floating_point_v<T> && depth > std::max(longest_chain * terms_at_once, 2 * block_depth))
       return halves();
-    if (columns == 1) return with_vectors([*this](auto width) { this->template dot_products<width.bytes>(); });
-    if (rows < 4) return with_vectors([*this] { scaled_rows(); });
-    with_vectors([*this](auto width) {
+    if (columns == 1)
+      return with_vectors([*this](auto width) GYRE_INLINE { this->template dot_products<width.bytes>(); });
+    if (rows < 4) return with_vectors([*this]() GYRE_INLINE { scaled_rows(); });
+    with_vectors([*this](auto width) GYRE_INLINE {
       // Wider vectors come with more registers.
       if constexpr (width.bytes == 64 && std::is_floating_point_v<T>) {
         if (columns * sizeof(T) > 2 * 64) return this->template blocks<64, 4>();
@@ -52,7 +56,7 @@ struct Product {
 
   // Several rows at once keep as many streams from memory going.
   template <int Bytes>
-  void dot_products() const {
+  GYRE_INLINE void dot_products() const {
     constexpr int64_t lanes = Bytes / sizeof(T), together = 4;
     const int64_t body = depth / lanes * lanes;
     for (int64_t first = 0; first < rows; first += together) {
@@ -81,7 +85,7 @@ struct Product {
     }
   }
 
-  void scaled_rows() const {
+  GYRE_INLINE void scaled_rows() const {
     for (int64_t i = 0; i < rows; ++i) {
       T* __restrict out = c + i * columns;
       const T* x = a + i * row_stride;
@@ -100,7 +104,7 @@ struct Product {
 
   // A block of B stays in the second-level cache while the rows of A pass it.
   template <int Bytes, int64_t Vectors>
-  void blocks() const {
+  GYRE_INLINE void blocks() const {
     constexpr int64_t tile_columns = Vectors * Bytes / sizeof(T), block_columns = 32 * Bytes / sizeof(T);
     const int64_t padded = (std::min(columns, block_columns) + tile_columns - 1) / tile_columns * tile_columns;
     const int64_t bytes = padded * std::min(depth, block_depth) * int64_t{sizeof(T)};
@@ -123,7 +127,7 @@ struct Product {
   }
 
   template <int64_t TileColumns>
-  void pack(T* packed, const T* from, int64_t steps, int64_t width) const {
+  GYRE_INLINE void pack(T* packed, const T* from, int64_t steps, int64_t width) const {
     const int64_t whole = width / TileColumns * TileColumns;
     if (whole < width) std::memset(packed + whole * steps, 0, steps * TileColumns * sizeof(T));
     for (int64_t k = 0; k < steps; ++k, from += columns, packed += TileColumns) {
@@ -135,7 +139,7 @@ struct Product {
 
   // A short tile repeats its last row, and stores only what it should.
   template <int Bytes, int64_t Vectors>
-  void tile(T* out, const T* x, const T* panel, int64_t steps, int64_t height, int64_t width) const {
+  GYRE_INLINE void tile(T* out, const T* x, const T* panel, int64_t steps, int64_t height, int64_t width) const {
     constexpr int64_t lanes = Bytes / sizeof(T), count = tile_rows * Vectors;
     Vector<T, Bytes> sums[count] = {};
     const T* lines[tile_rows];
@@ -152,9 +156,10 @@ struct Product {
         sums[i] += lines[i / Vectors][k] * y;
       }
     }
-    if (height == tile_rows && width == Vectors * lanes) {
+    if (width == Vectors * lanes) {
 #pragma GCC unroll 24
       for (int64_t i = 0; i < count; ++i) {
+        if (i / Vectors == height) break;
         T* place = out + i / Vectors * columns + i % Vectors * lanes;
         Vector<T, Bytes> total;
         std::memcpy(&total, place, sizeof total);
