@@ -47,9 +47,9 @@ int tensor_type(int number) {
 int is_native() { return selected->function.concrete(selected->inputs).is_native(); }
 
 // Returns whether it succeeded.
-int call_workload(int eagerly) try {
+int call_workload() try {
   selected->result = gyre::Tensor();
-  selected->result = eagerly ? selected->workload.program(selected->inputs) : selected->function(selected->inputs);
+  selected->result = selected->function(selected->inputs);
   return 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

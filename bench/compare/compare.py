@@ -30,7 +30,6 @@ ROUNDS, ROUND_SECONDS = 5, 0.08
 SUITES = {
     "core": ["jax", "numba", "onnxruntime", "torch", "tuned"],
     "varied": ["jax", "numba"],
-    "kernels": ["numpy"],  # Gyre runs these eagerly
 }
 PYTHON_SUITES = {"loops": ["numba"], "gradients": ["jax", "value"], "npbench": ["numpy", "numba", "jax"]}
 MIN_AGREEMENT = {"mandelbrot": 0.995}  # its border flips with the rounding of fused multiply-adds
@@ -91,19 +90,19 @@ def measure_python(args: argparse.Namespace, suite: str, systems: list[str], nam
 
 
 def compare_suite(suite: str, names: list[str], systems: list[str], row_of: Callable[[str], Row]) -> dict[str, Row]:
-    columns, compiled = [*systems, "gyre"], suite != "kernels"
-    print(f"\n{suite + ' (us)':25}", *(f"{s:>11}" for s in columns), "   lead", " compile ms" * compiled)
+    columns = [*systems, "gyre"]
+    print(f"\n{suite + ' (us)':25}", *(f"{s:>11}" for s in columns), "   lead", " compile ms")
     table = {}
     for name in names:
         row = table[name] = row_of(name)
         times = (f"{row[s]['us']:11.1f}" if s in row else " " * 11 for s in columns)
         has_rival = any(rival in row for rival in RIVALS)
-        compile_ms = f"{row['gyre']['compile_ms']:11.1f}" * compiled
+        compile_ms = f"{row['gyre']['compile_ms']:11.1f}"
         print(f"{name:25}", *times, f"{lead(row):6.2f}x" if has_rival else " " * 7, compile_ms, flush=True)
     if leads := [lead(row) for row in table.values() if any(rival in row for rival in RIVALS)]:
         print(f"geometric mean lead: {statistics.geometric_mean(leads):.2f}x")
     for system in ("jax", "numba", "gyre"):
-        if compiled and any(system in row for row in table.values()):
+        if any(system in row for row in table.values()):
             extra = statistics.median(row[system]["compile_ms"] for row in table.values() if system in row)
             print(f"median extra time of a first call, {system}: {extra:.1f} ms")
     return table

@@ -38,10 +38,10 @@ class Gyre:
         return self.tensor(RESULT)
 
     def prepare(self, name: str, inputs: list[Array]) -> Run:
-        call, eagerly = self.bridge.call_workload, self.suite_of[name] == "kernels"
+        call = self.bridge.call_workload
 
         def run() -> Gyre:
-            if not call(eagerly):
+            if not call():
                 raise RuntimeError(f"{name} failed under Gyre")
             return self
 

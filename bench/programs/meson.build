@@ -1,7 +1,6 @@
 workloads_lib = static_library('workloads',
   'discrete.cc',
   'gathers.cc',
-  'kernels.cc',
   'loops.cc',
   'sequences.cc',
   'solvers.cc',

@@ -26,7 +26,7 @@ const std::vector<Workload>& workloads() {
   static const std::vector<Workload> table = [] {
     std::vector<Workload> joined;
     for (const auto& part : {loop_workloads(), gather_workloads(), sequence_workloads(), solver_workloads(),
-                             discrete_workloads(), spelling_workloads(), kernel_workloads()}) {
+                             discrete_workloads(), spelling_workloads()}) {
       joined.insert(joined.end(), part.begin(), part.end());
     }
     return joined;

@@ -28,7 +28,6 @@ class Random {
 
 struct Workload {
   // "core" and "varied" have twins in the rival systems. "spellings" are core programs written another way.
-  // "kernels" are single ops, which are compared eagerly with NumPy's.
   std::string suite;
   std::string name;
   Program program;
@@ -68,6 +67,5 @@ std::vector<Workload> sequence_workloads();
 std::vector<Workload> solver_workloads();
 std::vector<Workload> discrete_workloads();
 std::vector<Workload> spelling_workloads();
-std::vector<Workload> kernel_workloads();
 
 }  // namespace bench

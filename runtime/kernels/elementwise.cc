@@ -226,7 +226,7 @@ RowLoop loop_for(Op op, DType dtype) {
 // Copies of one element of an operand that is stretched along the row.
 class Repeated {
  public:
-  static constexpr int64_t capacity = 512;
+  static int64_t capacity(DType dtype) { return static_cast<int64_t>(bytes / size_of(dtype)); }
 
   const void* fill(const void* element, DType dtype, int64_t count) {
     if (element == element_) return buffer_.data();
@@ -238,7 +238,8 @@ class Repeated {
   }
 
  private:
-  alignas(64) std::array<std::byte, capacity * sizeof(double)> buffer_;
+  static constexpr size_t bytes = 4096;
+  alignas(64) std::array<std::byte, bytes> buffer_;
   const void* element_ = nullptr;
 };
 
@@ -251,7 +252,7 @@ bool run_as_one_row(RowLoop loop, ArraySpan operands, Array& result) {
   for (size_t i = 0; i < operands.size(); ++i) {
     in[i] = operands[i].data();
     if (operands[i].size() == count) continue;
-    if (operands[i].size() != 1 || count > Repeated::capacity) return false;
+    if (operands[i].size() != 1 || count > Repeated::capacity(operands[i].dtype())) return false;
     in[i] = repeated[i].fill(in[i], operands[i].dtype(), count);
   }
   loop(result.mutable_data(), in, count);
@@ -270,7 +271,8 @@ void run_broadcast(RowLoop loop, ArraySpan operands, Array& result) {
   }
   bool repeats = false;
   for (size_t i = 0; i < operands.size(); ++i) repeats |= rows.step(i) == 0;
-  const int64_t block = std::min(rows.length(), repeats ? Repeated::capacity : Progress::stretch);
+  const int64_t block =
+      std::min(rows.length(), repeats ? Repeated::capacity(operands.back().dtype()) : Progress::stretch);
   Progress progress;
   std::array<Repeated, most_operands> repeated;
   auto* out = result.mutable_data<std::byte>();

@@ -177,7 +177,7 @@ struct Quicksort {
     with_vectors([=](auto width) { SortingNetwork<Key, width.bytes>::sort(from, to, static_cast<int>(count)); });
   }
 
-  // The keys of ranks [begin, end) are either in their part of `sorted`, or at the start of `spare`.
+  // The keys of ranks [begin, end) may lie in their part of `sorted`, or at the start of `spare`.
   void sort(const Key* keys, Key* spare, int64_t begin, int64_t end, int passes_left) {
     while (std::max(begin, first) < std::min(end, last)) {
       if (end - begin <= max_network_vectors * lanes) {
@@ -247,11 +247,12 @@ struct Quicksort {
 }  // namespace
 
 template <class Key>
-void quicksort(Key* keys, Key* spare, int64_t count, int64_t first, int64_t last, Progress& progress) {
-  Quicksort<Key>{keys, first, last, progress}.sort(keys, spare, 0, count, 2 * std::bit_width<uint64_t>(count));
+void quicksort(const Key* keys, int64_t count, Key* sorted, Key* spare, int64_t first, int64_t last,
+               Progress& progress) {
+  Quicksort<Key>{sorted, first, last, progress}.sort(keys, spare, 0, count, 2 * std::bit_width<uint64_t>(count));
 }
 
-template void quicksort(int32_t*, int32_t*, int64_t, int64_t, int64_t, Progress&);
-template void quicksort(int64_t*, int64_t*, int64_t, int64_t, int64_t, Progress&);
+template void quicksort(const int32_t*, int64_t, int32_t*, int32_t*, int64_t, int64_t, Progress&);
+template void quicksort(const int64_t*, int64_t, int64_t*, int64_t*, int64_t, int64_t, Progress&);
 
 }  // namespace gyre::rt

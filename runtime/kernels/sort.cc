@@ -29,6 +29,8 @@ struct KeyCode {
   Key if_real;  // all ones or none, as is the next
   Key if_descending;
 
+  bool is_identity() const { return (if_real | if_descending) == 0; }
+
   // No conditions, which the compiler might make branches.
   static Key all_if_negative(Key x) { return x >> (8 * sizeof(Key) - 1); }
 
@@ -54,6 +56,8 @@ class LineSorter {
   // The elements of ranks [first, last).
   void find(const Element* line, int64_t first, int64_t last, Element* out) {
     line_ = line;
+    if (code_.is_identity() && last - first == length_)
+      return sort_keys(line, reinterpret_cast<Key*>(out), first, last);
     const bool is_lossy = select(first, last);
     map([code = code_](Key key) { return Element{static_cast<typename Element::Word>(code.decode(key))}; },
         last - first, out, keys() + first);
@@ -135,8 +139,16 @@ class LineSorter {
         size, [=](int64_t at, int64_t count) { std::transform(in + at, in + at + count, out + at, function); });
   }
 
+  void sort_keys(const void* keys, Key* sorted, int64_t first, int64_t last) {
+    quicksort(static_cast<const Key*>(keys), length_, sorted, reinterpret_cast<Key*>(spare_), first, last, progress_);
+  }
+
   // Leaves the keys of those ranks in their places. Returns whether some key does not give its element back.
   bool select(int64_t first, int64_t last) {
+    if (code_.is_identity()) {
+      sort_keys(line_, keys(), first, last);
+      return false;
+    }
     Key lost = 0;
     in_stretches(length_, [&lost, keys = keys(), line = line_, code = code_](int64_t from, int64_t to) {
       Key changed = 0;
@@ -146,7 +158,7 @@ class LineSorter {
       }
       lost |= changed;
     });
-    quicksort(keys(), reinterpret_cast<Key*>(spare_), length_, first, last, progress_);
+    sort_keys(keys(), keys(), first, last);
     return lost != 0;
   }
 
@@ -224,7 +236,7 @@ class LineSorter {
       for (int64_t i = from; i < to; ++i)
         items[i] |= (static_cast<uint64_t>(keys[i]) - low) >> dropped << position_bits;
     });
-    quicksort(items, spare_, count, 0, count, progress_);
+    quicksort(items, count, items, spare_, 0, count, progress_);
 
     const int64_t mask = (int64_t{1} << position_bits) - 1;
     const auto strip = [&](int64_t first, int64_t last) {
