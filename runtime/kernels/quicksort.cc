@@ -186,11 +186,12 @@ struct Quicksort {
       }
       if (passes_left-- == 0) return sort_by_heap(keys, sorted + begin, end - begin);
       const Key pivot = choose_pivot(keys, begin, end);
-      int64_t lows = split(keys, end - begin, {pivot, sorted + begin, spare});
+      int64_t lows = split_keys(keys, end - begin, pivot, sorted + begin, spare, progress);
       if (lows != 0) {
         sort(sorted + begin, spare + (end - begin - lows), begin, begin + lows, passes_left);
       } else if (pivot != std::numeric_limits<Key>::max()) {
-        lows = split(spare, end - begin, {pivot + 1, sorted + begin, spare});  // it is the least, and may have equals
+        // It is the least, and may have many equals.
+        lows = split_keys<Key>(spare, end - begin, pivot + 1, sorted + begin, spare, progress);
       } else {
         std::fill(sorted + begin, sorted + end, pivot);
         return;
@@ -198,19 +199,6 @@ struct Quicksort {
       keys = spare;
       begin += lows;
     }
-  }
-
-  // Returns how many are low.
-  int64_t split(const Key* keys, int64_t count, const Split<Key>& start) {
-    Split<Key> ends = start;
-    progress.in_stretches(count, [&](int64_t at, int64_t size) {
-      with_vectors([&](auto width) {
-        Split<Key> local = ends;  // which no store can reach
-        local.template take_all<(width.bytes > 16 ? width.bytes : sizeof(Key))>(keys + at, keys + at + size);
-        ends = local;
-      });
-    });
-    return ends.low - start.low;
   }
 
   // The median of a sample, or if all the wanted ranks lie to one side of that, a key just beyond them.
@@ -247,11 +235,26 @@ struct Quicksort {
 }  // namespace
 
 template <class Key>
+int64_t split_keys(const Key* keys, int64_t count, Key pivot, Key* low, Key* high, Progress& progress) {
+  Split<Key> ends{pivot, low, high};
+  progress.in_stretches(count, [&](int64_t at, int64_t size) {
+    with_vectors([&](auto width) {
+      Split<Key> local = ends;  // which no store can reach
+      local.template take_all<(width.bytes > 16 ? width.bytes : sizeof(Key))>(keys + at, keys + at + size);
+      ends = local;
+    });
+  });
+  return ends.low - low;
+}
+
+template <class Key>
 void quicksort(const Key* keys, int64_t count, Key* sorted, Key* spare, int64_t first, int64_t last,
                Progress& progress) {
   Quicksort<Key>{sorted, first, last, progress}.sort(keys, spare, 0, count, 2 * std::bit_width<uint64_t>(count));
 }
 
+template int64_t split_keys(const int32_t*, int64_t, int32_t, int32_t*, int32_t*, Progress&);
+template int64_t split_keys(const int64_t*, int64_t, int64_t, int64_t*, int64_t*, Progress&);
 template void quicksort(const int32_t*, int64_t, int32_t*, int32_t*, int64_t, int64_t, Progress&);
 template void quicksort(const int64_t*, int64_t, int64_t*, int64_t*, int64_t, int64_t, Progress&);
 

@@ -14,4 +14,9 @@ template <class Key>
 void quicksort(const Key* keys, int64_t count, Key* sorted, Key* spare, int64_t first, int64_t last,
                Progress& progress);
 
+// Copies the keys below the pivot to `low` and the others to `high`, in order, and returns how many are low. Both have
+// room for them all, and either may be `keys`.
+template <class Key>
+int64_t split_keys(const Key* keys, int64_t count, Key pivot, Key* low, Key* high, Progress& progress);
+
 }  // namespace gyre::rt

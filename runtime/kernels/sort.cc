@@ -48,6 +48,7 @@ template <class Key>
 class LineSorter {
  public:
   using Element = Bits<sizeof(Key)>;
+  using Word = typename Element::Word;
   using Code = KeyCode<Key>;
 
   LineSorter(Code code, int64_t length, int64_t* scratch)
@@ -56,12 +57,12 @@ class LineSorter {
   // The elements of ranks [first, last).
   void find(const Element* line, int64_t first, int64_t last, Element* out) {
     line_ = line;
-    if (code_.is_identity() && last - first == length_)
-      return sort_keys(line, reinterpret_cast<Key*>(out), first, last);
-    const bool is_lossy = select(first, last);
-    map([code = code_](Key key) { return Element{static_cast<typename Element::Word>(code.decode(key))}; },
-        last - first, out, keys() + first);
-    if (!is_lossy) return;
+    // A whole line's result is room to work in, which spares the cache.
+    Key* room = last - first == length_ ? reinterpret_cast<Key*>(out) : nullptr;
+    if (room != nullptr && code_.is_identity()) return select(first, last, room, spare_keys());
+    select(first, last, keys(), room != nullptr ? room : spare_keys());
+    decode(keys() + first, last - first, out);
+    if (!is_lossy_) return;
     for (const Key shared : {code_.if_descending, Code::nan ^ code_.if_descending}) {
       const auto [begin, end] = std::equal_range(keys() + first, keys() + last, shared);
       if (begin == end) continue;
@@ -94,6 +95,9 @@ class LineSorter {
     line_ = line;
     int64_t ties_ahead = select_with_ties(rank, rank + 1), before = 0, after = rank + 1;
     const Key pivot = keys()[rank];
+    if constexpr (!std::integral<Out>) {
+      if (ties_ahead == 0 && !is_lossy_) return split_around(pivot, out);
+    }
     for (int64_t at = 0; at < length_; at += block) {
       const int64_t count = std::min(block, length_ - at);
       alignas(64) std::array<Key, block> some;
@@ -120,6 +124,7 @@ class LineSorter {
   static constexpr int64_t block = 1024;
 
   Key* keys() const { return reinterpret_cast<Key*>(items_); }
+  Key* spare_keys() const { return reinterpret_cast<Key*>(spare_); }
   Key key_at(int64_t position) const { return code_.encode(line_[position].word); }
 
   // Each of these three polls for a stop.
@@ -139,33 +144,45 @@ class LineSorter {
         size, [=](int64_t at, int64_t count) { std::transform(in + at, in + at + count, out + at, function); });
   }
 
-  void sort_keys(const void* keys, Key* sorted, int64_t first, int64_t last) {
-    quicksort(static_cast<const Key*>(keys), length_, sorted, reinterpret_cast<Key*>(spare_), first, last, progress_);
-  }
-
-  // Leaves the keys of those ranks in their places. Returns whether some key does not give its element back.
-  bool select(int64_t first, int64_t last) {
-    if (code_.is_identity()) {
-      sort_keys(line_, keys(), first, last);
-      return false;
-    }
-    Key lost = 0;
-    in_stretches(length_, [&lost, keys = keys(), line = line_, code = code_](int64_t from, int64_t to) {
+  // The line's keys, in its order.
+  const Key* encode() {
+    if (code_.is_identity()) return reinterpret_cast<const Key*>(line_);
+    is_lossy_ = false;
+    in_stretches(length_, [&is_lossy = is_lossy_, keys = keys(), line = line_, code = code_](int64_t from, int64_t to) {
       Key changed = 0;
       for (int64_t i = from; i < to; ++i) {
         const Key bits = line[i].word;
         changed |= code.decode(keys[i] = code.encode(bits)) ^ bits;
       }
-      lost |= changed;
+      is_lossy |= changed != 0;
     });
-    sort_keys(keys(), keys(), first, last);
-    return lost != 0;
+    return keys();
+  }
+
+  void decode(const Key* from, int64_t count, Element* out) {
+    map([code = code_](Key key) { return Element{static_cast<Word>(code.decode(key))}; }, count, out, from);
+  }
+
+  // Puts the keys of those ranks in their places.
+  void select(int64_t first, int64_t last, Key* sorted, Key* spare) {
+    quicksort(encode(), length_, sorted, spare, first, last, progress_);
   }
 
   // The same, but returns how many lower ranks have the key of the first.
   int64_t select_with_ties(int64_t first, int64_t last) {
-    select(std::max<int64_t>(first - 1, 0), last);
+    select(std::max<int64_t>(first - 1, 0), last, keys(), spare_keys());
     return first > 0 && keys()[first - 1] == keys()[first] ? first - count_below(keys()[first]) : 0;
+  }
+
+  // The usual partition, which takes whole vectors: no equal of the pivot goes before it, and no key loses anything.
+  void split_around(Key pivot, Element* out) {
+    Key* highs = spare_keys();
+    const int64_t lows = split_keys(encode(), length_, pivot, keys(), highs, progress_), others = length_ - lows - 1;
+    const int64_t ahead = std::find(highs, highs + others, pivot) - highs;
+    decode(keys(), lows, out);
+    out[lows].word = code_.decode(pivot);
+    decode(highs, ahead, out + lows + 1);
+    decode(highs + ahead + 1, others - ahead, out + lows + 1 + ahead);
   }
 
   int64_t count_below(Key bound) {
@@ -180,7 +197,6 @@ class LineSorter {
 
   // The positions whose keys lie within [low, high].
   std::span<int64_t> collect(Key low, Key high, int64_t* positions) {
-    using Word = typename Element::Word;
     const auto is_within = [low, span = static_cast<Word>(high) - low, code = code_](Element x) {
       return static_cast<Word>(code.encode(x.word)) - low <= span;
     };
@@ -260,6 +276,7 @@ class LineSorter {
   int64_t length_;
   int64_t *items_, *spare_;
   const Element* line_ = nullptr;
+  bool is_lossy_ = false;  // some key of the line does not give its element back
   Progress progress_;
 };
 
