@@ -6,7 +6,6 @@ namespace {
 
 TEST_CASE("the benchmark programs survive save and load") {
   for (const bench::Workload& workload : bench::workloads()) {
-    if (workload.suite == "kernels") continue;
     INFO(workload.name);
     const Tensors inputs = workload.inputs();
     const auto function = jit_of(workload).concrete(inputs);
