@@ -114,6 +114,16 @@ Value Algebra::slice(Value x, int axis, const Range& range) {
   return (*this)(Op::slice, {x}, std::move(window));
 }
 
+Values Algebra::sorted_places(Value x, Value first, Sorting sorting) {
+  Values indices;
+  for (int axis = 0; axis + 1 < rank(x); ++axis) {
+    indices.push_back(with_unit_axes(positions(form(x).sizes[axis]), first_axes(rank(x) - axis - 1) << 1U));
+  }
+  sorting.gives_positions = true;
+  indices.push_back((*this)(Op::sort, {x, first}, sorting));
+  return indices;
+}
+
 Value Algebra::plus(Value a, Value b) {
   if (a == Value::none || b == Value::none) return a == Value::none ? b : a;
   const Multiple first = as_multiple(a), second = as_multiple(b);

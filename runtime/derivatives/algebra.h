@@ -68,6 +68,8 @@ class Algebra {
   Value unswapped(Value x) const;
   Value slice(Value x, int axis, const Range& range);
   Value row(Value x, Value index) { return (*this)(Op::gather, {x, index}, Indexing{}); }
+  // The indices of every axis at which Op::sort finds the elements that it gives.
+  Values sorted_places(Value x, Value first, Sorting sorting);
   Value sum(Value x, uint32_t axes) { return axes == 0 ? x : (*this)(Op::reduce_sum, {x}, Reduction{axes}); }
   // Either may be none, which stands for zero.
   Value plus(Value a, Value b);

@@ -47,7 +47,7 @@ ValueSpan smooth_operands(const Node& node) {
 bool chooses(const GraphBuilder& builder, const Node& node) {
   if (node.op == Op::gather || node.op == Op::scatter) return builder.type(node.operands.back()).shape.rank() > 0;
   return node.op == Op::select || node.op == Op::min || node.op == Op::max || node.op == Op::reduce_min ||
-         node.op == Op::reduce_max;
+         node.op == Op::reduce_max || node.op == Op::sort;
 }
 
 // Whether a result that is not empty depends on every element of the operand.

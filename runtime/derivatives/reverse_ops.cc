@@ -36,6 +36,11 @@ void Reverser::reverse_op(const Node& node) {
       operands.insert(operands.begin(), cotangent);
       return cotangents_[x].scattered.push_back({node.get<Indexing>(), std::move(operands)});
     }
+    case Op::sort: {
+      Values operands = a_.sorted_places(tape_.recall(x), tape_.recall(node.operands[1]), node.get<Sorting>());
+      operands.insert(operands.begin(), cotangent);
+      return cotangents_[x].scattered.push_back({Indexing{0, Bounds::zero}, std::move(operands)});
+    }
     case Op::update_slice:
       return reverse_update(node, cotangent);
     case Op::scatter:

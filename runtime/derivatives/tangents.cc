@@ -106,6 +106,11 @@ class TangentSplicer final : public Splicer {
         return a_.sum(partials.reduction(tangent_or_zeros(node.operands[0])), node.get<Reduction>().axes);
       case Op::matmul:
         return a_.plus(product_by(node, 0), product_by(node, 1));
+      case Op::sort: {
+        Values operands = a_.sorted_places(copy_of(node.operands[0]), copy_of(node.operands[1]), node.get<Sorting>());
+        operands.insert(operands.begin(), tangent_or_zeros(node.operands[0]));
+        return a_(Op::gather, operands, Indexing{0, Bounds::zero});
+      }
       case Op::broadcast:
       case Op::reshape:
       case Op::transpose:

@@ -127,6 +127,12 @@ TEST_CASE("derivatives of the ops that move and reduce") {
   check_first_order([](Tensor u) { return u(Slice{2}) * u(Slice{0, -2}) - u(Slice{1, -1}) + u[3]; }, sample({40}));
 }
 
+TEST_CASE("a sort that was traced beforehand has a derivative") {
+  const Tensor x = sample({2, 40});
+  const auto traced = jit(Unary([](Tensor m) { return sort(m) * top_k(m, 1).values + partition(m, 7); })).concrete(x);
+  check_first_order([&](Tensor m) { return traced(m); }, x);
+}
+
 TEST_CASE("derivatives of the solvers") {
   const Tensor a = sample({3, 3}) + 0.5 * eye(3, f64);
   check_two_orders([](Tensor m) { return linalg::solve(m, m[0]) * linalg::slogdet(m).log_abs; }, a);
@@ -192,6 +198,13 @@ TEST_CASE("derivatives through control flow") {
         for_each(x, [&](Tensor v) { if_(v > 0.2, [&] { list.push_back(v * list.read(-1)); }); });
         list.write(0, sin(list.read(1)));
         return sum(square(list.stack()));
+      },
+      [](Tensor x) {
+        TensorIterator windows([](const std::vector<Tensor>& in) { return std::vector{sin(in[0] * in[1])}; });
+        windows.sliced_input(x, {.part_size = 2});
+        windows.merged_input(x(Slice{2}), 0);
+        windows.concatenated_output(0, {.part_size = 2});
+        return windows.run()[0];
       },
       [](Tensor x) {
         const auto steps = [&](Tensor s) { return for_loop(0, 5, [&](Tensor, Tensor v) { return tanh(v + x); }, s); };
