@@ -223,11 +223,15 @@ class StorageChooser {
     }
   }
 
-  // Such as the differences of all pairs: reading its small operands again costs less than a trip through memory.
+  // Such as the differences of all pairs, or the rows that many indices pick from a table: reading its small operands
+  // again costs less than a trip through memory.
   bool is_cheap_expansion(const Node& node) const {
-    constexpr int64_t growth = 4;
+    constexpr int64_t growth = 4, long_row = 16;
     const auto is_small = [&](Value operand) { return elements(operand) * growth <= elements(node.result()); };
-    return fuses_ && is_elementwise(node.op) && formulas_[node.result()].cost <= 1 &&
+    const bool picks_rows = node.op == Op::gather && node.operands.size() == 2 && node.get<rt::Indexing>().axis == 0 &&
+                            elements(node.operands[1]) * long_row <= elements(node.result());
+    const int most_cost = picks_rows ? max_repeated_cost + 1 : 1;
+    return fuses_ && (is_elementwise(node.op) || picks_rows) && formulas_[node.result()].cost <= most_cost &&
            usage_[node.result()].count <= 3 && elements(node.result()) >= large &&
            std::ranges::all_of(node.operands, is_small);
   }

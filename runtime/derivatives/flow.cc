@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace gyre::rt {
@@ -42,12 +43,6 @@ ValueSpan smooth_operands(const Node& node) {
     default:
       return info(node.op).kind == OpKind::source ? ValueSpan() : ValueSpan(node.operands);
   }
-}
-
-bool chooses(const GraphBuilder& builder, const Node& node) {
-  if (node.op == Op::gather || node.op == Op::scatter) return builder.type(node.operands.back()).shape.rank() > 0;
-  return node.op == Op::select || node.op == Op::min || node.op == Op::max || node.op == Op::reduce_min ||
-         node.op == Op::reduce_max || node.op == Op::sort;
 }
 
 // Whether a result that is not empty depends on every element of the operand.
@@ -97,8 +92,41 @@ void Flow::add(const Region& region) {
   }
 }
 
+// Most slices and single updates drop nothing for good, and guarding them would slow every stencil and every loop over
+// elements. They count only where they may be cutting out a pole, as in `y = 1 / x; y[0] = 0`.
+bool Flow::chooses(const Node& node) const {
+  switch (node.op) {
+    case Op::gather:
+    case Op::scatter:
+      return builder_.type(node.operands.back()).shape.rank() > 0 || with_poles_.contains(node.operands[0]);
+    case Op::slice:
+    case Op::update_slice:
+      return with_poles_.contains(node.operands[0]);
+    case Op::select:
+    case Op::min:
+    case Op::max:
+    case Op::reduce_min:
+    case Op::reduce_max:
+    case Op::sort:
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool Flow::may_have_poles(const Node& node) const {
+  if (node.op == Op::log || node.op == Op::log1p || node.op == Op::sqrt || node.op == Op::pow) return true;
+  if (node.op == Op::div) {
+    const Array* divisor = builder_.constant_of(node.operands[1]);
+    if (divisor == nullptr || divisor->size() > 1) return true;
+  }
+  return info(node.op).kind != OpKind::source && node.op != Op::matmul &&
+         std::ranges::any_of(node.operands, [&](Value operand) { return with_poles_.contains(operand); });
+}
+
 void Flow::add_op(const Node& node) {
-  const bool is_choice = chooses(builder_, node);
+  if (builder_.type(node.result()).shape.rank() > 0 && may_have_poles(node)) with_poles_.insert(node.result());
+  const bool is_choice = chooses(node);
   if (is_choice) choices_.push_back(&node);
   const Shape& shape = builder_.type(node.result()).shape;
   const bool may_be_sure = !is_choice && shape.is_known() && shape.elements() != 0;

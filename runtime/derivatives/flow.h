@@ -53,6 +53,8 @@ class Flow {
   using Edges = absl::flat_hash_map<Vertex, absl::InlinedVector<Vertex, 2>>;
 
   void add(const Region& region);
+  bool chooses(const Node& node) const;
+  bool may_have_poles(const Node& node) const;
   void add_op(const Node& node);
   void add_access(const Node& node, Store store);
   void add_control(const Node& node);
@@ -67,7 +69,8 @@ class Flow {
   Edges onward_, backward_;
   Edges surely_needs_;  // every element of these, whenever it is made
   absl::flat_hash_map<Vertex, int> sure_uses_;
-  absl::flat_hash_set<Value> skippable_;  // the captures of the innermost region that may not run
+  absl::flat_hash_set<Value> skippable_;   // the captures of the innermost region that may not run
+  absl::flat_hash_set<Value> with_poles_;  // tensors whose formulas may be infinite or NaN at finite arguments
   std::vector<Vertex> discardable_;
   std::vector<const Node*> choices_;
 };

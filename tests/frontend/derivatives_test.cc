@@ -262,6 +262,8 @@ TEST_CASE("ties, kinks and what was not chosen") {
   check_gradient("f64[3]: -1 0 1", [](Tensor x) { return abs(x) + sign(x); }, reals({-1, 0, 2}));
   check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x)[x > 0]; }, reals({-1, 4}));
   check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x).at(x < 0).set(0); }, reals({-1, 4}));
+  check_gradient("f64[2]: 0 0.25", [](Tensor x) { return sqrt(x)(Slice{1}); }, reals({-1, 4}));
+  check_gradient("f64[2]: 0 0.25", [](Tensor x) { return (x / reals({0, 4})).at(0).set(0); }, reals({1, 1}));
   const Unary unused = [](Tensor x) {
     Tensor root = sqrt(x);
     return cond(x > 0, [&] { return root; }, [&] { return 2 * x; });
