@@ -359,6 +359,16 @@ def test_try():
         except np.linalg.LinAlgError:
             return np.zeros_like(b)
 
+    def retries(a):
+        jitter = 0.0
+        while True:
+            try:
+                factor = np.linalg.cholesky(a + jitter * np.eye(len(a)))
+                break
+            except np.linalg.LinAlgError:
+                jitter = 2 * jitter + 1
+        return factor, jitter
+
     def gathers(xs, at):
         try:
             return xs[at]
@@ -367,6 +377,7 @@ def test_try():
 
     same(careful, (XS, np.array([1, 0, 5, 7, 2, 9])), (XS, np.array([1, -2, 3, 3, 3, 3])))
     same(solved, (np.eye(2), XS[:2]), (np.ones((2, 2)), XS[:2]))
+    same(retries, (np.array([[1.0, 3], [3, 1]]),))
     same(gathers, (XS, np.array([1])))
     refused(gathers, XS, np.array([9]), match="cannot be caught")
 

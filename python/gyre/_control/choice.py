@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -35,16 +36,14 @@ class Choice(Traced):
         return self.each(function, cases, *variables)
 
     def each(self, function: Callable[[Any], Any], cases: list[tuple[int, Any]], *variables: Any) -> Any:
-        """The last of the numbered options stands for any that is left out."""
-
-        def from_case(first: int) -> Any:
-            at, option = cases[first]
-            if first == len(cases) - 1:
-                return function(option)
-            is_it = Scalar(core.equal(self.tag, at), True)
-            return RULES[Choice](is_it, lambda: function(option), lambda: from_case(first + 1), *variables)
-
-        return from_case(0)
+        """Of the numbered options, one of which it must be."""
+        if len(cases) == 1:
+            return function(cases[0][1])
+        halves = cases[: len(cases) // 2], cases[len(cases) // 2 :]
+        is_low = Scalar(self.tag < halves[1][0][0], True)
+        return RULES[Choice](
+            is_low, *(functools.partial(self.each, function, h, *variables) for h in halves), *variables
+        )
 
     def _operate(self, function: Any, *args: Any) -> Any:
         return self.apply(lambda option: on_host(function, *(option if arg is self else arg for arg in args)))

@@ -51,6 +51,18 @@ class Returned(tuple[Any]):
     other paths, so they do not spoil it, and no later trip waits for its exact type."""
 
 
+class Renumbered(NamedTuple):
+    """The tag of a Choice whose options have these places in a Union. It is computed only where its path is open."""
+
+    old: core.Tensor
+    places: list[int]
+
+    def tensor(self) -> Any:
+        if self.places == list(range(len(self.places))):
+            return self.old
+        return sum(core.astype(core.equal(self.old, at), INT) * place for at, place in enumerate(self.places))
+
+
 class Arrays(NamedTuple):
     dtype: DType
     dims: Dims
@@ -193,7 +205,7 @@ def slots_of(form: Form) -> list[Slot]:
 
 
 def take_apart(form: Form, value: Any, depth: int) -> list[Any]:
-    """A number, an Array or DEAD for each slot."""
+    """A number, a tag, an Array or DEAD for each slot."""
     if type(form) is Same or value is DEAD:
         return [DEAD] * len(slots_of(form))
     if type(value) is Choice and type(form) is not Union:
@@ -217,15 +229,7 @@ def _take_options(form: Union, value: Any, depth: int, belongs: Callable[[int, A
     places = [next(at for at in range(len(form.options)) if belongs(at, v)) for v in values]
     if len(set(places)) < len(places):
         refuse(_ALIKE)
-    tag: Any = places[0]
-    if type(value) is Choice:
-        is_same = places == list(range(len(places)))
-        tag = (
-            value.tag
-            if is_same
-            else sum(core.astype(core.equal(value.tag, at), INT) * to for at, to in enumerate(places))
-        )
-        tag = Scalar(tag, True, None, TAG.bounds)
+    tag = Renumbered(value.tag, places) if type(value) is Choice else places[0]
     chosen = dict(zip(places, values, strict=True))
     return [tag, *(leaf for i, o in enumerate(form.options) for leaf in take_apart(o, chosen.get(i, DEAD), depth))]
 

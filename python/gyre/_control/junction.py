@@ -19,7 +19,7 @@ from .._trace.raw import BOOL, INT, UNKNOWN, Dims, DType, Raw, assemble, cast, c
 from .._trace.state import Origins, Site, current, either
 from .._trace.values import Array, Scalar, limits
 from .choice import UNBOUND, Choice
-from .forms import DEAD, Arrays, Form, children_of, is_tree, merged, put_together, slots_of, take_apart
+from .forms import DEAD, Arrays, Form, Renumbered, children_of, is_tree, merged, put_together, slots_of, take_apart
 from .widening import WHOLE_FLOATS, Number
 
 _TWICE = "two variables may hold this container, after a branch or a loop; change it through one only, or copy it"
@@ -96,6 +96,8 @@ class Outcome:
 
 def _number(value: Any, slot: Number) -> Raw:
     """Widening must not change an integer."""
+    if type(value) is Renumbered:
+        return value.tensor()
     is_python = type(value) is Scalar and (value.weak or value.exact is not None)
     if type(value) is Scalar and value.dtype == INT != slot.dtype and (is_python or slot.dtype.kind == "f"):
         low, high = limits(slot.dtype) if slot.dtype.kind in "iu" else (-WHOLE_FLOATS, WHOLE_FLOATS)

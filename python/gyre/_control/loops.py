@@ -18,7 +18,7 @@ from .._trace.state import MAX_UNROLLED_TRIPS, SHORT, Origins, Restart, Scope, S
 from .._trace.values import Int, Scalar, is_number, origins_of
 from .branches import NORMAL, Body, Exit, not_, shared_variables, undo, unless, variables_of
 from .choice import Choice
-from .forms import DEAD, Form, Same, join, loosened, opened
+from .forms import DEAD, Form, Same, Union, join, loosened, opened
 from .junction import Junction, Outcome, load, store
 from .rows import Grid, Rows, rows_of
 from .widening import Number
@@ -57,6 +57,8 @@ class _GraphLoop:
             if wider is None:
                 return Exit(False, load(self.stopped), load(self.returned))
             junction = wider
+            if any(type(form) is Union and len(form.options) > SHORT for form in junction.forms):
+                break  # as for text that grows
             hints.update((n, f) for n, f in zip(self.names, junction.forms, strict=False) if type(f) is not Same)
         trace.specialise(self.origins)
         refuse("a variable of this loop has a new type or length on every trip; keep it in a list or an array")
