@@ -29,14 +29,22 @@ absl::InlinedVector<Lanes, 4> pieces_along(const Shape& shape, int axis, int lan
 
 }  // namespace
 
+// Work on so little waits for latency, and 64-byte vectors have more: in each shuffle, and where one that steps back
+// straddles two cache lines.
+int bytes_along_short_axis(int64_t extent, size_t widest, int vector_bytes) {
+  const int64_t bytes = extent * static_cast<int64_t>(widest);
+  return vector_bytes == 64 && bytes > 64 && bytes < 128 ? 32 : vector_bytes;
+}
+
 std::optional<RegisterLayout> RegisterLayout::of(const rt::Type& type, size_t widest, int vector_bytes) {
   const int64_t size = type.shape.elements();
   if (size > max_register_elements) return std::nullopt;
   RegisterLayout layout{type.dtype, register_elem(type.dtype), {}};
   if (size == 0) return layout;
-  const auto most = static_cast<int64_t>(vector_bytes / std::max<size_t>(widest, 4));
-  for (int axis = type.shape.rank() - 1; axis >= 0 && most > 1; --axis) {
-    if (type.shape[axis] < min_vector_extent) continue;
+  const size_t width = std::max<size_t>(widest, 4);
+  for (int axis = type.shape.rank() - 1; axis >= 0; --axis) {
+    const auto most = static_cast<int64_t>(bytes_along_short_axis(type.shape[axis], width, vector_bytes) / width);
+    if (most <= 1 || type.shape[axis] < min_vector_extent) continue;
     const auto lanes = static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::min(most, type.shape[axis]))));
     auto pieces = pieces_along(type.shape, axis, lanes);
     const bool is_better = layout.pieces.empty() || pieces.size() < layout.pieces.size();

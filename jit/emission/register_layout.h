@@ -8,6 +8,9 @@
 
 namespace gyre::compiler {
 
+// The bytes in a vector, along an axis of a tensor that is small enough for registers.
+int bytes_along_short_axis(int64_t extent, size_t widest, int vector_bytes);
+
 struct RegisterLayout {
   DType dtype;
   kir::Elem elem;

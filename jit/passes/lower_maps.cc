@@ -96,8 +96,10 @@ class MapLowerer final : public Batcher {
     const int64_t registers_each = divergent ? profile.carried + 3 : 2 * profile.carried + 2;
     const int64_t vectors = std::clamp<int64_t>(options_.target.vector_registers / registers_each, 1, 4);
     const int64_t lanes = options_.target.vector_bytes / static_cast<int64_t>(profile.widest);
-    // Two vectors hide each other's latency. More would wait too long for their slowest lane.
-    return std::min(count, lanes * (divergent ? std::min<int64_t>(vectors, 2) : vectors));
+    // Two vectors hide each other's latency, or four that of mask registers. More would wait too long for their slowest
+    // lane.
+    const int64_t enough = options_.target.mask_registers > 0 ? 4 : 2;
+    return std::min(count, lanes * (divergent ? std::min(vectors, enough) : vectors));
   }
 
   // A map whose loops take whole vectors leaves no lanes for a map around it.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jit/analysis/work.h"
+#include "jit/program/compaction.h"
 #include "jit/program/lowering.h"
 #include "jit/report/remarks.h"
 
@@ -33,7 +34,7 @@ class LoopLowering : Lowering {
       lower_trips(tasks.first, tasks.last);
       emission.end_parallel();
     } else {
-      lower_trips(emission.integer(0), limit);
+      lower_trips(compact_in_vectors(*this, loop_, planned_, limit, carried_), limit);
     }
     put_carries(node.results);
   }

@@ -1,5 +1,6 @@
 compiler_sources += files(
   'branches.cc',
+  'compaction.cc',
   'effects.cc',
   'loops.cc',
   'lower.cc',

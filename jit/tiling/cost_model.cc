@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "jit/emission/register_layout.h"
 #include "jit/math/elementwise.h"
 #include "jit/tiling/packing.h"
 
@@ -76,8 +77,14 @@ int CostModel::lanes_along(int axis) const {
       for (const ExprId operand : expr.operands) widest = std::max(widest, size_of(nest_[operand].dtype));
     }
   }
-  for (const Store& store : nest_.stores) widest = std::max(widest, size_of(nest_[store.value].dtype));
-  return emission_.options.target.vector_bytes / static_cast<int>(widest);
+  for (const Store& store : nest_.stores) {
+    if (store.inner || (set_of(nest_.outer) & only(axis)) != 0)
+      widest = std::max(widest, size_of(nest_[store.value].dtype));
+  }
+  const int bytes = emission_.options.target.vector_bytes;
+  const bool is_small =
+      nest_.positions(set_of(nest_.outer) | only(axis)) <= max_register_elements && !nest_.axes[axis].has_length();
+  return (is_small ? bytes_along_short_axis(nest_.axes[axis].extent, widest, bytes) : bytes) / static_cast<int>(widest);
 }
 
 double CostModel::accumulation_cost(const Expr& reduction) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "jit/target/target.h"
 #include "tests/compiler/explained.h"
 #include "tests/error_text.h"
 
@@ -102,6 +103,19 @@ TEST_CASE("a mask that feeds a reduction or an update makes no list") {
   CHECK(explained(average, x).omits("loop"));
   CHECK(explained(doubled, x).omits("loop"));
   CHECK(explained(listed, x).says("loop"));
+}
+
+TEST_CASE("a mask's positions are listed in order, at every length and density") {
+  const auto listed = [](const Tensor& x, const Tensor& n) { return flatnonzero(x[Slice{0, n}] > 0); };
+  auto compiled = jit(listed);
+  for (const int lowest : {-9, -1, 1}) {
+    const Tensor x = random_integers({41}, 1, lowest, 2);
+    for (int n = 0; n <= 41; ++n)
+      CHECK(compiled(x, Tensor(n)).to_vector<int64_t>() == listed(x, Tensor(n)).to_vector<int64_t>());
+  }
+  if (compiler::Target::host()->mask_registers == 0) return;
+  CHECK(explained(listed, ones({41}), Tensor(1)).says("compresses"));
+  CHECK(explained([](const Tensor& x) { return x[x > 0]; }, ones({9, 41})).says("compresses"));
 }
 
 TEST_CASE("a slice runs in vectors, and its errors give the true sizes") {
