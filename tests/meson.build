@@ -21,7 +21,7 @@ again_on_avx2 = {
   'kernel': [],
   'math': [],
   'compiler': [],
-  'fuzz': ['--test-case=random programs agree*'],
+  'fuzz': ['--test-case=random programs agree*,*run-time lengths*'],
 }
 
 # One executable for each area, linked with the layer that it tests.
@@ -40,7 +40,7 @@ foreach area, layer_dep : {
     program = executable('test_' + area, test_sources, kwargs: test_options, dependencies: [layer_dep, test_main_dep])
     test(area, program, env: test_env, timeout: 600)
     if host_machine.cpu_family() == 'x86_64' and not slow and area in again_on_avx2
-      test(area + ' on AVX2 as well as AVX-512', second_target, args: [program, again_on_avx2[area]], timeout: 600)
+      test(area, second_target, args: [program, again_on_avx2[area]], suite: 'avx2-beside-avx512', timeout: 600)
     endif
   endif
 endforeach
