@@ -19,9 +19,29 @@ namespace {
 
 using Definitions = ValueMap<const Node*>;
 
+// A product's left operand, behind the nodes that give its rows their run-time lengths.
+struct Rows {
+  Value value;
+  std::vector<const Node*> resizes = {};
+};
+
+Rows rows_of(const rt::Graph& graph, const Definitions& defined, const Node& product) {
+  Rows rows{product.operands[0]};
+  for (const Node* node = defined[rows.value]; node != nullptr && node->op == Op::resize; node = defined[rows.value]) {
+    const Shape& shape = graph.shape(rows.value);
+    const int axis = node->get<rt::Resize>().axis;
+    if (node->operands.size() != 2 || axis == shape.rank() - 1 || shape[axis] == 1 ||
+        graph.shape(node->operands[0]) != shape)
+      break;
+    rows.resizes.push_back(node);
+    rows.value = node->operands[0];
+  }
+  return rows;
+}
+
 // The axes of the windows that a product contracts, less those of size 1, if there are several or they overlap.
 std::optional<Shape> taps_of(const rt::Graph& graph, const Definitions& defined, const Node& product) {
-  const Node* merged = product.op == Op::matmul ? defined[product.operands[0]] : nullptr;
+  const Node* merged = product.op == Op::matmul ? defined[rows_of(graph, defined, product).value] : nullptr;
   if (merged == nullptr || merged->op != Op::reshape) return std::nullopt;
   const Node* gather = defined[merged->operands[0]];
   if (gather == nullptr || gather->op != Op::gather) return std::nullopt;
@@ -54,7 +74,9 @@ class WindowSlider final : public Rewriter {
   rt::Values rewrite(const Node& node) override {
     const std::optional<Shape> taps = taps_of(source, defined_, node);
     if (!taps) return copy(node);
-    const Node& gather = *defined_[defined_[node.operands[0]]->operands[0]];
+    const Rows rows = rows_of(source, defined_, node);
+    if (!rows.resizes.empty() && !lengths_[node.operands[1]].empty()) return copy(node);
+    const Node& gather = *defined_[defined_[rows.value]->operands[0]];
     const auto slides = [&](Value index) { return affine_[index].has_value(); };
     if (!std::ranges::all_of(rt::ValueSpan(gather.operands).subspan(1), slides)) return copy(node);
     remark(options_, node, "reads its windows where they lie, with no copy");
@@ -66,9 +88,10 @@ class WindowSlider final : public Rewriter {
       if (result[-back - 1] != 1) batch.push_back(back <= filters.rank() ? filters[-back] : 1);
     }
     const Shape windows = Domain::of(source.shape(gather.result())).extents;
-    if (!gains_from_planes(gather, result, *taps))
-      return {
-          reshape(contract(reshape(mapped(gather.result()), windows), mapped(node.operands[1]), batch, {}), result)};
+    if (!rows.resizes.empty() || !gains_from_planes(gather, result, *taps)) {
+      const Value all = with_lengths_of(rows, reshape(mapped(gather.result()), windows));
+      return {reshape(contract(all, mapped(node.operands[1]), batch, {}), result)};
+    }
 
     remark(options_, node, "has too few filters to fill vectors, and works on the rows of each channel");
     const int leading = gather.get<rt::Indexing>().axis;
@@ -79,6 +102,16 @@ class WindowSlider final : public Rewriter {
                                  mapped(node.operands[1]), batch, planes);
     const rt::PerAxis<int> order = moving(result.rank(), result.rank() - 1, leading);
     return {transpose(reshape(total, permuted(result, order)), inverse(order))};
+  }
+
+  // The windows have no axes of size 1.
+  Value with_lengths_of(const Rows& rows, Value windows) {
+    for (const Node* node : rows.resizes) {
+      rt::Resize resize = node->get<rt::Resize>();
+      resize.axis = Domain::of(source.shape(rows.value).slice(0, resize.axis)).extents.rank();
+      windows = add(Op::resize, {windows, mapped(node->operands[1])}, resize);
+    }
+    return windows;
   }
 
   // Compares the vector instructions for one position, in each of the three ways.

@@ -47,6 +47,18 @@ TEST_CASE("an opset is refused only if nobody can say what it means") {
   CHECK_ERROR(onnx::Unsupported, "opset 30", model_of(squares, 30));
 }
 
+TEST_CASE("a Conv over a run-time length reads its windows in place") {
+  const auto model = model_of(R"(g (float[1, 2, 20] all, int64[100] wanted) => (float[] y)
+      <float[2, 2, 2] w = {1, 2, 3, 4, 5, 6, 7, 8}, int64[1] zero = {0}, int64[1] two = {2}> {
+    n = ReduceMax(wanted)
+    x = Slice(all, zero, n, two)
+    y = Conv<pads = [1, 0]>(x, w)
+  })");
+  const Tensors inputs = {ones({1, 2, 20}), full({100}, int64_t{3})};
+  expect_outputs(model, inputs, {floats({1, 2, 3}, {6, 10, 10, 14, 26, 26})});
+  CHECK(model.concrete(inputs).explain().find("where they lie") != std::string::npos);
+}
+
 TEST_CASE("only so many weights get a packed copy") {
   Tensors weights;
   for (int i = 0; i < 3; ++i) weights.push_back(ones({1024, 1536 + 192 * i}));
