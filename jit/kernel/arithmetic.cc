@@ -25,6 +25,18 @@ bool commutes(Binary op) {
 int64_t all_bits(Type type) { return type == Type{Elem::mask32, 1} ? 1 : -1; }
 uint64_t sign_bit(Elem elem) { return uint64_t{1} << (8 * bytes_of(elem) - 1); }
 
+// The bits that an integer may have set, as far as the masks in its last few steps show.
+int64_t possible_bits(const Function& function, Value value, int steps = 4) {
+  const Instruction& made = function[value];
+  if (steps == 0 || is_masked(made) || (made.type.elem != Elem::i32 && made.type.elem != Elem::i64)) return -1;
+  if (is_uniform_constant(made)) return made.number;
+  const auto of = [&](int operand) { return possible_bits(function, made.operands[operand], steps - 1); };
+  if (made.op == Op::bit_and) return of(0) & of(1);
+  if (made.op == Op::bit_or || made.op == Op::bit_xor) return of(0) | of(1);
+  const int64_t converted = made.op == Op::convert ? of(0) : -1;
+  return converted >= 0 && converted <= INT32_MAX ? converted : -1;
+}
+
 }  // namespace
 
 Value Builder::complement_of(Value value) const {
@@ -109,6 +121,8 @@ Value Builder::simplify_bitwise(Binary op, Value a, Value b) {
   if (const Instruction right = definition(b); is_uniform_constant(right)) {
     if (right.number == 0) return op == Binary::bit_and ? b : a;
     if (right.number == all_bits(type) && op != Binary::bit_xor) return op == Binary::bit_and ? a : b;
+    // Narrow integers are masked after every op, mostly for nothing.
+    if (op == Binary::bit_and && (possible_bits(placement_->function(), a) & ~right.number) == 0) return a;
     const Instruction left = definition(a);
     const Op same = op == Binary::bit_and ? Op::bit_and : op == Binary::bit_or ? Op::bit_or : Op::bit_xor;
     const bool chains = left.op == same && is_constant(left.operands[1]);
