@@ -199,6 +199,16 @@ void store_lanes(kir::Builder& builder, DType dtype, const kir::Address& to, int
   }
 }
 
+void store_interleaved(kir::Builder& builder, DType dtype, const kir::Address& to,
+                       absl::Span<const kir::Value> columns) {
+  const int lanes = builder.type(columns.front()).lanes, width = static_cast<int>(columns.size());
+  for (int first = 0; first < width * lanes; first += lanes) {
+    LaneSources sources;
+    for (int at = first; at < first + lanes; ++at) sources.push_back({columns[at % width], at / width});
+    builder.store(advanced(to, first, dtype), collect(builder, std::move(sources)), memory_packing(dtype));
+  }
+}
+
 kir::Value read(kir::Builder& builder, const Place& place, const Lanes& lanes) {
   if (place.literal != nullptr) {
     absl::InlinedVector<uint64_t, 8> bits;

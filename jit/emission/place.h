@@ -63,6 +63,9 @@ inline bool is_dense_stride(int64_t stride, int lanes) {
 // Lanes that lie `stride` elements apart.
 kir::Value load_lanes(kir::Builder& builder, DType dtype, const kir::Address& from, int64_t stride, int lanes);
 void store_lanes(kir::Builder& builder, DType dtype, const kir::Address& to, int64_t stride, kir::Value value);
+// Lane i of the k columns goes to elements k * i and on, by way of whole vectors.
+void store_interleaved(kir::Builder& builder, DType dtype, const kir::Address& to,
+                       absl::Span<const kir::Value> columns);
 // One lane from each address.
 kir::Value load_scattered(kir::Builder& builder, DType dtype, absl::Span<const kir::Address> from);
 kir::Value load_gathered(kir::Builder& builder, DType dtype, const kir::Address& from, kir::Value indices);

@@ -94,6 +94,15 @@ bool is_one_to_one(const Nest& nest, const Index& index) {
   return true;
 }
 
+bool is_interleaved(const Nest& nest, const Store& store, int axis) {
+  constexpr int64_t max_columns = 4;
+  const int64_t width = axis < 0 ? 0 : store.index.stride_of(axis);
+  if (width < 2 || width > max_columns || store.tile_stride != 0 || nest[store.value].dtype == boolean) return false;
+  const auto fills_row = [&](const Term& term) { return term.stride == 1 && nest.axes[term.id].extent == width; };
+  const auto is_column = [&](const Store& other) { return other.target == store.target; };
+  return std::ranges::any_of(store.index.axes, fills_row) || std::ranges::count_if(nest.stores, is_column) == width;
+}
+
 void clear_unused_expressions(Nest& nest) {
   std::vector<ExprId> used;
   std::vector<bool> is_used(nest.exprs.size());

@@ -118,6 +118,9 @@ bool has_ordered_axis(const Nest& nest);
 // Whether the index surely names another element at each position of the outer axes, as a window does.
 bool is_one_to_one(const Nest& nest, const Index& index);
 
+// Whether the store skips a few elements along this axis, and the nest fills those too: a column of [n, 3], say.
+bool is_interleaved(const Nest& nest, const Store& store, int axis);
+
 // Building leaves formulas that nothing uses, such as a ramp that an index has absorbed, or the index into a broadcast.
 // This makes them constants, so that later steps may take every load in the list for a real one.
 void clear_unused_expressions(Nest& nest);

@@ -162,8 +162,10 @@ double CostModel::whole_nest(const Tiling& tiling) const {
     const AxisSet axes = outer | (store.inner ? set_of(nest_.loops[0].axes) : 0);
     const int axis = vector_axis_among(axes, tiling);
     const bool whole = axis < 0 || std::abs(store.index.stride_of(axis)) == 1;
-    const double each = stays_in_registers && !store.inner ? (whole ? costs_.kept_result : costs_.rearranged_result)
-                                                           : (whole ? 1 : costs_.stored_lane * tiling.axes[axis].lanes);
+    double each = whole ? 1 : costs_.stored_lane * tiling.axes[axis].lanes;
+    if (is_interleaved(nest_, store, axis))
+      each = std::min(each, costs_.dense_load * static_cast<double>(store.index.stride_of(axis)));
+    if (stays_in_registers && !store.inner) each = whole ? costs_.kept_result : costs_.rearranged_result;
     cost += registers_over(nest_, axes, tiling) * each;
     // A load that spans two recent stores must wait for both to reach the cache.
     const bool overlaps = axis >= 0 && nest_.axes[axis].extent % tiling.axes[axis].lanes != 0;

@@ -272,6 +272,35 @@ void NestEmitter::prefetch_ahead(const Expr& expr, Point point) {
   builder_.prefetch({builder_.pointer({at.base, 0, at.index, at.scale}), at.offset, unchecked_row, stride * bytes});
 }
 
+// Takes out and makes the stores that are, between them, all the columns of some short rows.
+void NestEmitter::store_whole_rows(PendingStores& pending) {
+  const int axis = vector_axis_in(~AxisSet{0});
+  if (axis < 0 || filled_in(~AxisSet{0}) != kir::Value::none) return;
+  for (size_t i = 0; i < pending.size();) {
+    const PendingStore first = pending[i++];
+    const Store& store = *first.store;
+    if (!store.place->address || !is_interleaved(nest_, store, axis)) continue;
+    const auto column_of = [&](const PendingStore& other) {
+      const Index& index = other.store->index;
+      const bool is_alike =
+          other.store->place == store.place && index.axes == store.index.axes && index.values == store.index.values;
+      return is_alike ? constant_part(index, 0, other.point) - constant_part(store.index, 0, first.point) : -1;
+    };
+    const int64_t width = store.index.stride_of(axis);
+    kir::Values columns;
+    while (std::ssize(columns) < width) {
+      const auto* next = std::ranges::find(pending, std::ssize(columns), column_of);
+      if (next == pending.end()) break;
+      columns.push_back(next->value);
+    }
+    if (std::ssize(columns) < width) continue;
+    remark(emission_.options, nest_, "interleaves its columns in registers");
+    store_interleaved(builder_, store.place->dtype, address(*store.place, store.index, 0, first.point), columns);
+    for (int64_t column = 0; column < width; ++column) pending.erase(std::ranges::find(pending, column, column_of));
+    i = 0;
+  }
+}
+
 void NestEmitter::store(const PendingStore& pending) {
   const Store& store = *pending.store;
   Place& place = *store.place;

@@ -91,10 +91,13 @@ void NestEmitter::continue_sums(PointSpan tile) {
 }
 
 void NestEmitter::emit_stores(PointSpan tile) {
+  const bool waits = has_overlap() || std::ranges::any_of(nest_.stores, [&](const Store& store) {
+                       return is_interleaved(nest_, store, tiling_.vector_axis);
+                     });
   PendingStores pending;
   for (size_t first = 0; first < tile.size(); first += tiling_.batch) {
     prepare_stores(false, PointSpan(tile).subspan(first, tiling_.batch), pending);
-    if (!has_overlap()) flush(pending);
+    if (!waits) flush(pending);
   }
   flush(pending);
 }
@@ -141,6 +144,7 @@ void NestEmitter::prepare_stores(bool inner, PointSpan points, PendingStores& pe
 }
 
 void NestEmitter::flush(PendingStores& pending) {
+  store_whole_rows(pending);
   for (const PendingStore& each : pending) store(each);
   pending.clear();
 }

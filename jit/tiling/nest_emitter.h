@@ -89,6 +89,7 @@ class NestEmitter final : public TileWalker {
   std::optional<std::pair<kir::Address, kir::Value>> as_gather(const Expr& load, Point point, int axis);
   void prefetch_ahead(const Expr& expr, Point point);
   void store(const PendingStore& pending);
+  void store_whole_rows(PendingStores& pending);
 
   // nest_lengths.cc
   kir::Value require(const Expr& expr, Point point);

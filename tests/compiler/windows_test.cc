@@ -87,5 +87,19 @@ TEST_CASE("rolls and stacks along a short last axis fuse with their readers") {
   }
 }
 
+TEST_CASE("the columns of short rows are stored as whole vectors") {
+  for (const int64_t width : {2, 3, 4}) {
+    const Unary stacked = [&](Tensor a) {
+      std::vector<Tensor> columns;
+      for (int64_t i = 0; i < width; ++i) columns.push_back(abs(a - i) * a);
+      return stack(columns, 1);
+    };
+    for (const DType dtype : {f32, i64, i16}) {
+      const Explanation explanation = checked_and_explained(stacked, astype(grid_of({77}), dtype));
+      if (dtype == f32) CHECK(explanation.says("interleaves its columns"));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace gyre::test
