@@ -27,7 +27,7 @@ Name spell_sort(Writer& out, const Primitive& primitive) {
     order = order_of(x, descending);
   }
   if (partitions) order = order_of(out.op("Sign", {out.op("Sub", {order_of(order), first})}));
-  const Name all = gives_positions ? order : take(x, order);
+  Name all = gives_positions ? order : take(x, order);
   if (count == any_dim) return all;
 
   // An empty line gives the zero that is put after each.
