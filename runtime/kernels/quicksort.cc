@@ -232,11 +232,8 @@ struct Quicksort {
   }
 };
 
-}  // namespace
-
 template <class Key>
-int64_t split_keys(const Key* keys, int64_t count, Key pivot, Key* low, Key* high, Progress& progress) {
-  Split<Key> ends{pivot, low, high};
+Split<Key> split_all(Split<Key> ends, const Key* keys, int64_t count, Progress& progress) {
   progress.in_stretches(count, [&](int64_t at, int64_t size) {
     with_vectors([&](auto width) {
       Split<Key> local = ends;  // which no store can reach
@@ -244,7 +241,14 @@ int64_t split_keys(const Key* keys, int64_t count, Key pivot, Key* low, Key* hig
       ends = local;
     });
   });
-  return ends.low - low;
+  return ends;
+}
+
+}  // namespace
+
+template <class Key>
+int64_t split_keys(const Key* keys, int64_t count, Key pivot, Key* low, Key* high, Progress& progress) {
+  return split_all<Key>({pivot, low, high}, keys, count, progress).low - low;
 }
 
 template <class Key>
