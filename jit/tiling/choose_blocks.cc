@@ -97,7 +97,8 @@ class BlockChooser {
     const int axis = nest_.loops[0].axes.front();
     const int64_t within = nest_.positions(set_of(nest_.loops[0].axes) & ~only(axis));
     // A deeper block passes over the sums less often, and a wider one over the rows. This balances the two.
-    const auto balanced = static_cast<int64_t>(std::sqrt(2.25 * static_cast<double>(room_ / element_bytes_)));
+    const int64_t elements = room_ / element_bytes_;
+    const auto balanced = static_cast<int64_t>(std::sqrt(2.25 * static_cast<double>(elements)));
     // The blocks' sums are added in a row, so there must not be too many.
     const int64_t unit = std::lcm(step(axis), within == 1 && extent(axis) >= 16 ? 4 : 1);
     const int64_t least = nest_.axes[axis].most() / thresholds_.longest_sum + unit;
