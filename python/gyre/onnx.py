@@ -22,7 +22,7 @@ __all__ = ["InvalidModel", "Model", "Port", "Unsupported", "load", "save"]
 
 
 class Model:
-    """A loaded model, which is compiled for each set of input shapes. In a jitted function it becomes part of that.
+    """A loaded model, which is compiled when it is called. In a jitted function it becomes part of that.
 
     Attributes
     ----------
