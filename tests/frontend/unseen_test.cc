@@ -15,6 +15,13 @@ void check_refused(const std::string& expected, const char* remedy, const Unary&
   CHECK_ERROR(TraceError, "unseen_test.cc:", compiled(x));
 }
 
+// As under Clang's AddressSanitizer, which moves them to the heap.
+#ifdef __clang__
+constexpr bool locals_leave_the_stack = __has_feature(address_sanitizer);
+#else
+constexpr bool locals_leave_the_stack = false;
+#endif
+
 Tensor above_one(const Tensor& x) { return take(x, flatnonzero(x > 1)); }
 
 }  // namespace
@@ -140,7 +147,7 @@ TEST_CASE("host state that changes from trip to trip is refused") {
   check_refused("i32[2]: 1 2", remedy, scanned, ints({0, 0}));
 }
 
-TEST_CASE("a local that a body writes is refused, however late it matters") {
+TEST_CASE("a local that a body writes is refused, however late it matters" * doctest::skip(locals_leave_the_stack)) {
   const char* remedy = "Keep that state in a Tensor";
   const auto late = [](Tensor x) {
     int step = 0;
@@ -150,7 +157,8 @@ TEST_CASE("a local that a body writes is refused, however late it matters") {
   check_refused("i32[]: 3", remedy, late, 0);
   const auto counted = [](Tensor xs) {
     int count = 0;
-    return scan([&](Tensor total, Tensor x) { return ++count, std::pair{total + x, x}; }, 0, xs).first / count;
+    const Tensor total = scan([&](Tensor sum, Tensor x) { return ++count, std::pair{sum + x, x}; }, 0, xs).first;
+    return total / count;
   };
   check_refused("f64[]: 2", remedy, counted, ints({1, 2, 3}));
   const auto flagged = [](Tensor x) {
