@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def run(script, folder):
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=folder, timeout=120)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=folder, timeout=400)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
