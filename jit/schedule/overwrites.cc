@@ -105,6 +105,7 @@ class OverwriteProof {
   }
 
   bool is_outside_window(const Coordinates& at) const {
+    if (written_.empty()) return false;  // the base says where it is written, so the window is not yet known
     const auto lies_before = [&](const Index& a, const Index& b) {
       return a.is_modest() && b.is_modest() && facts_.is_at_least(end_of(b, false) - end_of(a, true), 1, where_);
     };

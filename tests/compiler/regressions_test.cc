@@ -133,6 +133,14 @@ TEST_CASE("the index into a broadcast is not packed for a kernel that never read
   }
 }
 
+TEST_CASE("a scatter may take its indices from its own base") {
+  Sketch s;
+  const Value x = s.whole({{9, 9}, i64});
+  const rt::Indexing columns{1, rt::Bounds::zero};
+  const Value values = s.add(Op::sub, {s.add(Op::gather, {x, x}, columns), s.number(i64, 3)});
+  s.expect_agreement({s.add(Op::scatter, {x, values, x}, columns)});
+}
+
 TEST_CASE("a branch that never runs may prove a constant index that is out of range") {
   for (const int64_t columns : {2, 40}) {
     Sketch s;
