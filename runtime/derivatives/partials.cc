@@ -84,7 +84,8 @@ Value Partials::extreme(size_t operand, Value change) {
 Value Partials::reduction(Value change) {
   const uint32_t axes = node_.get<Reduction>().axes;
   if (node_.op == Op::reduce_prod) return times(change, product_of_others(axes));
-  const Value extreme = a_.with_unit_axes(z(), axes);
+  // Not the result, since terms that were computed again may differ from it in their last bit.
+  const Value extreme = a_.with_unit_axes(a_(node_.op, {x()}, node_.attributes), axes);
   const Value loses = node_.op == Op::reduce_max ? a_(Op::less, {x(), extreme}) : a_(Op::less, {extreme, x()});
   const Value ties = a_.with_unit_axes(a_.sum(a_.zero_where(loses, number(1)), axes), axes);
   return a_.zero_where(loses, a_(Op::div, {change, ties}));

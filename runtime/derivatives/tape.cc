@@ -110,6 +110,18 @@ bool Tape::is_cheap(const Node* node, const Visit& visit) {
     case Op::range:
     case Op::uninitialized:
       return true;
+    // A float that is computed again may differ in its last bit, and a step would make that a different choice.
+    case Op::equal:
+    case Op::not_equal:
+    case Op::less:
+    case Op::less_equal:
+    case Op::floor:
+    case Op::ceil:
+    case Op::round:
+    case Op::trunc:
+      return !is_float(a_.dtype(node->operands[0]));
+    case Op::cast:
+      return !is_float(a_.dtype(node->operands[0])) || is_float(a_.dtype(node->result()));
     default:
       return info(node->op).kind == OpKind::elementwise &&
              (is_one_instruction(node->op) || weight(node->result()) > cached_bytes);

@@ -111,6 +111,21 @@ def test_a_singular_matrix_leaves_its_batch_alone():
     close(gyre.grad(lambda b: np.nansum(gyre.try_solve(matrices, b)[0]))(sides), [0.5, 0.5])
 
 
+@pytest.mark.parametrize("largest", [lambda q: q.max(), lambda q: np.where(q >= q.max(), q, 0).sum()])
+def test_the_way_back_makes_the_same_choices(largest):
+    def walk(x):
+        for _ in range(3):
+            if x[8] > 0.613:
+                break
+            q = np.arctan2(x, 1.5 + np.cos(x)) / (1 + x * x)
+            x = np.maximum(x, q - 0.213) - 0.5 * largest(q)
+        return x.sum()
+
+    gradient = gyre.grad(walk)
+    for x in np.random.default_rng(0).uniform(-0.9, 0.5, (40, 9)):
+        close(gradient(x), differences(walk, x))
+
+
 def test_jacobians_and_products():
     matrix = differences(diffuse, XS)
     close(gyre.jacobian(diffuse)(XS), matrix)
