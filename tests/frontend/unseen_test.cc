@@ -1,5 +1,6 @@
 // What a trace cannot see gives the right result or an error.
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include "tests/frontend/support.h"
