@@ -57,7 +57,7 @@ class NestBuilder {
     const Shape& shape = graph_.shape(node.result());
     const Coordinates at = along_axes(window_of(graph_, node), nest_.outer);
     if (nest_.subject == nullptr) nest_.subject = &node;
-    Store store{.target = node.result(), .index = {}, .accumulates = node.op == Op::scatter_add};
+    Store store{.target = node.result(), .index = {}};
     store.value = element(node.operands[1], broadcast_from(at, graph_.shape(node.operands[1])));
     if (node.op == Op::update_slice) {
       store.index = flatten(within_box(at, resolve(node.get<rt::Window>(), shape)), shape);
@@ -70,6 +70,8 @@ class NestBuilder {
   // Positions that may store to one element must keep their order.
   void place_scatter(const Node& node, const Coordinates& at, Store& store) {
     const Shape& shape = graph_.shape(node.result());
+    store.scatters = true;
+    store.accumulates = node.op == Op::scatter_add;
     AxisSet indexing = 0;
     const auto position = [&](Value index, const Coordinates& index_at, int axis) {
       for (const Index& along : index_at) indexing |= nest_.axes_of(along);

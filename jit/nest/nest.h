@@ -69,6 +69,7 @@ struct Store {
   ExprId value = no_expr;
   ExprId exact = no_expr;  // stands in for `value` where an assumption is broken
   bool inner = false;      // in reduction loop 0
+  bool scatters = false;
   bool accumulates = false;
   ExprId guard = no_expr;  // where it is false, the old element stays
   int64_t tile_stride = 0;

@@ -134,8 +134,7 @@ void verify_formulas(const Nest& nest, AxisSet all) {
     rt::ensure(((axes_of(store.value) | nest.axes_of(store.index)) & ~open) == 0, "nest: a store is outside its loops");
     rt::ensure(store.place != nullptr && store.place->dtype == nest[store.value].dtype,
                "nest: a store's place is of another dtype");
-    // An update may name any element, behind a check that always fails.
-    if (nest.subject != nullptr && is_update(nest.subject->op)) continue;
+    if (store.scatters) continue;  // it may name any element, behind a check or a test that then fails
     int64_t lowest = store.index.constant, highest = lowest;
     for (const auto [axis, stride] : store.index.axes)
       (stride < 0 ? lowest : highest) += stride * (nest.axes[axis].extent - 1);
