@@ -9,6 +9,7 @@ struct Costs {
   int arithmetic_units = 2;
   int load_units = 2;
   int fma_latency = 4;  // cycles
+  int panel_share = 4;  // a product's panels take one part in so many of the far cache, beside its rows and sums
 
   // Filling a vector, other than by one plain load.
   double packed_load = 1.1;    // with its share of the packing

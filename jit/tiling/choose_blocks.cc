@@ -23,8 +23,7 @@ class BlockChooser {
         columns_(tiling.vector_axis),
         outer_(set_of(nest.outer)),
         rows_(tiling.row_axis < 0 ? 0 : outer_ & ~only(columns_)),
-        // The rows and the sums pass through the same cache.
-        room_(std::max<int64_t>(thresholds_.far_cache_bytes / 4, 1)) {
+        room_(std::max<int64_t>(thresholds_.far_cache_bytes / emission.options.target.costs.panel_share, 1)) {
     for (const Expr& load : nest.exprs) {
       if (load.kind == Expr::Kind::load && (load.axes & ~outer_) != 0) survey(load);
     }
@@ -98,7 +97,7 @@ class BlockChooser {
     const int64_t within = nest_.positions(set_of(nest_.loops[0].axes) & ~only(axis));
     // A deeper block passes over the sums less often, and a wider one over the rows. This balances the two.
     const int64_t elements = room_ / element_bytes_;
-    const auto balanced = static_cast<int64_t>(std::sqrt(2.25 * static_cast<double>(elements)));
+    const auto balanced = static_cast<int64_t>(std::sqrt(6 * static_cast<double>(elements)));
     // The blocks' sums are added in a row, so there must not be too many.
     const int64_t unit = std::lcm(step(axis), within == 1 && extent(axis) >= 16 ? 4 : 1);
     const int64_t least = nest_.axes[axis].most() / thresholds_.longest_sum + unit;
