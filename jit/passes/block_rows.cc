@@ -2,7 +2,8 @@
 // Where such a tensor would need memory, and its rows do not depend on each other, they are made a block at a time.
 //
 // A large matrix that several products with vectors read is taken a block of rows at a time too. Each block then comes
-// from memory once, and from the cache for the other products.
+// from memory once, and from the cache for the other products. So is a large tensor that is read again after each row
+// is reduced, as in a softmax.
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -64,7 +65,10 @@ struct RowPlan {
   absl::flat_hash_map<Value, int> axes;
   // A reduction across the rows gives one partial result for each, and has no axis.
   std::vector<Value> outputs;
-  int64_t shared_rows = 0;  // in a block, if the loop is for the sake of a matrix that exists already
+  int64_t shared_rows = 0;        // in a block, if the loop is for the sake of a matrix that exists already
+  Value revisited = Value::none;  // if it is for the sake of this one's rows, which are reduced and then read again
+
+  bool revisits() const { return revisited != Value::none; }
 };
 
 // The axis of operand i that a product sums over.
@@ -74,8 +78,9 @@ int summed_axis(const rt::Graph& graph, const Node& product, size_t i) {
 
 class RowPlanner {
  public:
-  RowPlanner(rt::Graph& graph, int64_t wide, int64_t cache_bytes)
+  RowPlanner(rt::Graph& graph, int64_t wide, int64_t cache_bytes, const absl::flat_hash_set<Value>& large_rows)
       : graph_(graph),
+        large_rows_(large_rows),
         wide_(wide),
         cache_bytes_(cache_bytes),
         uses_(use_counts(graph)),
@@ -86,7 +91,7 @@ class RowPlanner {
     for (size_t at = 0; at < region.nodes.size();) {
       for (rt::Region& inner : region.nodes[at].regions) plan(inner, plans);
       const absl::Span<Node> rest = absl::MakeSpan(region.nodes).subspan(at);
-      if (!plan_expansion(rest, plans) && !plan_sharing(rest, plans)) ++at;
+      if (!plan_expansion(rest, plans) && !plan_reading(rest, plans)) ++at;
     }
   }
 
@@ -113,21 +118,34 @@ class RowPlanner {
     return false;
   }
 
-  bool plan_sharing(absl::Span<Node> nodes, absl::flat_hash_map<Value, RowPlan>& plans) {
-    constexpr int64_t least_rows = 4;
+  bool plan_reading(absl::Span<Node> nodes, absl::flat_hash_map<Value, RowPlan>& plans) {
     if (is_barrier(nodes[0])) {
       tried_.clear();
       return false;
     }
-    for (const Value matrix : rt::Values(nodes[0].operands)) {
-      const auto [shape, dtype] = graph_.type(matrix);
-      if (shape.rank() != 2 || !is_large(graph_.type(matrix), cache_bytes_) || !lengths_[matrix].empty()) continue;
-      const int64_t fitting = cache_bytes_ / (shape[1] * static_cast<int64_t>(size_of(dtype)));
-      if (2 * fitting < least_rows || !tried_.insert(matrix).second) continue;
-      RowPlan plan{.extent = shape[0], .shared_rows = std::max<int64_t>(fitting / 3 / least_rows, 1) * least_rows};
-      if (plan.extent >= min_blocks * plan.shared_rows && complete(plan, nodes, matrix, 0, plans)) return true;
-    }
-    return false;
+    return std::ranges::any_of(rt::Values(nodes[0].operands), [&](Value tensor) {
+      const bool is_whole = is_large(graph_.type(tensor), cache_bytes_) && lengths_[tensor].empty();
+      return (is_whole || large_rows_.contains(tensor)) && tried_.insert(tensor).second &&
+             ((is_whole && plan_sharing(tensor, nodes, plans)) || plan_revisiting(tensor, nodes, plans));
+    });
+  }
+
+  bool plan_sharing(Value matrix, absl::Span<Node> nodes, absl::flat_hash_map<Value, RowPlan>& plans) {
+    constexpr int64_t least_rows = 4;
+    const auto [shape, dtype] = graph_.type(matrix);
+    if (shape.rank() != 2) return false;
+    const int64_t fitting = cache_bytes_ / (shape[1] * static_cast<int64_t>(size_of(dtype)));
+    RowPlan plan{.extent = shape[0], .shared_rows = std::max<int64_t>(fitting / 3 / least_rows, 1) * least_rows};
+    return 2 * fitting >= least_rows && plan.extent >= min_blocks * plan.shared_rows &&
+           complete(plan, nodes, matrix, 0, plans);
+  }
+
+  bool plan_revisiting(Value tensor, absl::Span<Node> nodes, absl::flat_hash_map<Value, RowPlan>& plans) {
+    const Shape& shape = graph_.shape(tensor);
+    const auto axis = std::ranges::find_if(shape, [](int64_t size) { return size > 1; }) - shape.begin();
+    if (axis + 1 >= shape.rank()) return false;
+    RowPlan plan{.extent = shape[axis], .revisited = tensor};
+    return complete(plan, nodes, tensor, static_cast<int>(axis), plans);
   }
 
   bool is_barrier(const Node& node) const { return !node.regions.empty() || rt::has_effect(node) || is_planned(node); }
@@ -164,31 +182,35 @@ class RowPlanner {
   // Finds the loop's members, from a value and the axis of its rows. Records the plan if it pays.
   bool complete(RowPlan& plan, absl::Span<Node> nodes, Value seed, int seed_axis,
                 absl::flat_hash_map<Value, RowPlan>& plans) {
-    if (plan.extent < 2 * min_blocks) return false;
-    const bool shares = plan.shared_rows != 0;
-    const int64_t wide = shares ? elements(seed) : wide_;
+    if (plan.extent < 2 * min_blocks && !plan.revisits()) return false;
+    const bool shares = plan.shared_rows != 0, exists = shares || plan.revisits();
+    const int64_t wide = exists ? elements(seed) : wide_;
     nodes =
         nodes.first(std::ranges::find_if(nodes, [&](const Node& node) { return is_barrier(node); }) - nodes.begin());
 
     // Forwards: all that descends from the seed row by row. Its other descendants must wait for the loop.
     plan.axes[seed] = seed_axis;
-    absl::flat_hash_set<Value> descendants = {seed}, across;
+    absl::flat_hash_set<Value> descendants = {seed}, across, after_reduction;
     for (const Node& node : nodes) {
       if (std::ranges::none_of(node.operands, [&](Value each) { return descendants.contains(each); })) continue;
       descendants.insert(node.result());
       const auto waits = [&](Value each) { return descendants.contains(each) && !plan.axes.contains(each); };
-      if (!is_speculable(node) || std::ranges::any_of(node.operands, waits) || (shares && multiplies_matrices(node)))
+      if (!is_speculable(node) || std::ranges::any_of(node.operands, waits) || (exists && multiplies_matrices(node)))
         continue;
       for (int axis = 0; axis < graph_.shape(node.result()).rank(); ++axis) {
         if (follows(node, axis, plan)) plan.axes.emplace(node.result(), axis);
       }
       if (!plan.axes.contains(node.result()) && goes_across(node, plan)) across.insert(node.result());
+      const auto is_late = [&](Value each) { return after_reduction.contains(each); };
+      if (is_long_reduction(graph_, node) || std::ranges::any_of(node.operands, is_late))
+        after_reduction.insert(node.result());
     }
 
     // Backwards: only what touches a wide tensor, or leads to one that does.
     absl::flat_hash_map<Value, int> inner_uses;
     absl::flat_hash_set<Value> members;
     int64_t largest_output = 0;
+    bool is_revisited = false;
     absl::flat_hash_set<uint32_t> passes;  // over wide tensors; reductions along the same axes share one
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
       const Value result = node->result();
@@ -197,10 +219,11 @@ class RowPlanner {
           inner_uses.contains(result) || is_wide(result) || std::ranges::any_of(node->operands, is_wide);
       if (!is_needed || !(plan.axes.contains(result) || across.contains(result))) continue;
       members.insert(result);
+      is_revisited |= is_wide(result) && after_reduction.contains(result) && !is_view(node->op);
       for (const Value operand : node->operands) {
         ++inner_uses[operand];
         if (!is_wide(operand)) continue;
-        if (shares || needs_memory(operand, *node, nodes)) plan.largest = std::max(plan.largest, elements(operand));
+        if (exists || needs_memory(operand, *node, nodes)) plan.largest = std::max(plan.largest, elements(operand));
         if (is_reducing(node->op))
           passes.insert(node->op == Op::matmul ? ~static_cast<uint32_t>(result) : node->get<rt::Reduction>().axes);
       }
@@ -210,8 +233,9 @@ class RowPlanner {
       largest_output =
           std::max(largest_output, elements(result) * (across.contains(result) && !shares ? plan.extent : 1));
     }
-    if (plan.outputs.empty() || largest_output * far_larger > plan.largest || (shares && passes.size() < 2))
-      return false;
+    const bool pays =
+        plan.revisits() ? is_revisited : largest_output * far_larger <= plan.largest && (!shares || passes.size() > 1);
+    if (plan.outputs.empty() || !pays) return false;
 
     const auto stage = [&](const Node& node) {
       return members.contains(node.result()) ? 1 : descendants.contains(node.result()) ? 2 : 0;
@@ -234,19 +258,25 @@ class RowPlanner {
   }
 
   rt::Graph& graph_;
+  const absl::flat_hash_set<Value>& large_rows_;
   int64_t wide_;  // elements
   int64_t cache_bytes_;
   ValueMap<int> uses_;
   ValueLengths lengths_;
   absl::flat_hash_set<Value> planned_;
-  absl::flat_hash_set<Value> tried_;  // the large matrices, since the last barrier
+  absl::flat_hash_set<Value> tried_;  // the large tensors, since the last barrier
 };
 
 class RowBlocker final : public Rewriter {
  public:
   RowBlocker(const rt::Graph& graph, const CompileOptions& options, int64_t wide,
-             const absl::flat_hash_map<Value, RowPlan>& plans)
-      : Rewriter(graph), options_(options), wide_(wide), plans_(plans), defined_(definitions(graph)) {}
+             const absl::flat_hash_map<Value, RowPlan>& plans, absl::flat_hash_set<Value>& large_rows)
+      : Rewriter(graph),
+        options_(options),
+        wide_(wide),
+        plans_(plans),
+        large_rows_(large_rows),
+        defined_(definitions(graph)) {}
 
  private:
   // The members are copied too, and left for dead.
@@ -260,12 +290,27 @@ class RowBlocker final : public Rewriter {
     return output == outputs_.end() ? copy(node) : rt::Values{output->second};
   }
 
+  int64_t revisited_elements() const { return std::max<int64_t>(options_.thresholds.far_cache_bytes / 64, 1); }
+
+  int64_t block_rows_for(const RowPlan& plan) const {
+    if (!plan.revisits()) {
+      const int64_t cached = options_.thresholds.far_cache_bytes / 8 * plan.extent / plan.largest;
+      return std::min(std::max<int64_t>(cached / tile_rows, 1) * tile_rows, plan.extent / min_blocks);
+    }
+    // A large result is made in its place, unless the last block overlaps.
+    const int64_t most = std::clamp<int64_t>(revisited_elements() * plan.extent / plan.largest, 1, plan.extent / 2);
+    for (int64_t rows = most; rows * 32 > most; --rows) {
+      if (plan.extent % rows == 0) return rows;
+    }
+    return most;
+  }
+
   // The last block steps back, and overlaps the one before.
   void add_loop(const Node& first, const RowPlan& plan) {
-    const int64_t cached_rows = options_.thresholds.far_cache_bytes / 8 * plan.extent / plan.largest;
-    rows_ = std::min(std::max<int64_t>(cached_rows / tile_rows, 1) * tile_rows, plan.extent / min_blocks);
+    rows_ = block_rows_for(plan);
     const int64_t blocks = (plan.extent + rows_ - 1) / rows_;
-    remark(options_, first, "is made {} of its {} rows at a time, and never held whole", rows_, plan.extent);
+    remark(options_, first, "is made {} of its {} rows at a time, {}", rows_, plan.extent,
+           plan.revisits() ? "which stay in the cache between passes" : "and never held whole");
 
     std::vector<rt::Region> body;
     body.push_back(make_region({rt::Type{{}, i64}}, [&](rt::ValueSpan in) {
@@ -273,6 +318,10 @@ class RowBlocker final : public Rewriter {
       start_block(start, rows_);
       rt::Values results;
       for (const Value output : plan.outputs) results.push_back(rows_first(output));
+      for (const auto& [whole, rows] : parts_) {
+        if (whole.first == plan.revisited && shape_of(rows).elements() > 4 * revisited_elements())
+          large_rows_.insert(rows);
+      }
       return results;
     }));
     const rt::Values stacks = add_control(Op::while_loop, {integer(blocks, i64)}, rt::Loop{}, std::move(body));
@@ -393,7 +442,8 @@ class RowBlocker final : public Rewriter {
   Value part(Value value, int axis) {
     if (axis == every_row) return mapped(value);
     if (const auto known = parts_.find({value, axis}); known != parts_.end()) return known->second;
-    const bool is_made = plan_->axes.contains(value) || (plan_->shared_rows == 0 && can_remake(value, axis));
+    const bool expands = plan_->shared_rows == 0 && !plan_->revisits();
+    const bool is_made = plan_->axes.contains(value) || (expands && can_remake(value, axis));
     const Value rows = is_made ? make_part(*defined_[value], axis)
                                : add(Op::gather, {mapped(value), positions_}, rt::Indexing{axis, rt::Bounds::proven});
     return parts_[{value, axis}] = rows;
@@ -417,6 +467,7 @@ class RowBlocker final : public Rewriter {
   const CompileOptions& options_;
   int64_t wide_;
   const absl::flat_hash_map<Value, RowPlan>& plans_;
+  absl::flat_hash_set<Value>& large_rows_;  // new blocks of one row, which had better be cut again
   ValueMap<const Node*> defined_;
   absl::flat_hash_map<Value, Value> outputs_;
 
@@ -433,9 +484,15 @@ rt::Graph block_rows(rt::Graph graph, const CompileOptions& options) {
   const int64_t wide = std::max<int64_t>(4 * options.thresholds.far_cache_bytes, 1);
   const auto is_wide = [&](const rt::Type& type) { return is_large(type, options.thresholds.far_cache_bytes); };
   if (!options.enables(Optimization::fusion) || std::ranges::none_of(graph.types, is_wide)) return graph;
-  absl::flat_hash_map<Value, RowPlan> plans;
-  RowPlanner(graph, wide, options.thresholds.far_cache_bytes).plan(graph.body, plans);
-  return plans.empty() ? graph : eliminate_dead(RowBlocker(graph, options, wide, plans).run(), options);
+  absl::flat_hash_set<Value> large_rows;
+  do {
+    absl::flat_hash_map<Value, RowPlan> plans;
+    RowPlanner(graph, wide, options.thresholds.far_cache_bytes, large_rows).plan(graph.body, plans);
+    if (plans.empty()) break;
+    large_rows.clear();
+    graph = eliminate_dead(RowBlocker(graph, options, wide, plans, large_rows).run(), options);
+  } while (!large_rows.empty());
+  return graph;
 }
 
 }  // namespace gyre::compiler

@@ -64,8 +64,8 @@ rt::Graph slide_windows(rt::Graph graph, const CompileOptions& options);
 // Moves the transposes of computed values down, so that one layer's layout lasts until the next layer reads it.
 rt::Graph keep_layouts(rt::Graph graph, const CompileOptions& options);
 
-// Makes huge intermediates, such as those of all pairs, a block of rows at a time. Likewise reads a large matrix once
-// for several products with vectors.
+// Makes huge intermediates, such as those of all pairs, a block of rows at a time. Likewise reads a large tensor once
+// for several products with vectors, or for the passes of a softmax.
 rt::Graph block_rows(rt::Graph graph, const CompileOptions& options);
 
 // Makes a change to a row that is then put back a change to the whole tensor, and reads through such rows likewise.

@@ -106,6 +106,12 @@ TEST_CASE("products with vectors share a pass over a large matrix") {
   CHECK(of_two(in_turn, {{2000, 2000}}, {{2000}}).omits("shares one pass"));
 }
 
+TEST_CASE("a large softmax takes a few rows at a time") {
+  const auto normalised = [](Tensor x) { return softmax(x); };
+  CHECK(of_one(normalised, {2, 12, 512, 512}).says("32 of its 512 rows at a time, which stay in the cache"));
+  CHECK(of_one(normalised, {512, 512}).omits("rows at a time"));
+}
+
 TEST_CASE("a convolution's layout suits its filters, and lasts through a pool") {
   const auto layer = [](const Shape& filters) {
     return [=](Tensor x) {

@@ -61,6 +61,19 @@ Problem any_chain(Random& random) {
           }};
 }
 
+Problem any_normalisation(Random& random) {
+  Shape shape = {any_side(random), any_side(random)};
+  while (shape.rank() < 4 && random.percent(40)) shape = Shape{random.between(1, 4)} + shape;
+  return {{shape, {shape[-1]}}, [kind = random.below(5)](const Operands& x) -> Operands {
+            const Tensor peak = max(x[0], -1, true), shifted = x[0] + x[1] - peak;
+            if (kind == 0) return {shifted * sum(shifted, -1, true)};
+            if (kind == 1) return {shifted, peak, argmax(shifted, -1)};
+            if (kind == 2) return {sum(shifted), min(shifted, 0)};
+            if (kind == 3) return {matmul(shifted, x[1]), transpose(shifted)};
+            return {shifted - min(shifted, -2, true)};
+          }};
+}
+
 Problem any_convolution(Random& random) {
   const int axes = random.one_of({1, 2, 2, 2, 3});
   ConvOptions options{.groups = random.one_of({1, 1, 1, 1, 2, 5})};
@@ -89,7 +102,8 @@ Problem any_convolution(Random& random) {
 
 void check_problem(uint64_t seed) {
   Random random(seed);
-  const Problem problem = random.one_of({any_product, any_product, any_chain, any_convolution})(random);
+  const Problem problem =
+      random.one_of({any_product, any_product, any_chain, any_normalisation, any_convolution})(random);
   const DType dtype = random.one_of({f32, f32, f64, f64, i32});
   INFO("seed ", seed, fmt::format(": {} of {} and {}", dtype, problem.shapes[0], problem.shapes[1]));
 
