@@ -6,7 +6,7 @@
 
 namespace gyre::compiler {
 
-// Whether some loop indexes or accumulates, and works on scalars or short vectors. If none does, these passes have
+// Whether some loop picks columns, or indexes or accumulates scalars or short vectors. If none does, these passes have
 // nothing to do.
 bool has_loop_over_elements(const rt::Graph& graph);
 

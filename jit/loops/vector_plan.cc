@@ -9,16 +9,40 @@
 #include "runtime/format.h"
 
 namespace gyre::compiler {
+namespace {
+
+bool has_control(const rt::Region& region) {
+  return std::ranges::any_of(region.nodes, [](const Node& node) { return !node.regions.empty(); });
+}
+
+}  // namespace
+
+bool picks_columns(const rt::Graph& graph, const LoopParts& loop) {
+  const auto is_wide = [&](const Node& node) {
+    return is_indexing(node.op) && indexed_shape(graph, node).elements() > max_narrow_elements;
+  };
+  if (has_control(loop.body) || std::ranges::none_of(loop.body.nodes, is_wide)) return false;
+  const Variation varying(loop.body, {loop.body.parameters[0]}, {});
+  bool found = false;
+  for (const Node& node : loop.body.nodes) {
+    if (!is_wide(node) || !varying.any(indices_of(node))) continue;
+    const rt::ValueSpan indices = indices_of(node);
+    const bool ends_axes = node.get<rt::Indexing>().axis + std::ssize(indices) == graph.shape(node.operands[0]).rank();
+    found = ends_axes && graph.shape(indices.back()).rank() == 0 && !varying.any(indices.first(indices.size() - 1));
+    if (!found) break;
+  }
+  return found;
+}
 
 std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) && {
-  if (!encloses_ && largest_ > max_narrow_elements) {
+  if (!encloses_ && !picks_columns_ && largest_ > max_narrow_elements) {
     remark(options_, loop_.node, "runs its trips in turn; its ops on whole tensors use vectors");
     return std::nullopt;
   }
   if (!has_plain_shape() || !has_known_ops() || !assign_roles() || !has_narrow_trips()) return std::nullopt;
   if (!facts) facts.emplace(graph_);
   facts_ = &*facts;
-  if (!has_fixed_lengths()) return std::nullopt;
+  if (!has_shared_lengths()) return std::nullopt;
   place_indices(loop_.body, false);
   if (!has_simple_control() || !keeps_faults_in_order()) return std::nullopt;
   cost_ = trip_cost(graph_, *facts_, loop_, plan_, options_.target);
@@ -30,9 +54,8 @@ std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) &
 
 bool VectorPlanner::has_plain_shape() const {
   if (loop_.condition != nullptr) return refuse("a condition or a break ends it, so its trips are not known ahead");
-  const bool has_control =
-      std::ranges::any_of(loop_.body.nodes, [](const Node& node) { return !node.regions.empty(); });
-  return !encloses_ || !has_control || refuse("its trips run in turn, around an inner loop that has the vectors");
+  return !encloses_ || !has_control(loop_.body) ||
+         refuse("its trips run in turn, around an inner loop that has the vectors");
 }
 
 bool VectorPlanner::has_known_ops() const {
@@ -50,15 +73,23 @@ bool VectorPlanner::has_known_ops() const {
   });
 }
 
-bool VectorPlanner::has_fixed_lengths() const {
-  const auto varies = [&](Value value) { return facts_->has_length(value); };
+// Lanes that all run, and all have the same length, can stop at it together.
+bool VectorPlanner::has_shared_lengths() const {
+  const auto has_length = [&](Value value) { return facts_->has_length(value); };
+  const bool may_share = !has_control(loop_.body) && std::ranges::none_of(loop_.body.results, has_length);
+  const auto is_shared = [&](const Node& node) {
+    if (node.op == Op::require) return !plan_.varying[node.result()];
+    if (node.op == Op::resize) return node.operands.size() == 2 && !plan_.varying[node.operands[1]];
+    const auto is_own = [&](Value index) { return has_length(index) && plan_.varying[index]; };
+    return is_indexing(node.op) ? std::ranges::none_of(indices_of(node), is_own) : !is_check(node.op);
+  };
   return !any_node(loop_.body, [&](const Node& node) {
     // An element of such a tensor is like any other, but an idle lane could read past the end.
     const bool is_reached = node.op == Op::gather && &facts_->home(node.result()) == &loop_.body;
     const rt::ValueSpan whole = rt::ValueSpan(node.operands).subspan(is_reached ? 1 : 0);
-    const bool is_fixed = node.op != Op::require && node.op != Op::resize && std::ranges::none_of(whole, varies) &&
-                          std::ranges::none_of(node.results, varies);
-    return !is_fixed && !refuse("a length {} is known only at run time", at(node));
+    const bool is_fixed = node.op != Op::require && node.op != Op::resize && std::ranges::none_of(whole, has_length) &&
+                          std::ranges::none_of(node.results, has_length);
+    return !is_fixed && !(may_share && is_shared(node)) && !refuse("a length {} is known only at run time", at(node));
   });
 }
 
@@ -112,7 +143,7 @@ bool VectorPlanner::has_narrow_trips() const {
     is_wide |= plan_.carries[i].kind != CarryRole::Kind::array &&
                graph_.shape(loop_.parameter(i)).elements() > max_narrow_elements;
   }
-  return encloses_ || !is_wide || refuse("each trip works on whole tensors, which fill the vectors");
+  return encloses_ || picks_columns_ || !is_wide || refuse("each trip works on whole tensors, which fill the vectors");
 }
 
 // Branches without loops are run in every lane, under masks. The others are skipped when no lane takes them.
@@ -179,7 +210,7 @@ void VectorPlanner::choose_lanes() {
   };
   plan_.is_whole = trips_ && !contains(loop_.body, Op::while_loop) && !has_check_ && !plan_.replays &&
                    *trips_ <= max_temporary / shared && std::ranges::all_of(plan_.carries, has_reduction_op) &&
-                   std::ranges::all_of(plan_.arrays, goes_straight);
+                   (picks_columns_ || std::ranges::all_of(plan_.arrays, goes_straight));
   if (!plan_.is_whole) return use_blocks();
   plan_.lanes = *trips_;
   for (const LoopArray& array : plan_.arrays) {
@@ -225,6 +256,7 @@ int64_t VectorPlanner::largest_shared() const {
 
 bool VectorPlanner::gains() const {
   if (encloses_) return plan_.is_whole || refuse("its trips run in turn, around an inner loop that has the vectors");
+  if (picks_columns_) return true;
   // A loop that may be short pays for its tests, and for combining its lanes.
   const double gain = options_.thresholds.vector_gain * (trips_ ? 1 : 1.4);
   return cost_.vector * gain <= cost_.scalar || refuse(

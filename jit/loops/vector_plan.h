@@ -57,6 +57,10 @@ struct VectorPlan {
   }
 };
 
+// Whether each trip takes long columns, as in x[:, j]. Their elements lie apart, but those of its neighbours lie beside
+// them, so vectors had better run across the trips.
+bool picks_columns(const rt::Graph& graph, const LoopParts& loop);
+
 // Empty, with a remark that says why, if the loop had better stay as it is. `facts` is filled if it is needed.
 // `encloses` says that the body holds loops that were vectorised.
 std::optional<VectorPlan> plan_vectors(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined,

@@ -19,7 +19,8 @@ class VectorPlanner {
         encloses_(encloses),
         options_(options),
         trips_(integer_constant(defined[loop.limit()])),
-        largest_(largest_computed(graph, loop.body)) {}
+        largest_(largest_computed(graph, loop.body)),
+        picks_columns_(!encloses && picks_columns(graph, loop)) {}
 
   std::optional<VectorPlan> run(std::optional<IndexFacts>& facts) &&;
 
@@ -27,7 +28,7 @@ class VectorPlanner {
   // vector_plan.cc
   bool has_plain_shape() const;
   bool has_known_ops() const;
-  bool has_fixed_lengths() const;
+  bool has_shared_lengths() const;
   bool assign_roles();
   bool is_used(rt::Value parameter) const;
   bool has_narrow_trips() const;
@@ -69,6 +70,7 @@ class VectorPlanner {
   const CompileOptions& options_;
   std::optional<int64_t> trips_;
   int64_t largest_;
+  bool picks_columns_;
   const IndexFacts* facts_ = nullptr;
   VectorPlan plan_;
   TripCost cost_;

@@ -264,7 +264,11 @@ bool has_loop_over_elements(const rt::Graph& graph) {
   std::optional<ValueMap<const Node*>> defined;
   bool found = false;
   for_each_loop(graph.body, [&](const LoopParts& loop) {
-    if (found || loop.has_stacks() || largest_computed(graph, loop.body) > max_narrow_elements) return;
+    if (found || loop.has_stacks()) return;
+    if (largest_computed(graph, loop.body) > max_narrow_elements) {
+      found = picks_columns(graph, loop);
+      return;
+    }
     found = any_node(loop.body, [](const Node& node) { return is_indexing(node.op); });
     for (size_t i = 0; i < loop.carries && !found; ++i) {
       if (!defined) defined = definitions(graph);

@@ -52,6 +52,22 @@ TEST_CASE("element loops: a triangular sum is vectorised, and its checks are pro
   CHECK(text.omits("tests its indices"));
 }
 
+TEST_CASE("element loops: trips that take columns run side by side, to a length that they share") {
+  const auto triangular_product = [](Tensor a, Tensor b) {
+    for_(0, grid_side, [&](Tensor i) {
+      for_(0, 40, [&](Tensor j) { b = b.at(i, j).add(matmul(a(Slice{i + 1}, i), b(Slice{i + 1}, j))); });
+    });
+    return b;
+  };
+  CHECK(agreed(triangular_product, digits({grid_side, grid_side}), digits({grid_side, 40}))
+            .says("its 40 trips are one operation"));
+  const auto recurrence = [](Tensor a) {
+    for_(1, grid_side, [&](Tensor j) { a = a.at(Slice{}, j).add(a(Slice{}, j - 1)); });
+    return a;
+  };
+  CHECK(agreed(recurrence, digits({40, grid_side})).says("is not vectorised"));
+}
+
 TEST_CASE("element loops: a dependence is named, unless it is long enough for a block") {
   const auto at_distance = [](int distance) {
     return agreed(

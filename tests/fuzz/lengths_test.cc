@@ -79,6 +79,19 @@ void loop(const View& s, const Tensor& trips) {
   s.r = for_loop(0, trips, trip, s.r, {.shape_invariants = {{}, {}, {}, vector, vector, vector, matrix, matrix}});
 }
 
+// Folds a part of each column into an element of it, and adds to another part.
+Tensor by_columns(const View& s, const Tensor& trips) {
+  const Tensor row = like(s, tame(arange(20)));
+  Tensor grid = tame(outer(row, row + total(s.v(1))));
+  const Slice part{s.x(1), s.x(2)}, rest{s.x(1) % 19 + 1};
+  for_(0, trips, [&](const Tensor& j) {
+    if (s.step.picks[0] != 0) grid = grid.at(0, j).set(tame(matmul(row[rest], grid(rest, j))));
+    if (s.step.picks[1] != 0) grid = grid.at(part, j).add(row[part] * total(grid(part, j)));
+    if (s.step.picks[2] != 0) grid = grid.at(Slice{}, j).set(tame(grid(Slice{}, j - s.step.picks[2] + 1) * 3));
+  });
+  return tame(grid);
+}
+
 // The text shows the statement, in which an argument 0, 1 or 2 stands for the step's picks.
 #define KIND(...) {#__VA_ARGS__, [](const View& s) { __VA_ARGS__; }}
 
@@ -154,6 +167,8 @@ const Kind kinds[] = {
     KIND(s.m(0) = tame(s.m(1).at(s.m(1) > 9).add(4))),
     KIND(s.m(0) = like(s, ones({s.x(1) % 9, 5}))),
     KIND(s.m(0) = vmap([&](const Tensor& e) { return tame(s.v(2)[Slice{0, s.x(2)}] + e); })(like(s, arange(3)))),
+    KIND(s.m(0) = by_columns(s, 19)),
+    KIND(s.m(0) = by_columns(s, s.x(0) % 21)),
     {"x(0) % 4 times, with x(1) the index", [](const View& s) { loop(s, s.x(0) % 4); }, 1},
     {"3 times, with x(1) the index", [](const View& s) { loop(s, 3); }, 1},
     {"if x(0) < x(1)",
