@@ -142,8 +142,10 @@ Block::~Block() {
   while (!guards_.empty()) guards_.pop_back();  // innermost first
 }
 
-rt::Value Block::record_trip(Trace& trace, Callback<void()> body) {
-  return Block(trace, trace.watcher().tick(), true).record(body).running;
+rt::Value Block::record_trip(Trace& trace, Callback<void()> body, std::optional<Callback<void()>> on_guard) {
+  Block block(trace, trace.watcher().tick(), true);
+  block.on_guard_ = on_guard;
+  return block.record(body).running;
 }
 
 Exits Block::record_arm(Trace& trace, Callback<void()> body) {
@@ -188,6 +190,7 @@ void Block::join_and_proceed(Trace& trace, Branching& branching, rt::Value selec
   if (block == nullptr || exits.active == trace.truth(true)) return;
   if (exits.active == trace.truth(false)) throw_exit({.running = exits.running});
 
+  if (const auto on_guard = std::exchange(block->on_guard_, std::nullopt)) (*on_guard)();
   if (block->guards_.size() == max_open_guards) exits = block->merge_guards(exits);
   auto rest = std::make_unique<Branching>(trace, Frame::Kind::guard, "break or continue", "", branching.where());
   rest->open_arm();

@@ -85,8 +85,9 @@ class Branching {
 
 class Block {
  public:
-  // Records one trip of a loop, and gives whether the loop goes on.
-  static rt::Value record_trip(Trace& trace, Callback<void()> body);
+  // Records one trip of a loop, and gives whether the loop goes on. `on_guard` is called when the rest of the trip
+  // first comes to depend on the run.
+  static rt::Value record_trip(Trace& trace, Callback<void()> body, std::optional<Callback<void()>> on_guard = {});
   static Exits record_arm(Trace& trace, Callback<void()> body);
 
   // Joins a branch's arms, and carries on with the thread's innermost block: as before, under a guard, or not at all.
@@ -110,6 +111,7 @@ class Block {
   uint64_t start_;
   uint64_t trip_start_;
   bool is_trip_;
+  std::optional<Callback<void()>> on_guard_;
   std::vector<Guard> guards_;
   std::vector<Content> replaced_;  // by merge_guards, and kept since the user may hold a reference to their shapes
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/faults.h"
+#include "runtime/threads/stack.h"
 
 #if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
@@ -12,8 +13,6 @@
 
 namespace gyre::frontend {
 namespace {
-
-constexpr uintptr_t max_stack_bytes = 8 << 20;
 
 // A stack has padding, which memory checkers must not see being read. Volatile keeps this from becoming a memcpy.
 __attribute__((no_sanitize("address", "thread"))) std::vector<uintptr_t> copy_of_stack(
@@ -30,19 +29,25 @@ __attribute__((no_sanitize("address", "thread"))) std::vector<uintptr_t> copy_of
 HostLocals::HostLocals(std::string_view construct, rt::Location where, const void* caller)
     : construct_(construct), where_(where) {
   if (this_thread.trace == nullptr || this_thread.single_traces != 0) return;
-  const uintptr_t bytes =
-      reinterpret_cast<uintptr_t>(this_thread.trace->watcher().stack_top()) - reinterpret_cast<uintptr_t>(caller);
-  if (bytes > max_stack_bytes) return;  // no jitted function began on this stack
+  const void* top = this_thread.trace->watcher().stack_top();
+  if (top == nullptr) return;  // the code is the library's own
+  if (!rt::share_stack(caller, top)) {
+    throw TraceError(rt::error_message(
+        construct, "it is on another stack than the jitted function that is being traced; call both on one", where));
+  }
+  const uintptr_t bytes = reinterpret_cast<uintptr_t>(top) - reinterpret_cast<uintptr_t>(caller);
   stack_ = {static_cast<const uintptr_t*>(caller), bytes / sizeof(uintptr_t)};
   before_ = copy_of_stack(stack_);
 }
 
-void HostLocals::check(absl::Span<const Tree> followed) const {
+void HostLocals::check(absl::Span<const Tree> followed, std::span<const std::byte> excused) const {
   if (stack_.empty()) return;
   const std::vector<uintptr_t> after = copy_of_stack(stack_);
   for (size_t i = 0; i < after.size(); ++i) {
     const void* word = &stack_[i];
-    if (after[i] == before_[i] || this_thread.trace->watcher().follows(word) ||
+    const bool is_excused = !excused.empty() && word < excused.data() + excused.size() &&
+                            &stack_[i] + 1 > static_cast<const void*>(excused.data());
+    if (after[i] == before_[i] || is_excused || this_thread.trace->watcher().follows(word) ||
         std::ranges::any_of(followed, [&](Tree tree) { return tree.holds(word); })) {
       continue;
     }

@@ -23,8 +23,9 @@ class HostLocals {
   // Watches the frames of the functions that called the one that makes this. Outside a trace it does nothing.
   HostLocals(std::string_view construct, rt::Location where, const void* caller = __builtin_dwarf_cfa());
 
-  // Throws TraceError if a local has changed, other than a tensor or one of the trees that the construct follows.
-  void check(absl::Span<const Tree> followed = {}) const;
+  // Throws TraceError if a local has changed, other than a tensor, one of the trees that the construct follows, or
+  // the bytes of an object that dies with it.
+  void check(absl::Span<const Tree> followed = {}, std::span<const std::byte> excused = {}) const;
 
  private:
   std::string_view construct_;

@@ -47,8 +47,13 @@ rt::Value record_trip_if(Trace& trace, rt::Value running, const LoopSite& site, 
   return branching.join(running, 2, trace.watcher().tick()).running;
 }
 
-void unroll(Trace& trace, const LoopSite& site, int64_t limit, Callback<bool()> condition, Callback<void()> body) {
+// Past an exit that only the run decides, the host code goes on where the eager program might not. So from there it may
+// change no local, but for the condition's `own_state`.
+void unroll(Trace& trace, const LoopSite& site, int64_t limit, Callback<bool()> condition,
+            std::span<const std::byte> own_state, Callback<void()> body) {
   const HostVariables variables(site);
+  std::optional<HostLocals> locals;
+  const auto watch_locals = [&, caller = __builtin_dwarf_cfa()] { locals.emplace(site.construct, site.where, caller); };
   const auto trip = [&] {
     if (!evaluate_condition(condition)) break_();
     body();
@@ -65,7 +70,9 @@ void unroll(Trace& trace, const LoopSite& site, int64_t limit, Callback<bool()> 
               max_trips_after_traced_break),
           site.where));
     }
-    running = guarded == 0 ? Block::record_trip(trace, trip) : record_trip_if(trace, running, site, trip);
+    if (guarded != 0) watch_locals();
+    running = guarded == 0 ? Block::record_trip(trace, trip, watch_locals) : record_trip_if(trace, running, site, trip);
+    if (locals) std::exchange(locals, {})->check({}, own_state);
     variables.end_trip();
   }
   variables.end_loop();
@@ -119,13 +126,13 @@ void detail::tensor_while(Callback<Tensor()> condition, Callback<void()> body, c
   frontend::tensor_loop({"while_", options, where}, {}, condition, [&](const Tensor&) { body(); });
 }
 
-void detail::host_while(Callback<bool()> condition, Callback<void()> body, const LoopOptions& options,
-                        std::source_location where) {
+void detail::host_while(Callback<bool()> condition, std::span<const std::byte> own_state, Callback<void()> body,
+                        const LoopOptions& options, std::source_location where) {
   const rt::LoopScope named(options.name);
   const frontend::LoopSite site{"while_", options, where};
   const int64_t limit = frontend::trip_limit("while_", {}, options.max_iterations, where).item<int64_t>(where);
   if (frontend::Trace* trace = frontend::this_thread.trace)
-    return frontend::unroll(*trace, site, limit, condition, body);
+    return frontend::unroll(*trace, site, limit, condition, own_state, body);
   frontend::run_eagerly(site, limit, condition, [&](const Tensor&) { body(); });
 }
 

@@ -15,6 +15,14 @@ namespace {
 
 constinit thread_local int derivatives_being_taken = 0;
 
+// Outside jit, the user's part of the stack begins here.
+[[gnu::noinline]] Tensors call_with_locals_watched(Trace& trace, flat::Fn fn, const Tensors& arguments) {
+  const void* outer = trace.watcher().stack_top();
+  const absl::Cleanup restore = [&] { trace.watcher().set_stack_top(outer); };
+  if (outer == nullptr) trace.watcher().set_stack_top(__builtin_dwarf_cfa());
+  return fn(arguments);
+}
+
 }  // namespace
 
 bool is_differentiating() { return is_tracing() && derivatives_being_taken > 0; }
@@ -46,7 +54,8 @@ rt::Region record_region(Trace& trace, const OpCall& call, absl::Span<const Spec
   for (const Spec& type : parameters) values.push_back(trace.builder().parameter(type));
   const EagerValues::Followed followed(trace, differentiated);
   const Tensors arguments = tensors_in(trace, values, call.where);
-  run_sealed({call.name, false, call.where}, [&] { values = values_in(trace, fn(arguments), call.where); });
+  run_sealed({call.name, false, call.where},
+             [&] { values = values_in(trace, call_with_locals_watched(trace, fn, arguments), call.where); });
   return region.close(std::move(values));
 }
 

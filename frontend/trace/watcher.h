@@ -111,7 +111,7 @@ class Watcher {
 
   void check_complete() const;
 
-  // Where the jitted function's part of the stack begins, if it has a frame.
+  // Where the traced function's part of the stack begins, if its locals are watched.
   const void* stack_top() const { return stack_top_; }
   void set_stack_top(const void* top) { stack_top_ = top; }
   // Whether the address is that of a tensor born in a frame, or of the trace's own records.

@@ -8,9 +8,12 @@
 #include <gyre/tensor.h>
 #include <gyre/tree.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <source_location>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -58,8 +61,8 @@ struct LoopOptions {
 namespace detail {
 GYRE_API void tensor_while(Callback<Tensor()> condition, Callback<void()> body, const LoopOptions& options,
                            std::source_location where);
-GYRE_API void host_while(Callback<bool()> condition, Callback<void()> body, const LoopOptions& options,
-                         std::source_location where);
+GYRE_API void host_while(Callback<bool()> condition, std::span<const std::byte> own_state, Callback<void()> body,
+                         const LoopOptions& options, std::source_location where);
 }  // namespace detail
 
 /// Runs `body()` while `condition()` is true. If the condition returns a C++ `bool` the loop runs on the host, and
@@ -72,7 +75,9 @@ void while_(Condition&& condition, Callback<void()> body, const LoopOptions& opt
   if constexpr (std::is_same_v<std::remove_cvref_t<std::invoke_result_t<Condition&>>, Tensor>) {
     detail::tensor_while(condition, body, options, where);
   } else {
-    detail::host_while(condition, body, options, where);
+    const std::span own_state(reinterpret_cast<const std::byte*>(std::addressof(condition)),
+                              std::is_reference_v<Condition> ? 0 : sizeof(std::decay_t<Condition>));
+    detail::host_while(condition, own_state, body, options, where);
   }
 }
 

@@ -27,9 +27,9 @@ StackBounds own_stack() {
 }
 
 // None on a fibre, whose stack is not the thread's.
-size_t stack_left() {
+size_t stack_below(const void* frame) {
   thread_local const StackBounds bounds = own_stack();
-  const size_t left = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reinterpret_cast<uintptr_t>(bounds.low);
+  const size_t left = reinterpret_cast<uintptr_t>(frame) - reinterpret_cast<uintptr_t>(bounds.low);
   return left < bounds.bytes ? left : 0;
 }
 
@@ -51,7 +51,7 @@ void* run_stacked(void* argument) {
 }  // namespace
 
 void with_stack(size_t bytes, Callback<void()> work) {
-  if (stack_left() >= bytes) return work();
+  if (stack_below(__builtin_frame_address(0)) >= bytes) return work();
   StackedWork job{work};
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -63,6 +63,12 @@ void with_stack(size_t bytes, Callback<void()> work) {
     throw OutOfMemory("this thread's stack is too small, and the system refused a thread with a larger one");
   pthread_join(thread, nullptr);
   if (job.failure) std::rethrow_exception(job.failure);
+}
+
+bool share_stack(const void* newer, const void* older) {
+  constexpr uintptr_t largest_fibre = 8 << 20;
+  const uintptr_t between = reinterpret_cast<uintptr_t>(older) - reinterpret_cast<uintptr_t>(newer);
+  return between <= (stack_below(older) != 0 ? stack_below(older) : largest_fibre);
 }
 
 }  // namespace gyre::rt

@@ -11,4 +11,7 @@ namespace gyre::rt {
 // caller's floating-point mode and none of its other thread-local state. Exceptions pass through.
 void with_stack(size_t bytes, Callback<void()> work);
 
+// Whether two frames of this thread, the first of them the newer, lie on one stack.
+bool share_stack(const void* newer, const void* older);
+
 }  // namespace gyre::rt

@@ -142,8 +142,7 @@ TEST_CASE("for_ counts as Python's range") {
 TEST_CASE("a C++ condition unrolls, even past a break that a tensor decides") {
   const auto doubling = [](int trips) -> Unary {
     return [=](Tensor x) {
-      int trip = 0;
-      while_([&] { return trip++ < trips; }, [&] { break_if(x > 10), x *= 2; });
+      while_([=, trip = 0]() mutable { return trip++ < trips; }, [&] { break_if(x > 10), x *= 2; });
       return x;
     };
   };

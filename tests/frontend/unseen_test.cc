@@ -1,8 +1,10 @@
 // What a trace cannot see gives the right result or an error.
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <thread>
 
+#include "runtime/threads/stack.h"
 #include "tests/frontend/support.h"
 
 namespace {
@@ -186,6 +188,41 @@ TEST_CASE("a local that a body writes is refused, however late it matters" * doc
     return y + static_cast<int>(log.size());
   };
   check_refused("i32[]: 5", remedy, logged, 0);
+  CHECK_ERROR(TraceError, remedy, grad([&](Tensor x) { return astype(counted(x), f32); })(ones({3})));
+}
+
+TEST_CASE("an unrolled loop cannot count past an exit that a tensor decides" * doctest::skip(locals_leave_the_stack)) {
+  const char* remedy = "Keep that state in a Tensor";
+  const auto position = [](Tensor xs) {
+    int at = 0;
+    while_([&] { return at < 3; }, [&] { break_if(xs[at] < 0), ++at; });
+    return Tensor(at);
+  };
+  check_refused("i32[]: 1", remedy, position, ints({1, -1, 1}));
+  const auto positives = [](bool counts_on_host) {
+    return [=](Tensor xs) {
+      int at = 0, count = 0;
+      Tensor total = 0;
+      while_([&] { return at < 3; },
+             [&] {
+               if_(xs[at++] < 0, [] { continue_(); });
+               total += 1, count += counts_on_host ? 1 : 0;
+             });
+      return total + count;
+    };
+  };
+  check_refused("i32[]: 4", remedy, positives(true), ints({1, -1, 1}));
+  check_unary("i32[]: 2", positives(false), ints({1, -1, 1}));
+}
+
+TEST_CASE("locals are watched however much of the stack they take" * doctest::skip(locals_leave_the_stack)) {
+  const auto counts = [](Tensor x) {
+    std::array<volatile char, 9 << 20> large;
+    large[0] = 0;
+    for_(0, 8, [&](Tensor) { large[0] = static_cast<char>(large[0] + 1); });
+    return x + int{large[0]};
+  };
+  gyre::rt::with_stack(16 << 20, [&] { check_refused("i32[]: 8", "Keep that state", counts, 0); });
 }
 
 TEST_CASE("only the run can tell whether a branch gave a tensor its value") {
