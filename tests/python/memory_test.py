@@ -262,3 +262,17 @@ def test_a_few_writes_to_a_large_array():
     parents[5] = 10**7
     compiled = same(climb, (parents, 4), (parents, 41), (parents, 83), (parents, 10**6))
     assert "assign_variable" in str(compiled.concrete(parents, 4).graph())  # so it needs no copy to fall back on
+
+
+def test_swapped_buffers_beside_a_view_that_another_path_returns():
+    def swaps(a, b, m):
+        c, d = a.copy(), b
+        if c[3]:
+            return c, m[4]
+        for i in range(5):
+            c[1] = m[2, i]
+            c, d = d, c
+        return d, c
+
+    grid = np.arange(36.0).reshape(6, 6)
+    same(swaps, (np.ones(6), np.ones(6), grid), (np.zeros(6), np.ones(6), grid))

@@ -122,12 +122,12 @@ class Junction:
         self.forms, self.depth = list(forms), outcomes[0].depth
         self.slots = [slot for form in forms for slot in slots_of(form)]
         self.links: Links = dict(links or {})
-        self.sources: list[list[Array]] = [[] for _ in self.slots]
+        self._sources: list[list[_Held]] = [[] for _ in self.slots]
         self.fixed = _TWICE if any(outcome.repeats_a_container for outcome in outcomes) else ""
         self.has_arrays = any(type(slot) is Arrays for slot in self.slots)
         for outcome in outcomes if self.has_arrays else ():
             for at, leaf in enumerate(self._leaves(outcome)):
-                self.sources[at] += [leaf] if type(leaf) is Array else []
+                self._sources[at] += [outcome.arrays[id(leaf)]] if type(leaf) is Array else []
             for key, same in self._links_on(outcome).items():
                 self.links[key] = same is not None and self.links.get(key, True)
 
@@ -153,8 +153,8 @@ class Junction:
     def layouts(self) -> list[tuple[Layout, bool, bool]]:
         """For each slot, its layout, and whether it is surely dense, and perhaps writeable."""
         return [
-            (_common_layout(sources), all(s.dense for s in sources), any(s.writeable for s in sources))
-            for sources in self.sources
+            (_common_layout(arrays), all(a.dense for a in arrays), any(a.writeable for a in arrays))
+            for arrays in ([held.array for held in sources] for sources in self._sources)
         ]
 
     def _located(self) -> list[int]:
@@ -208,17 +208,18 @@ class Junction:
             )
         for at in self._located():
             self.cells[at].address = next(tensors)
-        self.inherit_leads(self.sources)
+        self.inherit_leads()
         remaining = iter(leaves)
         return [put_together(form, remaining, self.fixed) for form in self.forms]
 
-    def inherit_leads(self, sources: list[list[Array]]) -> None:
+    def inherit_leads(self) -> None:
         """A cell that takes over from one that leads must lead too, since that one has not handed back."""
         for _ in self.cells:  # in a loop they take over from one another
             for at, cell in self.cells.items():
-                leaders = [s.cell for s in sources[at] if s.is_whole and s.cell.leads and s.cell.depth > self.depth]
-                if leaders:
+                for leader, _, linked, _ in self._sources[at]:
+                    if not (leader.is_whole and leader.cell.leads and leader.cell.depth > self.depth):
+                        continue
                     cell.lead()
-                    for other, same in cell.links.items():
-                        if same is None and other.depth <= self.depth and other.serial < leaders[0].serial:
+                    for other, same in cell.links.items():  # those that it led, and that can no longer consult it
+                        if same is None and other in linked and other.depth <= self.depth:
                             other.spoil()

@@ -106,7 +106,7 @@ class _GraphLoop:
                 is_stable = True
             if is_stable:
                 if outcome:
-                    junction.inherit_leads(junction.sources)
+                    junction.inherit_leads()
                     outcome.settle(scope.linked)
                 results = junction.tensors(outcome) if outcome else parameters
                 carries = [(*c, UNKNOWN in c[1].shape) for c in zip(initial, parameters, results, strict=True)]
