@@ -35,6 +35,10 @@ void outside_trace(Callback<void()> work) {
 
 Tensor constant(const Tensor& tensor) { return detail::Access::make(detail::Access::get(tensor)); }
 
+Tensor call_routine(const Tensor& x, rt::Routine routine) {
+  return frontend::apply(rt::Op::routine, {x}, std::move(routine));
+}
+
 Tensor precomputed(Callback<Tensor()> compute) {
   rt::Array array;
   outside_trace([&] { array = detail::Access::get(compute()).array(); });

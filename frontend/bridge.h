@@ -1,4 +1,5 @@
-// What gyre-onnx needs of the core beyond the public API. These names are exported, but are no part of that API.
+// What gyre-onnx and the Python package need of the core beyond the public API. These names are exported, but are no
+// part of that API.
 #pragma once
 
 #include <absl/types/span.h>
@@ -9,6 +10,8 @@
 #include <gyre/tensor.h>
 
 #include <vector>
+
+#include "runtime/graph/attributes.h"
 
 namespace gyre::bridge {
 
@@ -47,6 +50,9 @@ GYRE_API Tensor broadcast_to(const Tensor& x, absl::Span<const Size> sizes);
 
 // `conv` of one group, for filters that lie as its product reads them: [taps..., channels, filters].
 GYRE_API Tensor conv_with_filters_last(const Tensor& x, const Tensor& filters, const ConvOptions& options);
+
+// Another library's function of each line along the last axis. It has no derivative of its own.
+GYRE_API Tensor call_routine(const Tensor& x, rt::Routine routine);
 
 // It lives as long as the function. Its variable i is function.variables()[i].
 GYRE_API const rt::Graph& graph_of(const ConcreteFunctionBase& function);

@@ -35,6 +35,7 @@ native_sources = files(
   'native/ops.cc',
   'native/recorders.cc',
   'native/tensors.cc',
+  'native/ufuncs.cc',
   'native/work.cc',
 )
 

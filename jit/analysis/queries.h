@@ -51,9 +51,10 @@ std::optional<int64_t> integer_constant(const rt::Node* definition);
 bool is_view(rt::Op op);
 bool is_check(rt::Op op);
 inline bool is_elementwise(rt::Op op) { return rt::info(op).kind == rt::OpKind::elementwise || is_check(op); }
-// Whether the node is no formula, but works on operands that are complete: control flow, an effect or a sort.
+inline bool takes_lines(rt::Op op) { return rt::info(op).kind == rt::OpKind::lines; }
+// Whether the node is no formula, but works on operands that are complete: control flow, an effect or a call.
 inline bool takes_whole_values(const rt::Node& node) {
-  return !node.regions.empty() || rt::has_effect(node) || node.op == rt::Op::sort;
+  return !node.regions.empty() || rt::has_effect(node) || takes_lines(node.op);
 }
 // Whether running the node where the program would not have is harmless: it cannot fail, act or go on for ever.
 bool is_speculable(const rt::Node& node);

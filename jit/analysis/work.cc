@@ -30,7 +30,7 @@ int64_t largest_computed(const rt::Graph& graph, const rt::Region& region) {
     if (node.op == rt::Op::gather && std::ranges::all_of(indices_of(node), is_scalar)) return;  // a row, as in x[i][j]
     if (names_only || !node.regions.empty() || node.results.empty()) return;
     largest = std::max(largest, graph.shape(is_update(node.op) ? node.operands[1] : node.result()).elements());
-    if (is_reducing(node.op) || node.op == rt::Op::sort)
+    if (is_reducing(node.op) || takes_lines(node.op))
       largest = std::max(largest, graph.shape(node.operands[0]).elements());
     if (is_indexing(node.op)) largest = std::max(largest, indexed_shape(graph, node).elements());
   });
@@ -58,6 +58,7 @@ double work_of(const rt::Graph& graph, const ValueMap<const rt::Node*>& defined,
   constexpr double work_per_key = 4;  // of a sort
   if (node.regions.empty()) {
     if (node.op == rt::Op::print) return costs.host_call;
+    if (node.op == rt::Op::routine) return costs.host_call * typical_elements(graph.shape(node.operands[0]), typical);
     if (node.op == rt::Op::constant || is_view(node.op) || node.op == rt::Op::resize || node.results.empty()) return 1;
     // An update touches only what it writes.
     const rt::Value touched = is_update(node.op) ? node.operands[1] : node.result();

@@ -36,6 +36,7 @@ Values Batcher::batch(const Node& node) {
   if (node.op == Op::keep || !varying_.any(node.operands)) return copy(node);
   if (is_elementwise(node.op)) return {batch_elementwise(node)};
   if (node.op == Op::matmul) return {batch_matmul(node)};
+  if (node.op == Op::routine) return copy(node);
   if (node.op == Op::sort) {
     const Value first = node.operands[1];
     const bool is_shared = !varying_[first] && source.shape(first).rank() == 0;

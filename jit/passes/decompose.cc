@@ -56,8 +56,8 @@ class Decomposer final : public Rewriter {
     const rt::Type& type = source.type(node.result());
     if (type.shape.elements() == 0) return {uninitialized(type)};
     if (const Rule rule = rule_for(node.op)) return {(this->*rule)(node)};
-    const bool takes_lines = is_reducing(node.op) || node.op == Op::sort;
-    if (!takes_lines || source.shape(node.operands[0]).elements() != 0) return copy(node);
+    if (!(is_reducing(node.op) || takes_lines(node.op)) || source.shape(node.operands[0]).elements() != 0)
+      return copy(node);
     return {filled(node.op == Op::reduce_prod || node.op == Op::reduce_min ? 1 : 0, type)};
   }
 

@@ -19,6 +19,7 @@ void emit_step(const Lowering& lowering, const Step& step, const StepPlan& plann
   storage.make_moves(planned);
   if (step.kind == Step::Kind::alias) return storage.put_with(node.result(), node.operands[0]);
   if (node.op == rt::Op::sort) return lower_sort(lowering, node);
+  if (node.op == rt::Op::routine) return lower_routine(lowering, node);
   lower_effect(lowering, node);
 }
 

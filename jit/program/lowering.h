@@ -25,6 +25,7 @@ void lower_region(const Lowering& lowering, const rt::Region& region, absl::Func
 void lower_loop(const Lowering& lowering, const rt::Node& node, const StepPlan& planned);
 void lower_branch(const Lowering& lowering, const rt::Node& node, const StepPlan& planned);
 void lower_sort(const Lowering& lowering, const rt::Node& node);
+void lower_routine(const Lowering& lowering, const rt::Node& node);
 void lower_effect(const Lowering& lowering, const rt::Node& node);
 
 }  // namespace gyre::compiler

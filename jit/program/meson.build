@@ -5,6 +5,7 @@ compiler_sources += files(
   'loops.cc',
   'lower.cc',
   'pacing.cc',
+  'routines.cc',
   'sorting.cc',
   'storage.cc',
 )

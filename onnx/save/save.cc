@@ -184,6 +184,8 @@ class Saver {
       case Op::print:
         refuse<Unsupported>("save: ONNX cannot express {} ({}, at {})", node.op == Op::check ? "check" : "print",
                             quoted_text(node.get<rt::Label>().text), place_of(node));
+      case Op::routine:
+        refuse<Unsupported>("save: ONNX cannot express {} (at {})", node.get<rt::Routine>().name, place_of(node));
       default:
         if (std::holds_alternative<rt::Slot>(node.attributes)) return write_access(node, operands);
         return {spell_movement(out_, {graph_, node, operands})};

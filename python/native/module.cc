@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // jitted functions are globals, which live to the end
   bind_errors(module);
   bind_tensors(module);
+  bind_ufuncs(module);
   bind_recorders(module);
   bind_derivatives(module);
   bind_calls(module);

@@ -48,6 +48,7 @@ nb::object current_error();
 void bind_errors(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_ops(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_ufuncs(nb::module_& module);
 void bind_recorders(nb::module_& module);
 void bind_derivatives(nb::module_& module);
 void bind_calls(nb::module_& module);

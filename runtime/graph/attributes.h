@@ -121,6 +121,15 @@ struct Sorting {
   bool operator==(const Sorting&) const = default;
 };
 
+// A pure function of another library. It must return whatever the line holds, and any thread may call it.
+struct Routine {
+  std::string name;
+  void (*run)(const int64_t* settings, const double* line, double* result) noexcept;
+  std::vector<int64_t> settings;
+  int64_t length;  // of a line of the result
+  bool operator==(const Routine&) const = default;
+};
+
 struct Loop {
   std::string name;
   bool reverse = false;  // the index counts down from limit - 1
@@ -190,7 +199,7 @@ struct Assembly {
 
 using Attributes =
     std::variant<std::monostate, Literal, NewType, Axis, Permutation, Window, Padding, Indexing, Reduction, Loop, Label,
-                 Slot, Origin, IndexCheck, Assembly, Progression, Requirement, Resize, Sorting>;
+                 Slot, Origin, IndexCheck, Assembly, Progression, Requirement, Resize, Sorting, Routine>;
 
 // Whether one op on the same operands gives the same result under both. An Origin only words an error, so equal checks
 // are shared whoever asked for them.

@@ -79,6 +79,7 @@ enum class Op : uint8_t {
 
   // {Sorting} (x, i64 first) along the last axis. `first` is a scalar, or has the shape of some of x's leading axes.
   sort,
+  routine,  // {Routine} (f64 x) of a known shape, for each line along the last axis
 
   // {Loop} (i64 scalar limit, initial carries...) -> (final carries..., stacks...).
   // Regions: the body, then optionally the condition. Both take (i64 index, carries...). A trip runs while fewer than
@@ -118,7 +119,7 @@ enum class Op : uint8_t {
   keep,           // (x) an effect, so that x is computed for its faults alone
 };
 
-enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, ordering, control, effect };
+enum class OpKind : uint8_t { source, elementwise, rearrangement, reduction, lines, control, effect };
 
 // The dtypes that an op works on.
 enum class Domain : uint8_t {

@@ -79,6 +79,7 @@ struct AttributeText {
                                       : "ascending",
                        a.gives_positions ? " positions" : "");
   }
+  std::string operator()(const Routine& a) const { return a.name; }
   std::string operator()(const Loop& a) const {
     const std::string name = (*this)(Label{a.name});
     return !a.reverse ? name : name.empty() ? "reverse" : name + " reverse";

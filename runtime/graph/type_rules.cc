@@ -276,6 +276,15 @@ Type sorted(const Rule& rule) {
   return {shape, sorting.gives_positions ? i64 : dtype};
 }
 
+Type routine_result(const Rule& rule) {
+  Shape shape = rule.shape(0);
+  if (rule.dtype(0) != f64 || shape.rank() == 0 || !shape.is_known()) {
+    rule.fail<InternalError>("{} has no lines of f64", *rule.operands[0]);
+  }
+  shape[-1] = rule.get<Routine>().length;
+  return {shape, f64};
+}
+
 Type assembled(const Rule& rule) {
   const auto& assembly = rule.get<Assembly>();
   bool fits = !rule.operands.empty() && assembly.places.size() == rule.operands.size();
@@ -346,6 +355,8 @@ Type apply_rule(const Rule& rule) {
       return {multiplied(rule), shared_dtype(rule, 0, 2)};
     case Op::sort:
       return sorted(rule);
+    case Op::routine:
+      return routine_result(rule);
     case Op::assemble:
       return assembled(rule);
     default:

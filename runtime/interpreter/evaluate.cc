@@ -25,6 +25,15 @@ Array update(const Site& site, Array& base, ArraySpan operands, const Attributes
   return std::move(base);
 }
 
+Array run_routine(const Array& x, const Routine& routine, const Type& type) {
+  Array result = Array::zeros(type);
+  for (int64_t line = 0; line * routine.length < result.size(); ++line) {
+    routine.run(routine.settings.data(), x.data<double>() + line * x.shape()[-1],
+                result.mutable_data<double>() + line * routine.length);
+  }
+  return result;
+}
+
 }  // namespace
 
 Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location where) {
@@ -66,6 +75,8 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
       return matmul(operands[0], operands[1], result);
     case Op::sort:
       return sort(operands[0], operands[1], std::get<Sorting>(attributes), result);
+    case Op::routine:
+      return run_routine(operands[0], std::get<Routine>(attributes), result);
     case Op::check_index:
       return check_index(operands, std::get<IndexCheck>(attributes), result, where);
     case Op::check_divisor: {

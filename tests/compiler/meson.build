@@ -13,6 +13,7 @@ test_sources = differential_sources + files(
   'long_kernels_test.cc',
   'plans_test.cc',
   'regressions_test.cc',
+  'routines_test.cc',
   'sketch.cc',
   'sorting_test.cc',
   'special_cases_test.cc',

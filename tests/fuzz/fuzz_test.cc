@@ -151,6 +151,7 @@ TEST_CASE("the generator reaches every op, in every dtype that it takes") {
   using rt::Op;
   for (auto op = Op::constant; op < Op::check_index; op = static_cast<Op>(static_cast<int>(op) + 1)) {
     if (is_derivative_mark(op)) continue;  // the compiler meets none
+    if (op == Op::routine) continue;       // routines_test.cc has one
     INFO(std::string(info(op).name));
     // A dim folds at once, a print would flood the log, and the size of a list's stack is unknown to compile().
     const bool is_of_lengths = op == Op::dim || op == Op::range || op == Op::nonzero || op == Op::list_stack;

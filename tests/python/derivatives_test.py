@@ -89,12 +89,18 @@ def projected(u):
     return np.outer(u[:, 0], u[:, 0])
 
 
+def leading(values, vectors):
+    return projected(vectors.real[:, np.argsort(-values.real)])
+
+
 @pytest.mark.parametrize(
     "function",
     [
         lambda x: projected(np.linalg.eigh(rotated(x, 2))[1]),
         lambda x: projected(np.linalg.qr(rotated(x, 3))[0]),
         lambda x: projected(np.linalg.svd(rotated(x, 3))[0]),
+        lambda x: projected(np.linalg.svd(rotated(x, 3).T)[2].T),
+        lambda x: leading(*np.linalg.eig(rotated(x, 2))) + np.linalg.eigvals(rotated(x, 2)).real.max(),
         lambda x: np.linalg.pinv(rotated(x, 3) / [3, 1]),
     ],
 )

@@ -165,9 +165,8 @@ np.fft.fft(x, axis={axis}, norm={norm}), np.fft.ifft(u, 7), np.fft.fft2(x), np.f
 np.fft.fftshift(x, {axes}), np.fft.ifftshift(u), np.fft.fftfreq(5, k + 9), np.real(x), np.imag(x), np.angle(x * 1.0)
 x.shape, x.size, x.ndim, x.nbytes, len(x), v.tolist(), m.tolist(), v[:1].item(), x.conj(), np.isscalar(k)
 np.linalg.qr(m), np.linalg.qr(x.mT, "complete"), np.linalg.qr(q, "r"), np.linalg.svdvals(x), np.linalg.eigvalsh(q, "U")
-[(w, (z * w) @ z.conj().T, z.conj().T @ z) for w, z in [np.linalg.eigh(q)]], np.linalg.det(q * 1j)
-[(s, (a[:, : len(s)] * s) @ b[: len(s)], a @ a.conj().T, b @ b.conj().T) for a, s, b in [np.linalg.svd(m)]]
-[(np.sort(abs(w)), z * w @ np.linalg.inv(z)) for w, z in [np.linalg.eig(u.reshape(3, 3) + np.diag([99, 0, -50]))]]
+np.linalg.eigh(q), np.linalg.eigh(q, "U"), np.linalg.det(q * 1j), np.linalg.eig(q), np.linalg.eigvals(u.reshape(3, 3))
+np.linalg.svd(m), np.linalg.svd(x, False), np.linalg.eig(x[..., :1, :1]), np.roots(np.append(1, v))
 np.linalg.pinv(m * 1.0, 1e-6), np.linalg.matrix_rank(np.outer(u, v) * 1.0), np.linalg.cond(q), np.linalg.norm(m, 2)
 np.block([[q, v[:, None]], [v, 1]]), np.insert(u, k, 1), np.insert(m, 1, v, 0), np.insert(m, 0, 1, 1)
 np.choose(at % 2, [u[:4], 1]), np.put(x, [0, -1], v[:1]), np.place(n, mask, v), np.putmask(q, q == 0, u)
@@ -206,7 +205,7 @@ np.lexsort((u, u > 0)), np.unique(np.stack([u > 0, u > 1], 1), axis=0, return_co
 np.intersect1d(u, x), np.setdiff1d(u, v), np.setxor1d(u, v), np.ravel_multi_index((at % 2, abs(at)), (2, 9))
 np.nanmedian(n * 1.0, {maybe_axis}), np.nanpercentile(u * 1.0, [10, 75]), np.histogram2d(u, u[::-1], {small})
 np.gradient(u, np.arange(9) ** 2, edge_order=2), np.gradient(u * 1.0, edge_order=2), np.unwrap(x * 2.0, axis={axis})
-np.polyfit(np.arange(9), u, {small}), np.sort(np.roots([1, k, -20])), np.geomspace(1, k + 9, 4)
+np.polyfit(np.arange(9), u, {small}), np.roots([1, k, -20]), np.geomspace(1, k + 9, 4)
 np.linspace(0, k, abs(at[0])), np.arange(k, 9, at[0] * 2 + 1), np.frexp(n * 1.0)
 scipy.signal.convolve(u * 1.0, v, {mode})
 np.vectorize(lambda a, b: a * 2.0 if a > b else 0.5)(m, v), np.fromfunction(lambda i, j: i * k + j, (2, 3))

@@ -1,6 +1,6 @@
 """QR, eigenvalues and singular values, and what is made of them. As in NumPy, they compute in double precision.
 
-Each kernel takes one matrix whose largest element is 1, and keeps vectors in rows, so that it works along memory.
+No rule fixes the order of eigenvalues or the signs of vectors, so compiled code calls the LAPACK that NumPy calls.
 """
 
 from __future__ import annotations
@@ -15,189 +15,51 @@ from .._control.branches import select, truth
 from .._control.calls import converted
 from .._derivatives import stop_gradient, with_rule
 from .._errors import refuse
-from .._trace.dispatch import RULES, rule
-from .._trace.faults import require
+from .._trace.dispatch import rule
+from .._trace.faults import require, require_compilable
 from .._trace.operands import as_array, elements, known
-from .._trace.raw import COMPLEX, FLOAT, UNKNOWN, real_dtype
+from .._trace.raw import FLOAT, UNKNOWN
 from .._trace.values import Array, Scalar
-from . import perturbations
-
-_EPSILON = float(np.finfo(FLOAT).eps)
-_MOST_SWEEPS = 60
+from . import lapack, perturbations
 
 
 @converted
 def _reflector(x: Any, at: Any) -> Any:
-    """v, t and b such that (1 - conj(t) v v*) takes x[at:] to b and zeros, with LAPACK's choice of sign."""
+    """v and t such that (1 - conj(t) v v*) takes x[at:] to a real number and zeros, with LAPACK's choice of sign."""
     places, first = np.arange(len(x)), x[at]
     v = np.where(places > at, x, 0)
-    rest, factor, top = np.linalg.norm(v), first * 0, first.real
+    rest, factor = np.linalg.norm(v), first * 0
     if rest != 0 or first.imag != 0:
         top = -np.copysign(np.hypot(abs(first), rest), first.real)
         v, factor = np.where(places == at, 1, v / (first - top)), (top - first) / top
-    return v, factor, top
+    return v, factor
 
 
 @converted
-def _triangulate(columns: Any, count: int) -> Any:
-    """The first `count` columns of Q, and those of R."""
-    steps, size = min(columns.shape), columns.shape[1]
-    r, vs, factors = columns.copy(), np.zeros((steps, size), columns.dtype), np.zeros(steps, columns.dtype)
+def _qr_of_one(a: Any, count: int) -> Any:
+    """R, and the first `count` columns of Q. It keeps columns in rows, so that it works along memory."""
+    steps, size = min(a.shape), len(a)
+    scale = abs(a).max() or np.float64(1)
+    r, vs, factors = a.T.copy() / scale, np.zeros((steps, size), a.dtype), np.zeros(steps, a.dtype)
     for j in range(steps):
-        vs[j], factors[j], _ = _reflector(r[j], j)
+        vs[j], factors[j] = _reflector(r[j], j)
         for k in range(j, len(r)):
             r[k] -= np.vdot(vs[j], r[k]) * factors[j].conjugate() * vs[j]
-    q = np.eye(count, size, dtype=columns.dtype)
+    q = np.eye(count, size, dtype=a.dtype)
     for j in range(steps - 1, -1, -1):
         for k in range(j, count):
             q[k] -= np.vdot(vs[j], q[k]) * factors[j] * vs[j]
-    return q, np.tril(r)
+    return np.tril(r).T[:count] * scale, q.T
 
 
 @converted
 def _qr(a: Any, count: int) -> Any:
-    q, r = _triangulate(a.T, count)
-    return r.T[:count], q.T
-
-
-@converted
-def _hessenberg(a: Any) -> Any:
-    """H and the columns of Q, for which a is Q H Q*. The band below the diagonal is real."""
-    h, q = a.copy(), np.eye(len(a), dtype=a.dtype)
-    for j in range(len(a) - 1):
-        v, factor, _ = _reflector(h[:, j], j + 1)
-        h -= np.outer(factor.conjugate() * v, v.conj() @ h)
-        h -= np.outer(h @ v, factor * v.conj())
-        q -= np.outer(factor * v.conj(), v @ q)
-    return np.triu(h, -1), q
-
-
-@converted
-def _turn(rows: Any, i: Any, j: Any, cos: Any, sin: Any) -> None:
-    first, second = cos * rows[i] + sin * rows[j], cos.conjugate() * rows[j] - sin.conjugate() * rows[i]
-    rows[i], rows[j] = first, second
-
-
-@converted
-def _hermitian(a: Any, has_vectors: bool) -> Any:
-    """By implicit QR steps with Wilkinson's shift, each of which chases a bulge down the tridiagonal form."""
-    h, q = _hessenberg(a)
-    d, e = np.diagonal(h).real.copy(), np.append(np.diagonal(h, -1).real, 0.0)
-    for last in range(len(a) - 1, 0, -1):
-        for _ in range(_MOST_SWEEPS):
-            first = last
-            while first > 0 and abs(e[first - 1]) > _EPSILON / 2 * (abs(d[first - 1]) + abs(d[first])) + 1e-150:
-                first -= 1
-            if first == last:
-                break
-            half = (d[last - 1] - d[last]) / 2
-            shift = d[last] - e[last - 1] ** 2 / (half + np.copysign(np.hypot(half, e[last - 1]), half))
-            x, bulge = d[first] - shift, e[first]
-            for k in range(first, last):
-                size = np.hypot(x, bulge)
-                cos, sin = (x / size, bulge / size) if size != 0 else (np.float64(1), np.float64(0))
-                if k > first:
-                    e[k - 1] = size
-                gap = sin * (d[k + 1] - d[k]) + 2 * cos * e[k]
-                d[k], d[k + 1], e[k] = d[k] + sin * gap, d[k + 1] - sin * gap, cos * gap - e[k]
-                x, bulge = e[k], sin * e[k + 1]
-                if k + 1 < last:
-                    e[k + 1] *= cos
-                if has_vectors:
-                    _turn(q, k, k + 1, cos, sin)
-    order = np.argsort(d)
-    return d[order], q[order].T
-
-
-@converted
-def _schur(a: Any) -> Any:
-    """The triangle T and the columns of Q, for which a is Q T Q*."""
-    h, q = _hessenberg(a)
-    t, q = h.astype(COMPLEX), q.astype(COMPLEX)
-    for last in range(len(a) - 1, 0, -1):
-        for sweep in range(5 * _MOST_SWEEPS):
-            first = last
-            while first > 0 and abs(t[first, first - 1]) > _EPSILON:
-                first -= 1
-            if first == last:
-                break
-            half, product = (t[last - 1, last - 1] - t[last, last]) / 2, t[last - 1, last] * t[last, last - 1]
-            root = np.sqrt(half * half + product)
-            far = half + root if abs(half + root) >= abs(half - root) else half - root
-            shift = t[last, last] - (product / far if far != 0 else far)
-            if sweep % 10 == 9:  # breaks a cycle
-                shift += abs(t[last, last - 1]) * (0.75 + 0.5j)
-            x, bulge = t[first, first] - shift, t[first + 1, first]
-            for k in range(first, last):
-                if k > first:
-                    x, bulge = t[k, k - 1], t[k + 1, k - 1]
-                size = np.hypot(abs(x), abs(bulge))
-                if size != 0:
-                    cos, sin = x / size, bulge / size
-                    _turn(t, k, k + 1, cos.conjugate(), sin.conjugate())
-                    _turn(t.T, k, k + 1, cos, sin)
-                    _turn(q, k, k + 1, cos, sin)
-        else:
-            raise np.linalg.LinAlgError("Eigenvalues did not converge")
-    return np.triu(t), q
-
-
-@converted
-def _general(a: Any, is_real: bool) -> Any:
-    t, q = _schur(a)
-    values, xs = np.diagonal(t).copy(), np.eye(len(a), dtype=COMPLEX)
-    for k in range(len(a)):
-        for i in range(k - 1, -1, -1):
-            gap = values[k] - values[i]
-            xs[k, i] = t[i] @ xs[k] / (gap if abs(gap) > _EPSILON else np.complex128(_EPSILON))
-            if abs(xs[k, i]) > 1e100:
-                xs[k] *= 1e-100
-    vectors = xs @ q
-    largest = np.take_along_axis(vectors, abs(vectors).argmax(1)[:, None], 1)
-    vectors *= abs(largest) / largest / np.linalg.norm(vectors, axis=1, keepdims=True)
-    if is_real:  # then a value is real unless another is nearer to its conjugate
-        is_alone = abs(values[:, None] - values.conj()).min(1) * 4 >= abs(values.imag)
-        values = np.where(is_alone | (abs(values.imag) < 64 * len(a) * _EPSILON), values.real, values)
-    order = np.lexsort((-values.imag, -values.real.round(10), -abs(values).round(10)))
-    return values[order], vectors[order].T
-
-
-@converted
-def _singular(a: Any, count: int, has_vectors: bool) -> Any:
-    """Of a matrix that is not wide, by Jacobi's turns of the columns of R until they are orthogonal."""
-    width = a.shape[1]
-    columns, v = _triangulate(a.T, 0)[1][:, :width].copy(), np.eye(width, dtype=a.dtype)
-    for _ in range(_MOST_SWEEPS):
-        has_turned = False
-        for i in range(width):
-            for j in range(i + 1, width):
-                x, y = np.vdot(columns[i], columns[i]).real, np.vdot(columns[j], columns[j]).real
-                overlap = np.vdot(columns[j], columns[i])
-                if abs(overlap) > _EPSILON * math.sqrt(width) * np.sqrt(x * y) + 1e-150:
-                    ratio = (x - y) / (2 * abs(overlap))
-                    tan = np.copysign(1 / (abs(ratio) + np.hypot(1, ratio)), ratio)
-                    cos, has_turned = 1 / np.sqrt(1 + tan * tan), True
-                    sin = cos * tan * overlap / abs(overlap)
-                    _turn(columns, i, j, cos, sin)
-                    if has_vectors:
-                        _turn(v, i, j, cos, sin)
-        if not has_turned:
-            break
-    sizes = np.linalg.norm(columns, axis=1)
-    order = np.argsort(-sizes)
-    if not has_vectors:
-        return (sizes[order],)
-    u, r = _triangulate(v[order] @ a.T, count)  # which also completes the basis where the rank is low
-    return sizes[order], u.T, v[order].conj() * np.where(np.diagonal(r).real < 0, -1, 1)[:, None]
-
-
-@converted
-def _stacked(kernel: Any, matrices: Any, outputs: Any) -> None:
-    for i in range(len(matrices)):
-        scale = abs(matrices[i]).max()
-        found = kernel(matrices[i] / (scale if scale > 0 else np.float64(1)))
-        for output, part in zip(outputs, (found[0] * scale, *found[1:]), strict=False):
-            output[i] = part
+    batch, (rows, columns) = a.shape[:-2], a.shape[-2:]
+    stack = a.astype(np.promote_types(a.dtype, FLOAT), order="C").reshape(math.prod(batch), rows, columns)
+    r, q = np.zeros((len(stack), count, columns), a.dtype), np.zeros((len(stack), rows, count), a.dtype)
+    for i in range(len(stack)):
+        r[i], q[i] = _qr_of_one(stack[i], count)
+    return [r.reshape(*batch, count, columns), q.reshape(*batch, rows, count)]
 
 
 def _matrices(value: Any, is_square: bool = False) -> Any:
@@ -211,18 +73,6 @@ def _matrices(value: Any, is_square: bool = False) -> Any:
     if UNKNOWN in a.dims or 0 in a.dims[-2:]:
         refuse("only a matrix of a fixed shape that is not empty can be decomposed; pad it with zeros")
     return a if a.dtype.kind in "fc" else a.astype(FLOAT)
-
-
-def _decomposed(kernel: Any, tangents: Any, a: Any, *types: Any) -> Any:
-    """The kernel's first results, of these shapes and dtypes, for each matrix. The first scales as the matrix does."""
-    batch, count = a.dims[:-2], math.prod(a.dims[:-2])
-
-    def decompose(a: Any) -> Any:
-        outputs = [RULES[np.zeros]((count, *shape), dtype) for shape, dtype in types]
-        _stacked(kernel, a.astype(np.promote_types(a.dtype, FLOAT)).copy().reshape(count, *a.dims[-2:]), outputs)
-        return [output.reshape(*batch, *output.dims[1:]) for output in outputs]
-
-    return with_rule(decompose, "jvp", tangents, a)
 
 
 def _named(function: Any, *values: Any) -> Any:
@@ -240,8 +90,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     a = _matrices(a)
     rows, columns = a.dims[-2:]
     count = rows if mode == "complete" else min(rows, columns)
-    types = ((count, columns), a.dtype), ((rows, count), a.dtype)
-    r, q = _decomposed(functools.partial(_qr, count=count), perturbations.of_qr, a, *types)
+    r, q = with_rule(functools.partial(_qr, count=count), "jvp", perturbations.of_qr, a)
     return r if mode == "r" else _named(np.linalg.qr, q, r)
 
 
@@ -251,9 +100,8 @@ def _eigh(a: Any, UPLO: str, has_vectors: bool) -> Any:
     a = _matrices(a, is_square=True)
     below, size = np.tril(a if UPLO.upper() == "L" else _adjoint(a), -1), a.dims[-1]
     whole = below + _adjoint(below) + np.where(np.eye(size, dtype=bool), a.real, 0)
-    types = ((size,), real_dtype(a.dtype)), ((size, size), a.dtype)
-    kernel = functools.partial(_hermitian, has_vectors=has_vectors)
-    return _decomposed(kernel, perturbations.of_hermitian, whole, *types[: 1 + has_vectors])
+    solve = functools.partial(lapack.hermitian, is_lower=UPLO.upper() == "L", has_vectors=has_vectors)
+    return with_rule(solve, "jvp", perturbations.of_hermitian, whole)
 
 
 rule(np.linalg.eigh)(lambda a, UPLO="L": _named(np.linalg.eigh, *_eigh(a, UPLO, True)))
@@ -264,35 +112,36 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return _eigh(a, UPLO, False)[0]
 
 
-@rule(np.linalg.eig)
-def eig(a: Any) -> Any:
-    """The largest eigenvalue comes first. NumPy leaves their order open."""
+def complex_eig(a: Any, has_vectors: bool) -> Any:
     a = _matrices(a, is_square=True)
     require(elements(np.isfinite(a)), np.linalg.LinAlgError("Array must not contain infs or NaNs"))
-    size, dtype, is_real = a.dims[-1], np.result_type(a.dtype, 1j), a.dtype.kind == "f"
-    kernel = functools.partial(_general, is_real=is_real)
-    w, v = _decomposed(kernel, perturbations.of_general, a, ((size,), dtype), ((size, size), dtype))
-    found = select(is_real and truth(np.all(w.imag == 0)), lambda: (w.real.copy(), v.real.copy()), lambda: (w, v))
-    return _named(np.linalg.eig, *found)
+    tangents = perturbations.of_general if has_vectors else _of_eigenvalues
+    return with_rule(functools.partial(lapack.general, has_vectors=has_vectors), "jvp", tangents, a)
 
 
-rule(np.linalg.eigvals)(lambda a: eig(a)[0])
+def _of_eigenvalues(given: Any, _: Any, changes: Any) -> Any:
+    return perturbations.of_general(given, complex_eig(given[0], True), changes)[:1]
+
+
+def real_if_possible(a: Any, values: Any, *others: Any) -> Any:
+    """Real arrays, if `a` and its eigenvalues are real."""
+    is_real = as_array(a).dtype.kind != "c" and truth(np.all(values.imag == 0))
+    return select(is_real, lambda: tuple(each.real.copy() for each in (values, *others)), lambda: (values, *others))
+
+
+rule(np.linalg.eig)(lambda a: _named(np.linalg.eig, *real_if_possible(a, *complex_eig(a, True))))
+rule(np.linalg.eigvals)(lambda a: real_if_possible(a, *complex_eig(a, False))[0])
 
 
 @rule(np.linalg.svd)
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     known(full_matrices, compute_uv)
     a = _matrices(a)
-    rows, columns = a.dims[-2:]
-    if rows < columns:
-        found = svd(_adjoint(a), full_matrices, compute_uv)
-        return _named(np.linalg.svd, _adjoint(found.Vh), found.S, _adjoint(found.U)) if compute_uv else found
     require(elements(a == a), np.linalg.LinAlgError("SVD did not converge"))
-    count = rows if full_matrices else columns
-    kernel = functools.partial(_singular, count=count, has_vectors=compute_uv)
-    types = ((columns,), real_dtype(a.dtype)), ((rows, count), a.dtype), ((columns, columns), a.dtype)
-    s, *vectors = _decomposed(kernel, perturbations.of_singular, a, *types[: 3 if compute_uv else 1])
-    return _named(np.linalg.svd, vectors[0], s, vectors[1]) if compute_uv else s
+    require_compilable(elements(np.isfinite(a)), "LAPACK may never finish the SVD of an infinity; test for it first")
+    solve = functools.partial(lapack.singular, is_full=full_matrices, has_vectors=compute_uv)
+    found = with_rule(solve, "jvp", perturbations.of_singular, a)
+    return _named(np.linalg.svd, *found) if compute_uv else found[0]
 
 
 @rule(np.linalg.svdvals)

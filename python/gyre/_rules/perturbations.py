@@ -1,6 +1,6 @@
 """The tangents of the decompositions, each from (a,), its results and (da,).
 
-Going back through the sweeps would be slow, and wrong where they have nothing to do, as for a diagonal matrix.
+LAPACK has no derivatives, and going back through a QR's steps is wrong where they have nothing to do.
 """
 
 from __future__ import annotations
@@ -65,11 +65,13 @@ def of_general(given: Any, results: Any, changes: Any) -> Any:
 
 
 def of_singular(given: Any, results: Any, changes: Any) -> Any:
-    """Of a matrix that is not wide."""
     if len(results) == 1:
         u, _, vh = np.linalg.svd(given[0], full_matrices=False)
         return [(u.conj() * (changes[0] @ _adjoint(vh))).real.sum(-2)]
-    s, basis, vh = results
+    basis, s, vh = results
+    if basis.shape[-2] < vh.shape[-1]:
+        dv, ds, duh = of_singular(given, [_adjoint(vh), s, _adjoint(basis)], [_adjoint(changes[0])])
+        return [_adjoint(duh), ds, _adjoint(dv)]
     u, moved = basis[..., : s.shape[-1]], changes[0] @ _adjoint(vh)
     inner, across = _adjoint(u) @ moved, s[..., None, :]
     left, right = inner * across, inner * s[..., None]
@@ -78,7 +80,7 @@ def of_singular(given: Any, results: Any, changes: Any) -> Any:
         du = du + u @ _imaginary_diagonal(inner) / across
     if u.shape[-2] > u.shape[-1]:
         du = du + (moved - u @ inner) / across
-    return [_diagonal(inner).real, _completed(basis, du), _adjoint(_over_gaps(right + _adjoint(right), s * s)) @ vh]
+    return [_completed(basis, du), _diagonal(inner).real, _adjoint(_over_gaps(right + _adjoint(right), s * s)) @ vh]
 
 
 def of_pseudo_inverse(given: Any, inverse: Any, changes: Any) -> Any:

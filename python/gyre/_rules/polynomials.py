@@ -12,6 +12,7 @@ from .._trace.faults import require_compilable
 from .._trace.operands import as_array, elements, known
 from .._trace.raw import FLOAT, INT
 from .creation import arange
+from .decompositions import complex_eig, real_if_possible
 
 
 @rule(np.polyval)
@@ -73,10 +74,15 @@ rule(np.polysub)(lambda a1, a2: np.subtract(*_aligned(a1, a2)))
 
 
 @converted
-def _companion(p: Any) -> Any:
-    matrix = np.eye(len(p) - 1, k=-1, dtype=(p / p).dtype)
-    matrix[0] = -p[1:] / p[0]
-    return matrix
+def _roots(p: Any, degrees: tuple[int, ...]) -> Any:
+    """Each trailing zero is a root at 0. Those come last, and leave a smaller companion matrix."""
+    matrix = np.eye(len(p) - 1, k=-1, dtype=p.dtype)
+    matrix[:1] = -p[1:] / p[0]
+    found, last = np.zeros(len(matrix), np.result_type(p.dtype, 1j)), np.where(p != 0, np.arange(len(p)), 0).max()
+    for degree in degrees:
+        if degree == last:
+            found[:degree] = complex_eig(matrix[:degree, :degree], False)[0]
+    return found
 
 
 @rule(np.roots)
@@ -85,4 +91,4 @@ def roots(p: Any) -> Any:
     require_compilable(
         elements(p[0] != 0), "the first coefficient decides how many roots there are; drop it if it is 0"
     )
-    return np.linalg.eigvals(_companion(p))
+    return real_if_possible(p, _roots(p if p.dtype.kind in "fc" else p.astype(FLOAT), tuple(range(1, len(p)))))[0]

@@ -112,8 +112,15 @@ rule("scipy.linalg.solve")(lambda a, b: np.linalg.solve(_finite(a), _finite(b)))
 rule("scipy.linalg.norm")(lambda a, ord=None, axis=None: np.linalg.norm(_finite(a), ord, axis))
 rule("scipy.linalg.inv")(lambda a: np.linalg.inv(_finite(a)))
 rule("scipy.linalg.det")(lambda a: np.linalg.det(_finite(a).astype(FLOAT)))
-rule("scipy.linalg.eigh")(lambda a: tuple(np.linalg.eigh(_finite(a))))
 rule("scipy.linalg.svd")(lambda a, full_matrices=True: tuple(np.linalg.svd(_finite(a), full_matrices)))
+
+
+@rule("scipy.linalg.eigh")
+def eigh(a: Any, *, eigvals_only: bool = False, driver: Any = None) -> Any:
+    known(eigvals_only, driver)
+    if not eigvals_only and driver != "evd":
+        refuse('the signs of these eigenvectors are not those of np.linalg.eigh; call that, or pass driver="evd"')
+    return np.linalg.eigvalsh(_finite(a)) if eigvals_only else tuple(np.linalg.eigh(_finite(a)))
 
 
 @converted
