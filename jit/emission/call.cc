@@ -1,5 +1,7 @@
 #include "jit/emission/call.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <cstring>
 #include <exception>
 #include <utility>
@@ -95,6 +97,8 @@ int64_t print_from_code(int64_t site, int64_t operands, int64_t /*unused*/) noex
     for (int axis = 0; length != nullptr && axis < shape.rank(); ++axis) shape[axis] = *length++;
     arrays.push_back(cropped(rt::Array::borrow(elements[i], types[i]), shape));
   }
+  // A binding's printer may call other compiled code, whose prints are not this call's.
+  const absl::Cleanup resume = [own = std::exchange(print_replay, nullptr)] { print_replay = own; };
   rt::print(text, arrays);
   return 0;
 } catch (...) {

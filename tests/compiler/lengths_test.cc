@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "frontend/binding.h"
 #include "jit/target/target.h"
 #include "tests/compiler/explained.h"
 #include "tests/error_text.h"
@@ -57,6 +58,24 @@ TEST_CASE("a call that outgrows a guess has its effects once") {
   CHECK(grown.stats().compiles == 2);
   CHECK(trips.value().item<int>() == 140'000);
   CHECK(seen.stack().to_vector<int>() == std::vector{101, 0, 50'000, 100'000});
+}
+
+TEST_CASE("a call that outgrows a guess prints once, though printing runs other compiled code") {
+  auto inner = jit([](const Tensor& n) {
+    print("inner");
+    return arange(n);
+  });
+  auto outer = jit([](const Tensor& n) {
+    print("outer");
+    return appended(n);
+  });
+  std::string lines;
+  const binding::PrintScope scope([&](std::string_view text, std::span<const Tensor>) {
+    lines += std::string(text) + ";";
+    if (text == "outer") inner(Tensor(3));
+  });
+  CHECK(counts_to(outer(Tensor(140'000)), 140'000));
+  CHECK(lines == "outer;inner;");
 }
 
 TEST_CASE("a size that no memory holds is refused, and the function stays usable") {
