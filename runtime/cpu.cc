@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <string_view>
 
 #include "runtime/log.h"
 
@@ -12,25 +13,6 @@ namespace gyre::rt {
 namespace {
 
 constexpr std::array<std::string_view, 3> isa_names = {"neon", "avx2", "avx512"};
-
-std::optional<Isa> best_isa() {
-  for (const Isa isa : {Isa::avx512, Isa::avx2, Isa::neon}) {
-    if (cpu_has(isa)) return isa;
-  }
-  return std::nullopt;
-}
-
-std::optional<Isa> choose_isa() {
-  const char* setting = std::getenv("GYRE_TARGET");
-  if (setting == nullptr || *setting == '\0') return best_isa();
-  const std::optional<Isa> named = isa_named(setting);
-  if (named && cpu_has(*named)) return named;
-  warn(fmt::format("GYRE_TARGET is \"{}\", which {}; ignoring it", setting,
-                   named ? "this CPU does not have" : "is not avx512, avx2 or neon"));
-  return best_isa();
-}
-
-}  // namespace
 
 std::optional<Isa> isa_named(std::string_view name) {
   const auto* found = std::ranges::find(isa_names, name);
@@ -52,6 +34,25 @@ bool cpu_has(Isa isa) {
   return false;
 #endif
 }
+
+std::optional<Isa> best_isa() {
+  for (const Isa isa : {Isa::avx512, Isa::avx2, Isa::neon}) {
+    if (cpu_has(isa)) return isa;
+  }
+  return std::nullopt;
+}
+
+std::optional<Isa> choose_isa() {
+  const char* setting = std::getenv("GYRE_TARGET");
+  if (setting == nullptr || *setting == '\0') return best_isa();
+  const std::optional<Isa> named = isa_named(setting);
+  if (named && cpu_has(*named)) return named;
+  warn(fmt::format("GYRE_TARGET is \"{}\", which {}; ignoring it", setting,
+                   named ? "this CPU does not have" : "is not avx512, avx2 or neon"));
+  return best_isa();
+}
+
+}  // namespace
 
 std::optional<Isa> chosen_isa() {
   static const std::optional<Isa> chosen = choose_isa();

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 namespace gyre::rt {
 
@@ -13,11 +12,6 @@ enum class Isa : uint8_t {
   avx2,    // with FMA, BMI1 and BMI2
   avx512,  // F, BW, DQ and VL, and all of the above
 };
-
-// The one that GYRE_TARGET names by this, if any.
-std::optional<Isa> isa_named(std::string_view name);
-
-bool cpu_has(Isa isa);
 
 // The one that GYRE_TARGET names, or else the best that the CPU has. Empty if it has none. Never changes.
 std::optional<Isa> chosen_isa();

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "jit/analysis/coordinates.h"
 #include "jit/analysis/domain.h"
 
 namespace gyre::compiler {
@@ -175,35 +176,20 @@ std::optional<Index> AffineValues::of_view(const Node& node) const {
   const Shape& from = graph_.shape(node.operands[0]);
   const Shape& to = graph_.shape(node.result());
   if (node.op == Op::broadcast) return broadcast(node.operands[0], to.rank());
-  const std::optional<Index> index = (*this)[node.operands[0]];
+  std::optional<Index> index = (*this)[node.operands[0]];
   if (!index) return std::nullopt;
-  const auto along = [&](int axis) { return to[axis] == 1 ? Index{} : Index::along(axis); };
-  switch (node.op) {
-    case Op::transpose: {
-      const rt::PerAxis<int>& axes = node.get<rt::Permutation>().axes;
-      return along_other_axes(
-          *index, [&](int axis) { return along(static_cast<int>(std::ranges::find(axes, axis) - axes.begin())); });
-    }
-    case Op::slice:
-      return along_other_axes(*index, [&](int axis) {
-        const rt::Run run = node.get<rt::Window>().ranges[axis].resolve(from[axis]);
-        return scaled(along(axis), run.step) + run.start;
-      });
-    case Op::reshape: {
-      if (!index->axes.empty() && !only_splits_axes(from, to)) return std::nullopt;
-      rt::PerAxis<Index> joined(static_cast<size_t>(from.rank()));
-      for (int axis = 0, next = 0; axis < from.rank() && !index->axes.empty(); ++axis) {
-        for (int64_t stride = from[axis]; stride > 1; ++next) joined[axis].add(along(next), stride /= to[next]);
-      }
-      return along_other_axes(*index, [&](int axis) { return joined[axis]; });
-    }
-    default: {  // a gather, which is a view of a ramp if its indices are linear and in range
-      if (from.rank() != 1 || node.get<rt::Indexing>().bounds != rt::Bounds::proven) return std::nullopt;
-      const std::optional<Index> at = (*this)[node.operands[1]];
-      if (!at || graph_.dtype(node.operands[1]) != i64) return std::nullopt;
-      return along_other_axes(*index, [&](int) { return *at; });
-    }
+  if (node.op == Op::gather) {  // a view of a ramp, if its indices are linear and in range
+    if (from.rank() != 1 || node.get<rt::Indexing>().bounds != rt::Bounds::proven) return std::nullopt;
+    const std::optional<Index> at = (*this)[node.operands[1]];
+    if (!at || graph_.dtype(node.operands[1]) != i64) return std::nullopt;
+    return along_other_axes(*index, [&](int) { return *at; });
   }
+  if (index->axes.empty()) return index;
+  if (node.op == Op::reshape && !only_splits_axes(from, to)) return std::nullopt;
+  Coordinates at;
+  for (int axis = 0; axis < to.rank(); ++axis) at.push_back(to[axis] == 1 ? Index{} : Index::along(axis));
+  const Coordinates own = through_view(graph_, node, at);
+  return along_other_axes(*index, [&](int axis) { return own[axis]; });
 }
 
 }  // namespace gyre::compiler

@@ -15,7 +15,7 @@ bool is_always_stored(const Node& node) {
          node.op == Op::assemble || node.op == Op::cumsum;
 }
 
-bool are_equal_or_apart(const rt::PerAxis<rt::Run>& a, const rt::PerAxis<rt::Run>& b) {
+bool are_equal_or_apart(const Box& a, const Box& b) {
   const auto lies_before = [](const rt::Run& first, const rt::Run& second) {
     return first.step > 0 && second.step > 0 && first.start + (first.count - 1) * first.step < second.start;
   };

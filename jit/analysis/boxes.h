@@ -5,20 +5,22 @@
 
 namespace gyre::compiler {
 
-inline rt::PerAxis<rt::Run> whole_box(const Shape& shape) {
-  rt::PerAxis<rt::Run> box;
+using Box = rt::PerAxis<rt::Run>;
+
+inline Box whole_box(const Shape& shape) {
+  Box box;
   for (const int64_t size : shape) box.push_back({0, size, 1});
   return box;
 }
 
-inline Shape shape_of_box(const rt::PerAxis<rt::Run>& box) {
+inline Shape shape_of_box(const Box& box) {
   Shape shape;
   for (const rt::Run& run : box) shape.push_back(run.count);
   return shape;
 }
 
-inline rt::PerAxis<rt::Run> resolve(const rt::Window& window, const Shape& shape) {
-  rt::PerAxis<rt::Run> box;
+inline Box resolve(const rt::Window& window, const Shape& shape) {
+  Box box;
   for (int axis = 0; axis < shape.rank(); ++axis) box.push_back(window.ranges[axis].resolve(shape[axis]));
   return box;
 }

@@ -20,7 +20,7 @@ Coordinates broadcast_from(absl::Span<const Index> at, const Shape& operand) {
   return own;
 }
 
-Coordinates within_box(const Coordinates& at, const rt::PerAxis<rt::Run>& box) {
+Coordinates within_box(const Coordinates& at, const Box& box) {
   Coordinates outer(at.size());
   for (size_t axis = 0; axis < at.size(); ++axis) {
     outer[axis].constant = box[axis].start;

@@ -5,6 +5,7 @@
 #include <absl/types/span.h>
 
 #include "jit/analysis/affine.h"
+#include "jit/analysis/boxes.h"
 
 namespace gyre::compiler {
 
@@ -18,7 +19,7 @@ Coordinates along_axes(const Shape& shape, absl::Span<const int> axes);
 Coordinates broadcast_from(absl::Span<const Index> at, const Shape& operand);
 
 // In the tensor that the box is a part of.
-Coordinates within_box(const Coordinates& at, const rt::PerAxis<rt::Run>& box);
+Coordinates within_box(const Coordinates& at, const Box& box);
 
 // In a view's operand. A reshape must only split axes.
 Coordinates through_view(const rt::Graph& graph, const rt::Node& view, const Coordinates& at);

@@ -28,8 +28,6 @@ Domain Domain::outer() const {
   return of(shape, 0, lengths);
 }
 
-bool is_update(Op op) { return op == Op::scatter || op == Op::scatter_add || op == Op::update_slice; }
-
 rt::Node read_of_window(const rt::Node& update) {
   rt::Node read{update.op == rt::Op::update_slice ? rt::Op::slice : rt::Op::gather, update.operands, update.attributes,
                 update.where};
@@ -41,7 +39,7 @@ Shape window_of(const rt::Graph& graph, const rt::Node& update) {
   return rt::result_types(graph, read_of_window(update), nullptr).front().shape;
 }
 
-bool is_reducing(Op op) { return op == Op::matmul || rt::info(op).kind == rt::OpKind::reduction; }
+bool is_reducing(Op op) { return rt::info(op).kind == rt::OpKind::reduction; }
 
 std::optional<Op> combining_op(Op reduction) {
   if (reduction == Op::reduce_sum) return Op::add;

@@ -31,7 +31,7 @@ struct Domain {
   bool operator==(const Domain&) const = default;
 };
 
-bool is_update(rt::Op op);
+using rt::is_update;
 // The gather or slice that reads what an update overwrites. It has no result yet.
 rt::Node read_of_window(const rt::Node& update);
 // The shape of that, which the update's values broadcast to.

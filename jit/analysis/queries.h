@@ -50,7 +50,7 @@ std::optional<int64_t> integer_constant(const rt::Node* definition);
 // Whether the op only says where its result's elements lie in its operand.
 bool is_view(rt::Op op);
 bool is_check(rt::Op op);
-inline bool is_elementwise(rt::Op op) { return rt::info(op).kind == rt::OpKind::elementwise || is_check(op); }
+inline bool is_elementwise(rt::Op op) { return rt::info(op).kind == rt::OpKind::elementwise; }
 inline bool takes_lines(rt::Op op) { return rt::info(op).kind == rt::OpKind::lines; }
 // Whether the node is no formula, but works on operands that are complete: control flow, an effect or a call.
 inline bool takes_whole_values(const rt::Node& node) {

@@ -52,7 +52,8 @@ CompileOptions Executable::options_for(const Target& target) const {
 const NativeCode& Executable::native_in_place(size_t pairs, InPlaceCode::Shares shares) const {
   const auto compile_for = [&](const std::vector<SharedBuffer>& shared) {
     ++*compilations_;
-    const CompileOptions options{.target = *Target::host(), .shared_buffers = shared};
+    CompileOptions options = options_for(*Target::host());
+    options.shared_buffers = shared;
     return bounded_ ? compile(*bounded_->bounded_graph(), options) : compile(graph_, options);
   };
   const rt::Region& body = graph_.body;

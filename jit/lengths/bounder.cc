@@ -75,7 +75,7 @@ BoundedGraph Bounder::bound() && {
   return bounded;
 }
 
-Values Bounder::inline_scoped(const rt::Region& region, ValueSpan arguments) {
+Values Bounder::inline_inner(const rt::Region& region, ValueSpan arguments) {
   const Node* outer = node_;
   Values results = inline_region(region, arguments);
   node_ = outer;

@@ -72,7 +72,7 @@ class Bounder final : public Rewriter {
   rt::Values rewrite(const rt::Node& node) override;
   rt::Value rewrite_pure(const rt::Node& node);
   rt::Values rewrite_effect(const rt::Node& node);
-  rt::Values inline_scoped(const rt::Region& region, rt::ValueSpan arguments);
+  rt::Values inline_inner(const rt::Region& region, rt::ValueSpan arguments);
   rt::Value note_number(const rt::Node& node, rt::Value value);
   std::optional<Linear> formula_for(const rt::Node& node);
   Limits limits_for(const rt::Node& node) const;
@@ -151,6 +151,8 @@ class Bounder final : public Rewriter {
   Carry stack_row(rt::Value row, rt::Value index, const Size& count, int outside, bool is_reversed,
                   rt::Values& results);
   rt::Values rewrite_branch(const rt::Node& node);
+
+  // maps.cc
   rt::Values rewrite_map(const rt::Node& node);
   rt::Values add_map(const rt::Node& node, rt::ValueSpan operands);
   rt::Value cumsum(rt::Value x, int axis);

@@ -3,6 +3,7 @@ compiler_sources += files(
   'bounder.cc',
   'control.cc',
   'indexing.cc',
+  'maps.cc',
   'movement.cc',
   'reshapes.cc',
   'sizes.cc',

@@ -176,7 +176,7 @@ Value Bounder::with_unit_axes(Value x, int trailing) {
 Value Bounder::slice_window(Value x, const rt::Window& window) {
   const Sizes from = sizes_of(x);
   Sizes sizes = from;
-  rt::PerAxis<rt::Run> box = whole_box(shape_of(x));
+  Box box = whole_box(shape_of(x));
   for (size_t axis = 0; axis < from.size(); ++axis) {
     if (!from[axis].is_fixed()) continue;
     box[axis] = window.ranges[axis].resolve(from[axis].bound);

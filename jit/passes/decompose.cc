@@ -12,8 +12,6 @@
 namespace gyre::compiler {
 namespace {
 
-using Box = rt::PerAxis<rt::Run>;
-
 // Boxes that cover the rest of the shape around a box with steps of 1.
 std::vector<Box> boxes_around(const Box& hole, const Shape& shape) {
   std::vector<Box> boxes;
@@ -131,19 +129,19 @@ class Decomposer final : public Rewriter {
     const rt::Type type = type_of(operand);
     const rt::Type rest{type.shape.slice(axis + 1),
                         rt::is_running_sum_widened(type.dtype, type.shape[axis]) ? f64 : type.dtype};
-    std::vector<rt::Region> regions;
     if (axis != 0) {
+      std::vector<rt::Region> regions;
       const rt::Type each{type.shape.slice(axis), type.dtype};
       const Value rows = reshape(operand, Shape{type.shape.slice(0, axis).elements()} + each.shape);
       regions.push_back(make_region({each}, [&](ValueSpan in) { return Values{cumsum(in[0], 0)}; }));
       return reshape(add_control(Op::map, {rows}, rt::Label{}, std::move(regions)).front(), type.shape);
     }
-    regions.push_back(make_region({rt::Type{{}, i64}, rest}, [&](ValueSpan in) {
-      const Value total = add(Op::add, {in[1], cast(row(operand, in[0]), rest.dtype)});
+    const auto step = [&](Value index, const Values& before) {
+      const Value total = add(Op::add, {before[0], cast(row(operand, index), rest.dtype)});
       return Values{total, cast(total, type.dtype)};
-    }));
-    const Values start = {integer(type.shape[0], i64), filled(0, rest)};
-    return add_control(Op::while_loop, start, rt::Loop{}, std::move(regions)).back();
+    };
+    const Value count = integer(type.shape[0], i64);
+    return counted_loop(count, {filled(0, rest)}, step).back();
   }
 
   Value scatter_add(const Node& node) {

@@ -146,7 +146,7 @@ class LayoutKeeper final : public Rewriter {
     if (!order || survey_.is_placed[node.result()] || !has_long_rows(assembly.shape, *order, lanes(node.result())))
       return std::nullopt;
     assembly.shape = permuted(assembly.shape, *order);
-    for (rt::PerAxis<rt::Run>& place : assembly.places) place = permuted(place, *order);
+    for (Box& place : assembly.places) place = permuted(place, *order);
     return Laid{add(node.op, in_order(node.operands, *order), std::move(assembly)), *order};
   }
 
@@ -180,9 +180,7 @@ class LayoutKeeper final : public Rewriter {
     return values;
   }
 
-  int64_t lanes(Value old) const {
-    return options_.target.vector_bytes / std::max<int64_t>(size_of(source.dtype(old)), 4);
-  }
+  int64_t lanes(Value old) const { return options_.target.lanes_of(source.dtype(old)); }
 
   const LayoutSurvey& survey_;
   const CompileOptions& options_;

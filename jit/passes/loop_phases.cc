@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "jit/analysis/domain.h"
 #include "jit/analysis/work.h"
 
 namespace gyre::compiler {
@@ -19,11 +20,7 @@ constexpr int any_phase = -1;
 class PhasePlanner {
  public:
   PhasePlanner(const rt::Graph& graph, const LoopParts& loop, const CompileOptions& options)
-      : graph_(graph),
-        loop_(loop),
-        thresholds_(options.thresholds),
-        costs_(options.target.costs),
-        vector_bytes_(options.target.vector_bytes) {}
+      : graph_(graph), loop_(loop), thresholds_(options.thresholds), target_(options.target) {}
 
   std::vector<Phase> plan() {
     if (loop_.carries > 63 || std::ranges::none_of(nodes(), [&](const Node& node) { return wastes_lanes(node); })) {
@@ -51,17 +48,17 @@ class PhasePlanner {
   };
 
   const std::vector<Node>& nodes() const { return loop_.body.nodes; }
-  int64_t lanes_of(Value value) const { return vector_bytes_ / std::max<int64_t>(size_of(graph_.dtype(value)), 4); }
+  int64_t lanes_of(Value value) const { return target_.lanes_of(graph_.dtype(value)); }
 
   bool wastes_lanes(const Node& node) const {
-    return is_float(graph_.dtype(node.result())) && issue_time(graph_, node, costs_) >= thresholds_.costly_op &&
+    return is_float(graph_.dtype(node.result())) && issue_time(graph_, node, target_.costs) >= thresholds_.costly_op &&
            2 * graph_.shape(node.result()).elements() <= lanes_of(node.result());
   }
 
   // Copies in two phases might fuse or add in different orders, so such a value is computed once.
   bool may_round_two_ways(const Node& node) const {
     const bool is_arithmetic = node.op == Op::mul || node.op == Op::add || node.op == Op::sub;
-    return is_float(graph_.dtype(node.result())) && (is_arithmetic || rt::info(node.op).kind == rt::OpKind::reduction);
+    return is_float(graph_.dtype(node.result())) && (is_arithmetic || is_reducing(node.op));
   }
 
   void trace_dependences() {
@@ -163,12 +160,11 @@ class PhasePlanner {
     double total = 0;
     for (const Node& node : region.nodes) {
       if (facts_[node.result()].needs == 0 || is_view(node.op)) continue;
-      const bool updates = node.op == Op::scatter || node.op == Op::scatter_add || node.op == Op::update_slice;
-      double vectors = vectors_in(updates ? node.operands[1] : node.result(), trips);
-      if (rt::info(node.op).kind == rt::OpKind::reduction || node.op == Op::matmul) {
+      double vectors = vectors_in(is_update(node.op) ? node.operands[1] : node.result(), trips);
+      if (is_reducing(node.op)) {
         for (const Value operand : node.operands) vectors += vectors_in(operand, trips);
       }
-      total += issue_time(graph_, node, costs_) * vectors;
+      total += issue_time(graph_, node, target_.costs) * vectors;
     }
     return total;
   }
@@ -176,7 +172,7 @@ class PhasePlanner {
   // A loop's instructions count double. They wait for one another, and the unsplit loop hides other work in those
   // waits.
   double work_of(const Phase& phase) {
-    const double trips = phase.is_map ? vector_bytes_ / 4.0 : 1;
+    const double trips = phase.is_map ? target_.vector_bytes / 4.0 : 1;
     double total = instructions(phase.body, trips);
     for (const Value passed : phase.inputs) total += vectors_in(passed, trips) / 2;
     for (const Value passed : phase.outputs) total += vectors_in(passed, trips) / 2;
@@ -186,8 +182,7 @@ class PhasePlanner {
   const rt::Graph& graph_;
   const LoopParts& loop_;
   const Thresholds& thresholds_;
-  const Costs& costs_;
-  int vector_bytes_;
+  const Target& target_;
   absl::flat_hash_map<Value, Facts> facts_;
 };
 

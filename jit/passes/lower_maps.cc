@@ -154,10 +154,8 @@ class MapLowerer final : public Batcher {
 
   // A loop that stacks what `body` gives for each index.
   Values stacked(const Node& map, int64_t trips, absl::FunctionRef<Values(Value)> body) {
-    std::vector<rt::Region> regions;
-    regions.push_back(make_region({rt::Type{{}, i64}}, [&](ValueSpan index) { return body(index[0]); }));
-    const rt::Loop attributes{map.get<rt::Label>().text, false, {}};
-    return add_control(Op::while_loop, {integer(trips, i64)}, attributes, std::move(regions));
+    const auto trip = [&](Value index, const Values&) { return body(index); };
+    return counted_loop(integer(trips, i64), {}, trip, {map.get<rt::Label>().text, false, {}});
   }
 
   Values rows_at(const Node& map, Value index) {
@@ -175,20 +173,8 @@ class MapLowerer final : public Batcher {
       const Value indices = add(Op::add, {first, add(Op::iota, {}, rt::NewType::of(i64, {lanes}))});
       return inline_batched(map.regions.front(), rows_at(map, indices), lanes);
     });
-    for (size_t i = 0; i < results.size(); ++i) {
-      const Shape& shape = source.shape(map.results[i]);
-      results[i] = reshape(results[i], Shape{blocks * lanes} + shape.slice(1));
-      if (count % lanes != 0) results[i] = without_repeats(results[i], shape, count % lanes);
-    }
+    for (Value& result : results) result = rows_of_blocks(result, count);
     return results;
-  }
-
-  Value without_repeats(Value blocks, const Shape& shape, int64_t rest) {
-    rt::PerAxis<rt::Run> head = whole_box(shape), tail = head, last = head;
-    head[0].count -= rest;
-    tail[0] = {shape[0] - rest, rest, 1};
-    last[0] = {shape_of(blocks)[0] - rest, rest, 1};
-    return add(Op::assemble, {slice(blocks, head), slice(blocks, last)}, rt::Assembly{shape, {head, tail}});
   }
 
   const CompileOptions& options_;

@@ -17,6 +17,7 @@ compiler_sources += files(
   'narrow_sorts.cc',
   'rewind_updates.cc',
   'rewriter.cc',
+  'row_plans.cc',
   'share_rolls.cc',
   'simplify.cc',
   'slide_windows.cc',

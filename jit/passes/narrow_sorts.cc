@@ -20,7 +20,7 @@ class SortNarrower final : public Rewriter {
   struct Part {
     const Node* sort;
     int depth;  // of its region, which the work must not leave
-    rt::PerAxis<rt::Run> box;
+    Box box;
   };
 
   Values rewrite(const Node& node) override {

@@ -61,16 +61,18 @@ Values Rewriter::add_control(Op op, Values operands, rt::Attributes attributes, 
   return builder.add(Node{op, std::move(operands), std::move(attributes), where_, std::move(regions), {}});
 }
 
-Values Rewriter::loop_like(const Node& model, Value trips, const Values& initial,
-                           absl::FunctionRef<Values(Value, Values)> body) {
+Values Rewriter::counted_loop(Value trips, const Values& initial, TripBody body, rt::Loop attributes) {
   std::vector<rt::Type> types = {{{}, i64}};
   for (const Value value : initial) types.push_back(type_of(value));
   std::vector<rt::Region> regions;
   regions.push_back(make_region(types, [&](ValueSpan all) { return body(all[0], {all.begin() + 1, all.end()}); }));
   Values operands = initial;
   operands.insert(operands.begin(), trips);
-  const rt::Loop& attributes = model.get<rt::Loop>();
-  return add_control(Op::while_loop, operands, rt::Loop{attributes.name, attributes.reverse, {}}, std::move(regions));
+  return add_control(Op::while_loop, operands, std::move(attributes), std::move(regions));
+}
+
+Values Rewriter::loop_like(const Node& model, Value trips, const Values& initial, TripBody body) {
+  return counted_loop(trips, initial, body, {model.get<rt::Loop>().name, model.get<rt::Loop>().reverse, {}});
 }
 
 Values Rewriter::some_trips(const LoopParts& loop, Value first, Value count, const Values& initial) {
@@ -131,7 +133,7 @@ Value Rewriter::broadcast(Value value, const Shape& shape) {
   return type.shape == shape ? value : add(Op::broadcast, {value}, rt::NewType::of(type.dtype, shape));
 }
 
-Value Rewriter::slice(Value value, const rt::PerAxis<rt::Run>& box) {
+Value Rewriter::slice(Value value, const Box& box) {
   rt::Window window;
   for (const rt::Run& run : box) window.ranges.push_back(rt::Range::of(run));
   return add(Op::slice, {value}, std::move(window));
@@ -158,6 +160,25 @@ Value Rewriter::clamp(Value index, int64_t size) {
 
 Value Rewriter::row(Value value, Value index) {
   return add(Op::gather, {value, index}, rt::Indexing{0, rt::Bounds::proven});
+}
+
+Value Rewriter::join_rows(Value front, Value back) {
+  Box front_place = whole_box(shape_of(front)), back_place = whole_box(shape_of(back));
+  back_place[0].start = front_place[0].count;
+  const Shape shape = Shape{front_place[0].count + back_place[0].count} + shape_of(front).slice(1);
+  return add(Op::assemble, {front, back}, rt::Assembly{shape, {front_place, back_place}});
+}
+
+Value Rewriter::rows_of_blocks(Value stack, int64_t count) {
+  const Shape blocks = shape_of(stack);
+  const int64_t stacked = blocks[0] * blocks[1], tail = count % blocks[1];
+  const Value rows = reshape(stack, Shape{stacked} + blocks.slice(2));
+  if (tail == 0) return rows;
+  Box front = whole_box(shape_of(rows)), back = front;
+  front[0].count = count - tail;
+  back[0] = {stacked - tail, tail, 1};
+  const Value head = slice(rows, front);
+  return join_rows(head, slice(rows, back));
 }
 
 }  // namespace gyre::compiler

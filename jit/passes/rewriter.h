@@ -35,9 +35,11 @@ class Rewriter {
   rt::Region make_region(absl::Span<const rt::Type> parameters, absl::FunctionRef<rt::Values(rt::ValueSpan)> fill);
   rt::Values add_control(rt::Op op, rt::Values operands, rt::Attributes attributes, std::vector<rt::Region> regions);
 
-  // A loop with the name and the direction of another, whose body takes the trip and the carries.
-  rt::Values loop_like(const rt::Node& model, rt::Value trips, const rt::Values& initial,
-                       absl::FunctionRef<rt::Values(rt::Value, rt::Values)> body);
+  // Takes the trip and the carries. Gives the next carries, and then any rows to stack.
+  using TripBody = absl::FunctionRef<rt::Values(rt::Value, rt::Values)>;
+  rt::Values counted_loop(rt::Value trips, const rt::Values& initial, TripBody body, rt::Loop attributes = {});
+  // One with the name and the direction of another.
+  rt::Values loop_like(const rt::Node& model, rt::Value trips, const rt::Values& initial, TripBody body);
   // Some of the trips of a loop with no condition or stacks, from `first` on.
   rt::Values some_trips(const LoopParts& loop, rt::Value first, rt::Value count, const rt::Values& initial);
   // An index over old values and the axes of `shape`, as a new i64 value that broadcasts to that shape.
@@ -51,7 +53,7 @@ class Rewriter {
   rt::Value cast(rt::Value value, DType dtype);
   rt::Value reshape(rt::Value value, const Shape& shape);
   rt::Value broadcast(rt::Value value, const Shape& shape);
-  rt::Value slice(rt::Value value, const rt::PerAxis<rt::Run>& box);
+  rt::Value slice(rt::Value value, const Box& box);
   rt::Value transpose(rt::Value value, const rt::PerAxis<int>& order);
   rt::Value move_axis(rt::Value value, int from, int to);
   rt::Value clamp(rt::Value index, int64_t size);
@@ -59,6 +61,9 @@ class Rewriter {
   rt::Value wrap(rt::Value index, int64_t size);
   // value[index] along axis 0, for an index that is known to be in range.
   rt::Value row(rt::Value value, rt::Value index);
+  rt::Value join_rows(rt::Value front, rt::Value back);
+  // The `count` rows in a stack of blocks, of which the last has stepped back so as to be full.
+  rt::Value rows_of_blocks(rt::Value stack, int64_t count);
   // By value, because the builder's types move as it grows.
   rt::Type type_of(rt::Value value) const { return builder.type(value); }
   Shape shape_of(rt::Value value) const { return builder.type(value).shape; }

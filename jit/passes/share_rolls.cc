@@ -15,7 +15,6 @@
 namespace gyre::compiler {
 namespace {
 
-using Box = rt::PerAxis<rt::Run>;
 using Offsets = std::array<int64_t, max_rank>;
 
 constexpr int64_t min_elements = 64;  // smaller tensors roll in registers

@@ -64,8 +64,7 @@ class Simplifier final : public Rewriter {
   Values rewrite_branch(const Node& node) {
     const Value selector = mapped(node.operands[0]);
     if (const rt::Array* constant = builder.constant_of(selector)) {
-      const auto chosen = static_cast<size_t>(rt::to_integer(*constant));
-      return inline_region(node.regions[std::min(chosen, node.regions.size() - 1)]);
+      return inline_region(node.regions[rt::branch_index(node, rt::to_integer(*constant))]);
     }
     std::vector<rt::Region> regions;
     for (const rt::Region& region : node.regions) {

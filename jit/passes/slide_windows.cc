@@ -131,7 +131,7 @@ class WindowSlider final : public Rewriter {
     const Index index = *affine_.broadcast(gather.operands[1 + line - leading], common);
     if (index.stride_of(along - leading) != 1) return false;
 
-    const int64_t lanes = options_.target.vector_bytes / std::max<int64_t>(size_of(source.dtype(gather.result())), 4);
+    const int64_t lanes = options_.target.lanes_of(source.dtype(gather.result()));
     const auto vectors = [&](int64_t count) {
       const int64_t narrowed = count < lanes && !std::has_single_bit(static_cast<uint64_t>(count)) ? 1 : 0;
       const int64_t all = (count + lanes - 1) / lanes + narrowed;
@@ -161,7 +161,7 @@ class WindowSlider final : public Rewriter {
     rt::Assembly assembly{permuted(shape, order),
                           has_parts ? made->get<rt::Assembly>().places : std::vector{whole_box(shape)}};
     for (Value& part : parts) part = transpose(part, order);
-    for (rt::PerAxis<rt::Run>& place : assembly.places) place = permuted(place, order);
+    for (Box& place : assembly.places) place = permuted(place, order);
     return transpose(add(Op::assemble, parts, std::move(assembly)), inverse(order));
   }
 

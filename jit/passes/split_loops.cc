@@ -27,23 +27,21 @@ bool is_splittable(const rt::Graph& graph, const LoopParts& loop) {
          std::ranges::all_of(loop.body.results, fits);
 }
 
-// A loop inside a map is left alone, since the map's elements fill the vectors.
-void plan_loops(const rt::Graph& graph, const rt::Region& region, const ValueMap<const Node*>& defined,
-                const CompileOptions& options, PhasesByLoop& planned) {
-  for (const Node& node : region.nodes) {
-    if (node.op == Op::map) continue;
-    for (const rt::Region& inner : node.regions) plan_loops(graph, inner, defined, options, planned);
-    if (node.op != Op::while_loop) continue;
-    const LoopParts loop(node);
+PhasesByLoop plan_loops(const rt::Graph& graph, const CompileOptions& options) {
+  const ValueMap<const Node*> defined = definitions(graph);
+  PhasesByLoop planned;
+  for_each_loop(graph.body, [&](const LoopParts& loop) {
     const std::optional<int64_t> trips = integer_constant(defined[loop.limit()]);
-    if (trips ? *trips < 2 * options.thresholds.block_trips : loop.has_stacks()) continue;
-    if (!is_splittable(graph, loop)) continue;
+    if (trips ? *trips < 2 * options.thresholds.block_trips : loop.has_stacks()) return;
+    if (!is_splittable(graph, loop)) return;
     std::vector<Phase> phases = phases_of(graph, loop, options);
-    if (phases.empty()) continue;
-    remark(options, node, "takes {} trips at a time, so that costly work which no later trip waits for fills vectors",
+    if (phases.empty()) return;
+    remark(options, loop.node,
+           "takes {} trips at a time, so that costly work which no later trip waits for fills vectors",
            options.thresholds.block_trips);
-    planned.emplace(&node, std::move(phases));
-  }
+    planned.emplace(&loop.node, std::move(phases));
+  });
+  return planned;
 }
 
 // Whole blocks go through the phases, and the trips left over through the body as it was. The stacks become carries
@@ -135,8 +133,7 @@ class LoopSplitter final : public Rewriter {
 
 rt::Graph split_loops(rt::Graph graph, const CompileOptions& options) {
   if (!options.enables(Optimization::batching)) return graph;
-  PhasesByLoop planned;
-  plan_loops(graph, graph.body, definitions(graph), options, planned);
+  const PhasesByLoop planned = plan_loops(graph, options);
   return planned.empty() ? std::move(graph) : LoopSplitter(graph, planned, options.thresholds.block_trips).run();
 }
 

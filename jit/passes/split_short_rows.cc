@@ -39,7 +39,7 @@ class RowSplitter final : public Rewriter {
     if (std::ranges::any_of(node.operands, [&](Value operand) { return !lengths_[operand].empty(); })) return false;
     if (combining_op(node.op))
       return node.get<rt::Reduction>().axes == 1U << (source.shape(node.operands[0]).rank() - 1);
-    return rt::info(node.op).kind == rt::OpKind::elementwise || node.op == Op::slice || joins_columns(source, node);
+    return is_elementwise(node.op) || node.op == Op::slice || joins_columns(source, node);
   }
 
   Values rewrite(const Node& node) override {
@@ -55,7 +55,7 @@ class RowSplitter final : public Rewriter {
       return {reshape(total, shape)};
     }
     Values columns;
-    std::vector<rt::PerAxis<rt::Run>> places;
+    std::vector<Box> places;
     for (int64_t i = 0; i < shape[-1]; ++i) {
       columns.push_back(computed_column(node, i));
       places.push_back(column_box(shape, i));
@@ -66,7 +66,7 @@ class RowSplitter final : public Rewriter {
 
   Value computed_column(const Node& node, int64_t i) {
     if (node.op == Op::slice) {
-      rt::PerAxis<rt::Run> box = resolve(node.get<rt::Window>(), source.shape(node.operands[0]));
+      Box box = resolve(node.get<rt::Window>(), source.shape(node.operands[0]));
       const rt::Run across = std::exchange(box.back(), {0, 1, 1});
       return slice(column(node.operands[0], across.start + i * across.step), box);
     }
@@ -90,8 +90,8 @@ class RowSplitter final : public Rewriter {
     return shape.rank() == 0 || shape[-1] == 1 ? mapped(value) : slice(mapped(value), column_box(shape, i));
   }
 
-  static rt::PerAxis<rt::Run> column_box(const Shape& shape, int64_t i) {
-    rt::PerAxis<rt::Run> box = whole_box(shape);
+  static Box column_box(const Shape& shape, int64_t i) {
+    Box box = whole_box(shape);
     box.back() = {i, 1, 1};
     return box;
   }

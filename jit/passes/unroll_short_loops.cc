@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "jit/analysis/domain.h"
 #include "jit/passes/passes.h"
 #include "jit/passes/rewriter.h"
 #include "jit/report/remarks.h"
@@ -19,7 +20,7 @@ bool is_short_loop(const Node& node, const ValueMap<const Node*>& defined) {
   int64_t ops = 0;
   for_each_node(loop.body, [&](const Node& inner) {
     // Each product or reduction is a kernel of its own, with much more code than an elementwise op.
-    if (rt::info(inner.op).kind == rt::OpKind::reduction || inner.op == Op::matmul) ops += 24;
+    if (is_reducing(inner.op)) ops += 24;
     if (inner.op != Op::constant && !is_view(inner.op)) ++ops;
   });
   // Each copy of a branch is predicted by itself, as for the four neighbours of a cell.

@@ -15,7 +15,7 @@ class OverwriteProof {
  public:
   OverwriteProof(const rt::Graph& graph, const Schedule& schedule, const IndexFacts& facts, const rt::Region& where,
                  const Node& update, const Domain& domain)
-      : graph_(graph), schedule_(schedule), facts_(facts), where_(where), base_(update.operands[0]) {
+      : graph_(graph), schedule_(schedule), facts_(facts), where_(where), update_(update), base_(update.operands[0]) {
     for (int axis = 0; axis < domain.extents.rank(); ++axis) {
       all_.push_back(add_axis(domain.extents[axis], domain.lengths.empty() ? Length{} : domain.lengths[axis]));
       if ((domain.reduced >> axis & 1U) == 0) outer_.push_back(axis);
@@ -31,7 +31,7 @@ class OverwriteProof {
     is_safe_ &= std::ranges::all_of(outer_, is_told_apart);
     for (const Statement& statement : statements) {
       if (const Node* update = statement.update) {
-        written_by(*update);
+        if (update != &update_) written_by(*update);  // for what its indices read
         const Coordinates at = along_axes(window_of(graph_, *update), outer_);
         visit(update->operands[1], broadcast_from(at, graph_.shape(update->operands[1])));
       } else {
@@ -144,6 +144,7 @@ class OverwriteProof {
   const Schedule& schedule_;
   const IndexFacts& facts_;
   const rt::Region& where_;
+  const Node& update_;
   Value base_;
   std::vector<int> all_, outer_;  // the kernel's axes
   std::vector<Index> ends_;       // the last position along those, and along the axes added since

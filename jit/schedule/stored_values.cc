@@ -15,10 +15,6 @@
 namespace gyre::compiler {
 namespace {
 
-using rt::Node;
-using rt::Op;
-using rt::Value;
-
 constexpr int max_formula_size = 48;
 constexpr int64_t max_window = 1 << 14;  // elements
 constexpr int64_t large = 256;           // elements
@@ -81,7 +77,7 @@ class StorageChooser {
         use(operand);
         users.push_back(&node);
       }
-      if (is_barrier(node)) ++barriers_;
+      if (takes_whole_values(node)) ++barriers_;
       if (merges_axes(node)) store(node.operands[0]);
       if (node.op == Op::resize) store_lengths(node);
       if (node.op == Op::while_loop) survey_carries(LoopParts(node));
@@ -102,7 +98,6 @@ class StorageChooser {
     }
   }
 
-  static bool is_barrier(const Node& node) { return takes_whole_values(node); }
   bool merges_axes(const Node& node) const {
     if (node.op != Op::reshape) return false;
     return !only_splits_axes(graph_.shape(node.operands[0]), graph_.shape(node.result())) ||
@@ -149,7 +144,7 @@ class StorageChooser {
     for (const Value parameter : region.parameters) store(parameter);
     for (const Node& node : region.nodes) {
       ++position_;
-      if (is_barrier(node)) {
+      if (takes_whole_values(node)) {
         choose_for_barrier(node);
       } else if (is_update(node.op)) {
         choose_for_update(node);
@@ -192,7 +187,8 @@ class StorageChooser {
 
   void finish_lazy_readers(Value value) {
     for (const Node* user : usage_[value].users) {
-      if (is_barrier(*user) || is_stored(user->result()) || usage_[user->result()].defined_at >= position_) continue;
+      if (takes_whole_values(*user) || is_stored(user->result()) || usage_[user->result()].defined_at >= position_)
+        continue;
       if (usage_[user->result()].last_at >= position_) {
         store(user->result());
       } else {

@@ -1,6 +1,9 @@
 // All that the shared parts of the compiler know about a machine: what it can do and what that costs, never its name.
 #pragma once
 
+#include <gyre/dtype.h>
+
+#include <algorithm>
 #include <optional>
 
 #include "jit/target/costs.h"
@@ -40,6 +43,9 @@ struct Target {
   Costs costs;
   const kir::Legaliser* legaliser;
   const kir::BackEnd* back_end;
+
+  // Narrower elements are widened to four bytes in a register.
+  int64_t lanes_of(DType dtype) const { return vector_bytes / std::max<int64_t>(size_of(dtype), 4); }
 
   // Both are in jit/machine/choice.cc.
   static Target of(Isa isa);

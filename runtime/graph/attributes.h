@@ -31,6 +31,7 @@ struct Extent {
   int64_t size = any_dim;  // with no operand, any_dim asks reshape to infer it
   int operand = -1;
   int axis = 0;
+  bool is_inferred() const { return operand < 0 && size == any_dim; }
   bool operator==(const Extent&) const = default;
 };
 

@@ -5,6 +5,8 @@ runtime_sources += files(
   'graph.cc',
   'op.cc',
   'print.cc',
+  'rearrangement_rules.cc',
+  'rule.cc',
   'specialise.cc',
   'splicer.cc',
   'type_rules.cc',

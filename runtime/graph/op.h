@@ -142,6 +142,12 @@ struct OpInfo {
 
 const OpInfo& info(Op op);
 
+// Whether the result is the first operand with a part changed.
+inline bool is_update(Op op) { return op == Op::update_slice || op == Op::scatter || op == Op::scatter_add; }
+
+// Any other op with a Slot uses a list.
+inline bool uses_variable(Op op) { return op == Op::read_variable || op == Op::assign_variable; }
+
 inline bool is_derivative_mark(Op op) {
   return op == Op::stop_gradient || op == Op::checkpoint || op == Op::custom_jvp || op == Op::custom_vjp;
 }

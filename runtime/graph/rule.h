@@ -1,4 +1,5 @@
-// What the two files of type rules share.
+// What the files of type rules share. An unknown size passes every test that some size would pass; the rule runs again
+// once it is known.
 #pragma once
 
 #include <gyre/error.h>
@@ -35,6 +36,19 @@ struct Rule {
   std::string message(const std::string& problem) const;
   void require_operand_count() const;
   void require_size_limit(const Type& result) const;
+  void require_domain(DType given) const;
+  // An axis of the first operand.
+  int require_axis(int axis) const;
+  // The one dtype of operands [first, last).
+  DType shared_dtype(size_t first, size_t last) const;
+  // What the operands from `first` on broadcast to.
+  Shape broadcast_operands(size_t first) const;
+  // That of a NewType.
+  Shape new_shape() const;
 };
+
+inline bool may_equal(int64_t a, int64_t b) { return a == b || a == any_dim || b == any_dim; }
+
+Type rearranged(const Rule& rule);
 
 }  // namespace gyre::rt

@@ -24,8 +24,7 @@ class Specialiser final : public Splicer {
       }
     }
     if (auto* slot = std::get_if<Slot>(&node.attributes)) {
-      const bool is_variable = node.op == Op::read_variable || node.op == Op::assign_variable;
-      slot->index = (is_variable ? variables_ : lists_).at(static_cast<size_t>(slot->index)).index;
+      slot->index = (uses_variable(node.op) ? variables_ : lists_).at(static_cast<size_t>(slot->index)).index;
     }
     return add_with_regions(std::move(node), original);
   }

@@ -13,8 +13,6 @@ Type checked_type(Op op, ArraySpan operands, const Attributes& attributes, Locat
   return result_type(op, types, attributes, where);
 }
 
-bool updates_base(Op op) { return op == Op::update_slice || op == Op::scatter || op == Op::scatter_add; }
-
 // operands[0] is ignored in favour of `base`.
 Array update(const Site& site, Array& base, ArraySpan operands, const Attributes& attributes) {
   if (site.op == Op::update_slice) {
@@ -86,7 +84,7 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
     case Op::assemble:
       return assemble(operands, std::get<Assembly>(attributes), result);
     default:
-      if (updates_base(op)) {
+      if (is_update(op)) {
         Array base = operands[0];
         return update(site, base, operands, attributes);
       }
@@ -96,7 +94,7 @@ Array evaluate(Op op, ArraySpan operands, const Attributes& attributes, Location
 }
 
 Array evaluate_in_place(Op op, absl::Span<Array> operands, const Attributes& attributes, Location where) {
-  if (!updates_base(op)) return evaluate(op, operands, attributes, where);
+  if (!is_update(op)) return evaluate(op, operands, attributes, where);
   checked_type(op, operands, attributes, where);
   const FloatMode mode = FloatMode::for_running();
   return update({op, where}, operands[0], operands, attributes);
