@@ -1,12 +1,11 @@
 #include "frontend/binding.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <array>
 #include <iterator>
 #include <utility>
 
+#include "frontend/control/join.h"
 #include "frontend/control/loop_recorder.h"
 #include "frontend/function/program.h"
 #include "frontend/tensor/apply.h"
@@ -70,42 +69,16 @@ std::vector<Tensor> Branch::finish(const Tensor& predicate, std::span<const Tens
     const bool is_flag = !tensor.is_traced() && tensor.spec() == Spec{{}, boolean};
     return is_flag ? trace.truth(tensor.item<bool>()) : trace.value_of(tensor, {});
   };
-  using Column = std::pair<rt::Value, rt::Value>;
-  std::vector<Column> columns;
-  for (size_t i = 0; i < if_true.size(); ++i) columns.emplace_back(value_of(if_false[i]), value_of(if_true[i]));
+  std::vector<frontend::Column> columns(if_true.size());
+  for (size_t i = 0; i < columns.size(); ++i) columns[i] = {value_of(if_false[i]), value_of(if_true[i])};
   enter(false);
   state_->region.close({});
 
-  const rt::Value selector = trace.value_of(predicate, {});
-  rt::Node node{.op = rt::Op::switch_case, .operands = {selector}, .attributes = rt::Label{}};
-  node.where = rt::Location::of_scope();
+  rt::Node node{rt::Op::switch_case, {trace.value_of(predicate, {})}, rt::Label{}, rt::Location::of_scope()};
   std::ranges::move(state_->arms, std::back_inserter(node.regions));
-  absl::flat_hash_map<Column, rt::Value> joined;
-  std::vector<Column> selected;
-  for (const Column& column : columns) {
-    if (joined.contains(column)) continue;
-    if (column.first == column.second) {
-      joined[column] = column.first;
-    } else if (column == Column{trace.truth(false), trace.truth(true)}) {
-      joined[column] = selector;
-    } else if (column == Column{trace.truth(true), trace.truth(false)}) {
-      joined[column] = trace.builder().add(rt::Op::bit_not, {selector});
-    } else {
-      joined[column] = rt::Value::none;
-      selected.push_back(column);
-      node.regions[0].results.push_back(column.first);
-      node.regions[1].results.push_back(column.second);
-    }
-  }
-  const bool may_fail = trace.demands().faults != compiler::Faults::any &&
-                        !(node.regions[0].nodes.empty() && node.regions[1].nodes.empty());
-  if (!selected.empty() || may_fail || rt::has_effect(node)) {
-    const rt::Values values = trace.builder().add(std::move(node));
-    for (size_t i = 0; i < selected.size(); ++i) joined[selected[i]] = values[i];
-  }
   std::vector<Tensor> results;
-  results.reserve(columns.size());
-  for (const Column& column : columns) results.push_back(trace.tensor_of(joined[column], {}));
+  for (const rt::Value value : frontend::join_arms(trace, std::move(node), columns))
+    results.push_back(trace.tensor_of(value, {}));
   return results;
 }
 

@@ -1,7 +1,6 @@
 #include "frontend/control/block.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -23,8 +22,8 @@ rt::Value filler(Trace& trace, Spec type) {
 
 }  // namespace
 
-Branching::Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, rt::Location where)
-    : trace_(trace), construct_(construct), name_(std::move(name)), where_(where), frame_(trace, kind) {}
+Branching::Branching(Trace& trace, Watch::Kind kind, std::string_view construct, std::string name, rt::Location where)
+    : trace_(trace), construct_(construct), name_(std::move(name)), where_(where), watch_(trace, kind) {}
 
 Branching::Arm& Branching::arm_at(size_t position) {
   while (arms_.size() <= position) arms_.emplace_back().exits = {trace_.truth(true), trace_.truth(true)};
@@ -40,8 +39,8 @@ void Branching::record_arm(size_t position, Callback<void()> body) {
 void Branching::open_arm() { region_.emplace(trace_); }
 
 void Branching::close_arm(size_t position, Exits exits, bool has_left) {
-  frame_.check_replacements(construct_, where_);
-  Assignments assigned = frame_.rewind();
+  watch_.check_replacements(construct_, where_);
+  Assignments assigned = watch_.rewind();
   for (const std::optional<Content>& content : assigned) {
     if (content && content->is_defined() && !trace_.can_use(*content)) throw_unusable(*content, where_);
   }
@@ -54,8 +53,8 @@ void Branching::add_skip(size_t position, Exits exits) {
 }
 
 // What each arm leaves in a variable, or nothing if one that matters leaves it undefined.
-std::optional<Branching::Column> Branching::column_of(size_t binding, uint64_t trip_start, Mismatches& mismatches) {
-  const Tensor& tensor = *frame_.bindings()[binding].tensor;
+std::optional<Column> Branching::column_of(size_t binding, uint64_t trip_start, Mismatches& mismatches) {
+  const Tensor& tensor = *watch_.bindings()[binding].tensor;
   const bool dies_with_trip = trace_.watcher().was_born_since(tensor, trip_start);
   std::vector<Content> contents;
   const Spec* type = nullptr;
@@ -77,39 +76,9 @@ std::optional<Branching::Column> Branching::column_of(size_t binding, uint64_t t
   return column;
 }
 
-// The column's value if no branch is needed to find it.
-rt::Value Branching::without_branching(const Column& column, rt::Value selector) {
-  if (std::ranges::count(column, column.front()) == std::ssize(column)) return column.front();
-  if (trace_.builder().type(selector).dtype != boolean) return rt::Value::none;
-  if (column == Column{trace_.truth(false), trace_.truth(true)}) return selector;
-  if (column != Column{trace_.truth(true), trace_.truth(false)}) return rt::Value::none;
-  return trace_.builder().add(rt::Op::bit_not, {selector}, {}, where_);
-}
-
-rt::Values Branching::select(rt::Value selector, const std::vector<Column>& columns) {
-  rt::Node node{rt::Op::switch_case, {selector}, rt::Label{name_}, where_};
-  for (Arm& arm : arms_) node.regions.push_back(std::move(arm.region));
-  absl::flat_hash_map<Column, rt::Value> selected;
-  std::vector<const Column*> results;
-  for (const Column& column : columns) {
-    if (selected.contains(column)) continue;
-    const rt::Value value = selected[column] = without_branching(column, selector);
-    if (value != rt::Value::none) continue;
-    results.push_back(&column);
-    for (size_t arm = 0; arm < column.size(); ++arm) node.regions[arm].results.push_back(column[arm]);
-  }
-  if (!results.empty() || rt::has_effect(node)) {
-    const rt::Values values = trace_.builder().add(std::move(node));
-    for (size_t i = 0; i < results.size(); ++i) selected[*results[i]] = values[i];
-  }
-  rt::Values values;
-  for (const Column& column : columns) values.push_back(selected[column]);
-  return values;
-}
-
 Exits Branching::join(rt::Value selector, size_t arm_count, uint64_t trip_start) {
   arm_at(arm_count - 1);
-  frame_.close();
+  watch_.close();
   std::vector<Column> columns(2);
   for (const Arm& arm : arms_) {
     columns[0].push_back(arm.exits.running);
@@ -117,8 +86,8 @@ Exits Branching::join(rt::Value selector, size_t arm_count, uint64_t trip_start)
   }
   std::vector<Tensor*> variables;
   Mismatches mismatches;
-  for (size_t i = 0; i < frame_.bindings().size(); ++i) {
-    Tensor* tensor = frame_.bindings()[i].tensor;
+  for (size_t i = 0; i < watch_.bindings().size(); ++i) {
+    Tensor* tensor = watch_.bindings()[i].tensor;
     if (tensor == nullptr) continue;
     if (std::optional<Column> column = column_of(i, trip_start, mismatches)) {
       columns.push_back(std::move(*column));
@@ -133,7 +102,9 @@ Exits Branching::join(rt::Value selector, size_t arm_count, uint64_t trip_start)
   mismatches.raise(construct_, "a variable must have one type on every path, but these differ",
                    "Make them agree, with astype or broadcast_to", where_);
 
-  const rt::Values values = select(selector, columns);
+  rt::Node node{rt::Op::switch_case, {selector}, rt::Label{name_}, where_};
+  for (Arm& arm : arms_) node.regions.push_back(std::move(arm.region));
+  const rt::Values values = join_arms(trace_, std::move(node), columns);
   for (size_t i = 0; i < variables.size(); ++i) assign(*variables[i], trace_.content_of(values[i + 2], where_));
   return {values[0], values[1]};
 }
@@ -177,7 +148,7 @@ Exits Block::close_guards(Exits exits, bool ends_trip) {
 
 // Closes the guards in the middle of the block. Their locals live on, so they become variables of the block.
 Exits Block::merge_guards(Exits exits) {
-  for (const Tensor* local : guards_.front().rest->frame().traced_survivors()) {
+  for (const Tensor* local : guards_.front().rest->watch().traced_survivors()) {
     replaced_.push_back(detail::Access::get(*local));
     trace_.watcher().backdate(*local, start_);
   }
@@ -192,7 +163,7 @@ void Block::join_and_proceed(Trace& trace, Branching& branching, rt::Value selec
 
   if (const auto on_guard = std::exchange(block->on_guard_, std::nullopt)) (*on_guard)();
   if (block->guards_.size() == max_open_guards) exits = block->merge_guards(exits);
-  auto rest = std::make_unique<Branching>(trace, Frame::Kind::guard, "break or continue", "", branching.where());
+  auto rest = std::make_unique<Branching>(trace, Watch::Kind::guard, "break or continue", "", branching.where());
   rest->open_arm();
   block->guards_.push_back({std::move(rest), exits});
 }

@@ -18,6 +18,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/control/join.h"
 #include "frontend/tensor/tree.h"
 #include "frontend/trace/trace.h"
 #include "runtime/location.h"
@@ -42,11 +43,11 @@ std::optional<ExitSignal> catch_exit(Callback<void()> body);
 // The arms of one switch_case node.
 class Branching {
  public:
-  Branching(Trace& trace, Frame::Kind kind, std::string_view construct, std::string name, rt::Location where);
+  Branching(Trace& trace, Watch::Kind kind, std::string_view construct, std::string name, rt::Location where);
 
   rt::Location where() const { return where_; }
 
-  const Frame& frame() const { return frame_; }
+  const Watch& watch() const { return watch_; }
 
   // Records the arm for one value of the selector. An arm that is never recorded is empty.
   void record_arm(size_t position, Callback<void()> body);
@@ -67,18 +68,15 @@ class Branching {
     Exits exits;
     bool has_left = false;
   };
-  using Column = rt::Values;  // one value for each arm
 
   Arm& arm_at(size_t position);
   std::optional<Column> column_of(size_t binding, uint64_t trip_start, Mismatches& mismatches);
-  rt::Value without_branching(const Column& column, rt::Value selector);
-  rt::Values select(rt::Value selector, const std::vector<Column>& columns);
 
   Trace& trace_;
   std::string_view construct_;
   std::string name_;
   rt::Location where_;
-  Frame frame_;
+  Watch watch_;
   std::optional<OpenRegion> region_;
   std::vector<Arm> arms_;
 };

@@ -22,7 +22,7 @@ void branch(std::string_view construct, const Tensor& selector, size_t arm_count
   Trace& trace = *this_thread.trace;
   const rt::Value value = trace.value_of(selector, where);
   const HostLocals locals(construct, where);
-  Branching branching(trace, Frame::Kind::branch, construct, name, where);
+  Branching branching(trace, Watch::Kind::branch, construct, name, where);
   for (size_t i = 0; i < arm_count; ++i) {
     const size_t position = selector.dtype() == boolean ? 1 - i : i;  // in the order of the source text
     branching.record_arm(position, [&] { run_arm(position); });

@@ -85,7 +85,7 @@ void HostVariables::end_trip() const {
 void HostVariables::end_loop() const { apply_undef(site_); }
 
 TracedVariables::TracedVariables(Trace& trace, LoopRecorder& loop, const LoopSite& site)
-    : trace_(trace), loop_(loop), site_(site), named_carries_(add_named_carries()), frame_(trace, Frame::Kind::loop) {
+    : trace_(trace), loop_(loop), site_(site), named_carries_(add_named_carries()), watch_(trace, Watch::Kind::loop) {
   for (const Carry& carry : carries_) assign(*carry.tensor, carry.value);
 }
 
@@ -119,7 +119,7 @@ int64_t TracedVariables::follow_named_carries() {
                                                    named_carries_.size(), tensors.size()),
                                        site_.where));
   }
-  const int64_t destroyed = std::ranges::count_if(carries_, [&](const Carry& c) { return !frame_.find(*c.tensor); });
+  const int64_t destroyed = std::ranges::count_if(carries_, [&](const Carry& c) { return !watch_.find(*c.tensor); });
   for (size_t i = 0; i < tensors.size(); ++i) {
     carries_[named_carries_[i]].tensor = tensors[i];
     carries_[named_carries_[i]].value = read(*tensors[i]);
@@ -164,11 +164,11 @@ Renaming TracedVariables::infer_carries() {
   absl::flat_hash_set<const Tensor*> named(excluded.begin(), excluded.end());
   for (const Carry& carry : carries_) named.insert(carry.tensor);
 
-  const Assignments assigned = frame_.rewind();
-  frame_.close();
+  const Assignments assigned = watch_.rewind();
+  watch_.close();
   Renaming renaming;
   for (size_t i = 0; i < assigned.size(); ++i) {
-    const Binding& binding = frame_.bindings()[i];
+    const Binding& binding = watch_.bindings()[i];
     if (assigned[i] && !named.contains(binding.tensor) && infer_carry(*binding.tensor, binding.stand_in, *assigned[i]))
       continue;
     if (const Symbol* stand_in = binding.stand_in.symbol()) {
@@ -179,7 +179,7 @@ Renaming TracedVariables::infer_carries() {
 }
 
 void TracedVariables::finish(rt::Value limit) {
-  frame_.check_replacements(site_.construct, site_.where, follow_named_carries());
+  watch_.check_replacements(site_.construct, site_.where, follow_named_carries());
   const Renaming renaming = infer_carries();
 
   Mismatches mismatches;

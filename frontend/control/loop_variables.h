@@ -39,7 +39,7 @@ class TracedVariables {
  public:
   TracedVariables(Trace& trace, LoopRecorder& loop, const LoopSite& site);
 
-  const Frame& frame() const { return frame_; }
+  const Watch& watch() const { return watch_; }
 
   // Finishes the loop, and gives the variables their final values.
   void finish(rt::Value limit);
@@ -62,7 +62,7 @@ class TracedVariables {
   std::vector<Carry> carries_;
   std::vector<size_t> named_carries_;  // the carry of each tensor that the options name, in order
   std::vector<std::pair<Tensor*, Content>> undefined_;
-  Frame frame_;
+  Watch watch_;
 };
 
 }  // namespace gyre::frontend

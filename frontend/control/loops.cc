@@ -39,7 +39,7 @@ void run_eagerly(const LoopSite& site, int64_t limit, Callback<bool()> condition
 
 // Records a trip of an unrolled loop that happens only if `running`, and gives whether the loop may go on.
 rt::Value record_trip_if(Trace& trace, rt::Value running, const LoopSite& site, Callback<void()> body) {
-  Branching branching(trace, Frame::Kind::branch, site.construct, site.options.name, site.where);
+  Branching branching(trace, Watch::Kind::branch, site.construct, site.options.name, site.where);
   branching.add_skip(0, {trace.truth(false), trace.truth(false)});
   branching.open_arm();
   const rt::Value goes_on = Block::record_trip(trace, body);
@@ -80,11 +80,11 @@ void unroll(Trace& trace, const LoopSite& site, int64_t limit, Callback<bool()> 
 
 // A condition region gives nothing but its verdict. So a condition that leaves tensors behind becomes the start of
 // the body instead, followed by a break.
-void record_condition(Trace& trace, LoopRecorder& loop, const Frame& frame, Callback<Tensor()> condition,
+void record_condition(Trace& trace, LoopRecorder& loop, const Watch& watch, Callback<Tensor()> condition,
                       rt::Location where) {
-  const int64_t assignments = frame.assignments();
+  const int64_t assignments = watch.assignments();
   const rt::Value holds = trace.value_of(evaluate_condition(condition), where);
-  if (frame.assignments() == assignments && !frame.has_survivors()) return loop.end_condition(holds);
+  if (watch.assignments() == assignments && !watch.has_survivors()) return loop.end_condition(holds);
   if_({trace.tensor_of(holds, where), where}, [] {}, [] { break_(); });
 }
 
@@ -109,7 +109,7 @@ void tensor_loop(const LoopSite& site, const Tensor& count, std::optional<Callba
     LoopRecorder loop(trace, repetition, {site.options.name}, site.where);
     TracedVariables variables(trace, loop, site);
     const rt::Value running = Block::record_trip(trace, [&] {
-      if (condition) record_condition(trace, loop, variables.frame(), holds, site.where);
+      if (condition) record_condition(trace, loop, variables.watch(), holds, site.where);
       body(loop.index());
     });
     if (running != trace.truth(true)) loop.end_unless(running);

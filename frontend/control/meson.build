@@ -3,6 +3,7 @@ frontend_sources += files(
   'branches.cc',
   'functional.cc',
   'host_locals.cc',
+  'join.cc',
   'lazy_logic.cc',
   'loop_recorder.cc',
   'loop_variables.cc',

@@ -56,9 +56,7 @@ class RecordingMatcher {
     }
     if (!a.regions.empty()) return true;
     const auto* slot = std::get_if<rt::Slot>(&b.attributes);
-    if (slot == nullptr || a.op == rt::Op::read_variable || a.op == rt::Op::assign_variable) {
-      return a.attributes == b.attributes;
-    }
+    if (slot == nullptr || rt::uses_variable(a.op)) return a.attributes == b.attributes;
     const int list = a.get<rt::Slot>().index;
     // A recording makes a list by clearing it. A derivative takes the list's size just before.
     const bool may_be_new = a.op == rt::Op::list_clear || a.op == rt::Op::list_size;

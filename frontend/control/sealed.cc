@@ -12,17 +12,17 @@ namespace gyre::frontend {
 void run_sealed(const SealedBody& site, Callback<void()> body, Tree state) {
   Trace* trace = this_thread.trace;
   if (trace == nullptr) return body();
-  Frame frame(*trace, Frame::Kind::sealed);
+  Watch watch(*trace, Watch::Kind::sealed);
   body();
-  Assignments assigned = frame.rewind();
-  frame.close();
+  Assignments assigned = watch.rewind();
+  watch.close();
 
   const Leaves leaves = leaves_of(state);
   const absl::flat_hash_set<const Tensor*> own(leaves.begin(), leaves.end());
   constexpr std::string_view remedy = "Return the value from the body, or use while_, for_ or if_";
   for (size_t i = 0; i < assigned.size(); ++i) {
     if (!assigned[i]) continue;
-    const Binding& binding = frame.bindings()[i];
+    const Binding& binding = watch.bindings()[i];
     Content next = *std::move(assigned[i]);
     const Content before = detail::Access::get(*binding.tensor);
     const bool had_value = trace->can_use(before) || (before.symbol() != nullptr && before.symbol()->may_be_defined);

@@ -9,12 +9,12 @@ namespace gyre::frontend {
 
 CapturedTensors::CapturedTensors(Trace& trace) {
   if (this_thread.single_traces != 0) return;
-  frame_.emplace(trace, Frame::Kind::function);
+  watch_.emplace(trace, Watch::Kind::function);
   trace.watcher().set_stack_top(__builtin_dwarf_cfa());
 }
 
 void CapturedTensors::finish(const std::string& function, Tree result) {
-  if (!frame_) return;
+  if (!watch_) return;
   const auto refuse = [&](std::string_view deed, const Content& value) {
     throw TraceError(rt::error_message(
         function,
@@ -25,15 +25,15 @@ void CapturedTensors::finish(const std::string& function, Tree result) {
   };
   const Leaves leaves = leaves_of(result);
   const absl::flat_hash_set<const Tensor*> returned(leaves.begin(), leaves.end());
-  for (const Tensor* tensor : frame_->traced_survivors()) {
+  for (const Tensor* tensor : watch_->traced_survivors()) {
     if (!returned.contains(tensor)) refuse("stores a tensor outside itself", detail::Access::get(*tensor));
   }
 
-  const Assignments assigned = frame_->rewind();
-  frame_->close();
+  const Assignments assigned = watch_->rewind();
+  watch_->close();
   for (size_t i = 0; i < assigned.size(); ++i) {
     if (!assigned[i]) continue;
-    const Binding& binding = frame_->bindings()[i];
+    const Binding& binding = watch_->bindings()[i];
     const Content before = detail::Access::get(*binding.tensor);
     if (*assigned[i] != before && (before.is_concrete() || binding.was_asked)) {
       refuse("assigns to a tensor that it captured", *assigned[i]);

@@ -20,7 +20,7 @@ class CapturedTensors {
   void finish(const std::string& function, Tree result);
 
  private:
-  std::optional<Frame> frame_;
+  std::optional<Watch> watch_;
 };
 
 }  // namespace gyre::frontend

@@ -2,6 +2,7 @@
 #include <gyre/function.h>
 #include <gyre/ops.h>
 
+#include "frontend/ops/matrices.h"
 #include "frontend/ops/support.h"
 
 namespace gyre {
@@ -64,7 +65,7 @@ Complex linalg::solve(const Complex& a, const Complex& b) {
 
 Complex linalg::inv(const Complex& a) {
   if (a.real.rank() < 2) OpCall{"inv", {}}.fail<ShapeError>("shape {} is not a matrix", a.real.partial_shape());
-  return solve(a, to_complex(diag(ones_like(arange_like(a.real, -1), a.real.dtype()))));
+  return solve(a, to_complex(frontend::identity_like(a.real)));
 }
 
 }  // namespace gyre

@@ -9,18 +9,13 @@
 namespace gyre {
 namespace {
 
-Tensor as_real(const Operand& x, DType dtype, std::string_view name) {
-  if (is_half(dtype)) {
-    OpCall{name, x.where()}.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
-  }
-  return to_tensor(x, fractional(dtype));
+Tensor as_real(const Operand& x, std::string_view name) {
+  return to_tensor(x, OpCall{name, x.where()}.real(x.dtype()));
 }
 
-Tensor as_real(const Operand& x, std::string_view name) { return as_real(x, x.dtype(), name); }
-
 std::pair<Tensor, Tensor> as_reals(const Operand& a, const Operand& b, const OpCall& call) {
-  const DType dtype = call.promote(a, b);
-  return {as_real(a, dtype, call.name), as_real(b, dtype, call.name)};
+  const DType dtype = call.real(call.promote(a, b));
+  return {to_tensor(a, dtype), to_tensor(b, dtype)};
 }
 
 // Below the first, an odd function with a slope of 1 is its argument. Past the second, 1 is nothing beside a square.

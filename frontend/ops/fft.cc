@@ -100,8 +100,7 @@ Complex by_convolution(const Complex& x, int64_t n) {
 class Transform {
  public:
   Transform(const Complex& x, const FftOptions& options, const OpCall& call) : options_(options), call_(call) {
-    const DType dtype = fractional(call.promote(x.real.dtype(), x.imag.dtype()));
-    if (dtype != f32 && dtype != f64) call.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
+    const DType dtype = call.real(call.promote(x.real.dtype(), x.imag.dtype()));
     if (!rt::compatible(x.real.partial_shape(), x.imag.partial_shape())) {
       call.fail<ShapeError>("the parts {} and {} differ in shape", x.real.spec(), x.imag.spec());
     }

@@ -79,8 +79,7 @@ Tensor solve_triangular(const Operand& a, const Operand& b, const TriangularOpti
 Tensor inv(const Operand& a) {
   const OpCall call{"inv", a.where()};
   const Tensor matrices = square_matrices(a, a.dtype(), call);
-  const Tensor identity = diag(ones_like(arange_like(matrices, -1), matrices.dtype()));
-  return unless_singular(solve_general(call(matrices), identity, call), call);
+  return unless_singular(solve_general(call(matrices), frontend::identity_like(matrices), call), call);
 }
 
 Tensor det(const Operand& a) { return of_each_square(a, {"det", a.where()}, frontend::determinant_of_one); }

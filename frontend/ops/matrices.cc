@@ -7,8 +7,7 @@
 namespace gyre::frontend {
 
 Tensor real_matrices(const Operand& a, DType dtype, const OpCall& call) {
-  if (is_half(dtype)) call.fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
-  Tensor matrices = to_tensor(a, fractional(dtype));
+  Tensor matrices = to_tensor(a, call.real(dtype));
   if (matrices.rank() < 2) call.fail<ShapeError>("shape {} is not a matrix", matrices.partial_shape());
   return matrices;
 }
@@ -28,6 +27,8 @@ void require_equal_sizes(const Tensor& a, int a_axis, const Tensor& b, int b_axi
   if (a.partial_shape()[a_axis] != any_dim && b.partial_shape()[b_axis] != any_dim) return;
   check(call(dim(a, a_axis) == dim(b, b_axis)), fmt::format("{}: the sizes do not agree", call.name));
 }
+
+Tensor identity_like(const Tensor& a) { return diag(ones_like(arange_like(a, -1), a.dtype())); }
 
 Tensor position_of_largest(const Tensor& vector, const OpCall& call) {
   return cond(call(dim(vector, 0) == 0), [] { return Tensor(int64_t{0}); }, [&] { return argmax(call(vector), 0); });

@@ -18,6 +18,9 @@ Tensor right_sides(const Tensor& a, const Operand& b, const OpCall& call);
 // Checks while running what is unknown while tracing.
 void require_equal_sizes(const Tensor& a, int a_axis, const Tensor& b, int b_axis, const OpCall& call);
 
+// One identity matrix, with the columns and the dtype of `a`.
+Tensor identity_like(const Tensor& a);
+
 // The argmax of a vector, which may be empty in a loop of no trips.
 Tensor position_of_largest(const Tensor& vector, const OpCall& call);
 

@@ -9,6 +9,7 @@
 
 #include "frontend/derivatives/recording.h"
 #include "frontend/ops/elimination.h"
+#include "frontend/ops/matrices.h"
 
 namespace gyre::frontend {
 namespace solvers {
@@ -18,8 +19,6 @@ using Solver = absl::FunctionRef<Tensor(const Tensor& sides, bool is_transposed)
 
 constexpr int64_t max_inverted = 4;  // rows
 constexpr double nudge = 0x1p-26;    // its square is lost in an f64
-
-Tensor identity_like(const Tensor& a) { return diag(ones_like(arange_like(a, -1), a.dtype())); }
 
 // Solves for tangents, so that reverse mode solves with the transpose. A small inverse is better, since it does not
 // wait for them.
@@ -138,7 +137,7 @@ linalg::SignedLog signed_log_of_one(const Tensor& a, const OpCall& call) {
     return Tensors{done.sign * prod(sign(done.pivots)) + 0, sum(log(abs(done.pivots)))};  // the 0 turns -0 into 0
   };
   const auto rule = [&](const Tensors& given, const Tensors& results, const Tensors& changes) {
-    const Elimination inverse = eliminate(given[0], solvers::identity_like(given[0]), call);
+    const Elimination inverse = eliminate(given[0], identity_like(given[0]), call);
     return Tensors{zeros_like(results[0]),
                    sum(where(any(inverse.pivots == 0), NAN, transpose(inverse.x)) * changes[0])};
   };

@@ -44,6 +44,11 @@ uint32_t OpCall::mask(const Axes& axes, int rank) const {
   return bits;
 }
 
+DType OpCall::real(DType dtype) const {
+  if (is_half(dtype)) fail<DTypeError>("takes f32 or f64, not {}; convert with astype", dtype);
+  return fractional(dtype);
+}
+
 DType OpCall::promote(DType a, DType b) const {
   if (a == b) return a;
   if (is_half(a) || is_half(b)) {

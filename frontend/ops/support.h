@@ -34,6 +34,8 @@ struct OpCall {
   // Bit i stands for axis i.
   uint32_t mask(const Axes& axes, int rank) const;
 
+  // The float in which to compute, for operands of this dtype.
+  DType real(DType dtype) const;
   DType promote(DType a, DType b) const;
   // A number takes the tensor's dtype where it can.
   DType promote(const Operand& a, const Operand& b) const;

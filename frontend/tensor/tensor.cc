@@ -14,7 +14,7 @@ namespace gyre {
 namespace frontend {
 namespace {
 
-bool may_be_watched() { return open_frames.load(std::memory_order_relaxed) != 0; }
+bool may_be_watched() { return open_watches.load(std::memory_order_relaxed) != 0; }
 
 Watcher* active_watcher() {
   if (!may_be_watched() || this_thread.trace == nullptr) return nullptr;

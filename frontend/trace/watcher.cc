@@ -7,13 +7,13 @@
 
 namespace gyre::frontend {
 
-Frame::Frame(Trace& trace, Kind kind)
+Watch::Watch(Trace& trace, Kind kind)
     : trace_(trace), kind_(kind), scope_(trace.scope()), opened_(trace.watcher().tick()) {
-  trace.watcher().frames_.push_back(this);
-  open_frames.fetch_add(1, std::memory_order_relaxed);
+  trace.watcher().watches_.push_back(this);
+  open_watches.fetch_add(1, std::memory_order_relaxed);
 }
 
-Assignments Frame::rewind() {
+Assignments Watch::rewind() {
   Assignments assigned(bindings_.size());
   for (size_t i = 0; i < bindings_.size(); ++i) {
     Binding& binding = bindings_[i];
@@ -22,23 +22,23 @@ Assignments Frame::rewind() {
   return assigned;
 }
 
-void Frame::close() noexcept {
+void Watch::close() noexcept {
   if (!std::exchange(is_open_, false)) return;
   for (Binding& binding : bindings_) {
     if (binding.saved) detail::Access::exchange(*binding.tensor, *std::exchange(binding.saved, {}));
   }
   Watcher& watcher = trace_.watcher();
-  watcher.frames_.pop_back();
+  watcher.watches_.pop_back();
   if (!watcher.is_active()) watcher.births_.clear();
-  open_frames.fetch_sub(1, std::memory_order_relaxed);
+  open_watches.fetch_sub(1, std::memory_order_relaxed);
 }
 
-Binding* Frame::find(const Tensor& tensor) {
+Binding* Watch::find(const Tensor& tensor) {
   const auto found = positions_.find(&tensor);
   return found == positions_.end() ? nullptr : &bindings_[found->second];
 }
 
-Binding& Frame::bind(const Tensor& tensor) {
+Binding& Watch::bind(const Tensor& tensor) {
   if (Binding* binding = find(tensor)) return *binding;
   // Only a tensor that the program assigns to is ever written through this pointer.
   bindings_.push_back({.tensor = const_cast<Tensor*>(&tensor)});
@@ -46,7 +46,7 @@ Binding& Frame::bind(const Tensor& tensor) {
   return bindings_.back();
 }
 
-void Frame::check_replacements(std::string_view construct, rt::Location where, int64_t excused) const {
+void Watch::check_replacements(std::string_view construct, rt::Location where, int64_t excused) const {
   trace_.watcher().check_complete();
   if (losses_ <= excused || !has_survivors()) return;
   throw TraceError(rt::error_message(construct,
@@ -56,11 +56,11 @@ void Frame::check_replacements(std::string_view construct, rt::Location where, i
                                      where));
 }
 
-bool Frame::has_survivors() const {
+bool Watch::has_survivors() const {
   return std::ranges::any_of(trace_.watcher().births_, [&](const auto& birth) { return birth.second >= opened_; });
 }
 
-std::vector<const Tensor*> Frame::traced_survivors() const {
+std::vector<const Tensor*> Watch::traced_survivors() const {
   std::vector<const Tensor*> survivors;
   for (const auto& [tensor, birth] : trace_.watcher().births_) {
     const Content content = detail::Access::get(*tensor);
@@ -90,30 +90,30 @@ void Watcher::note_death(const Tensor& tensor) noexcept {
   const uint64_t birth = birth_of(tensor);
   births_.erase(&tensor);
   bool counted = false;
-  for (size_t i = frames_.size(); i-- > 0 && birth < frames_[i]->opened_;) {
-    Frame& frame = *frames_[i];
-    const bool counts = frame.kind_ == Frame::Kind::loop || frame.kind_ == Frame::Kind::branch;
-    if (counts && !std::exchange(counted, true)) ++frame.losses_;
-    if (Binding* binding = frame.find(tensor)) {
+  for (size_t i = watches_.size(); i-- > 0 && birth < watches_[i]->opened_;) {
+    Watch& watch = *watches_[i];
+    const bool counts = watch.kind_ == Watch::Kind::loop || watch.kind_ == Watch::Kind::branch;
+    if (counts && !std::exchange(counted, true)) ++watch.losses_;
+    if (Binding* binding = watch.find(tensor)) {
       binding->tensor = nullptr;
       binding->saved.reset();
-      frame.positions_.erase(&tensor);
+      watch.positions_.erase(&tensor);
     }
   }
 }
 
 void Watcher::note_assignment(const Tensor& tensor) noexcept try {
-  if (!is_active() || was_born_since(tensor, frames_.back()->opened_)) return;
-  ++frames_.back()->assignments_;
-  Binding& binding = frames_.back()->bind(tensor);
+  if (!is_active() || was_born_since(tensor, watches_.back()->opened_)) return;
+  ++watches_.back()->assignments_;
+  Binding& binding = watches_.back()->bind(tensor);
   if (!binding.saved) binding.saved = detail::Access::get(tensor);
 } catch (const std::exception&) {
   failure_ = std::current_exception();
 }
 
 void Watcher::note_question(const Tensor& tensor) noexcept try {
-  Frame& outermost = *frames_.front();
-  if (outermost.kind_ == Frame::Kind::function && !was_born_since(tensor, outermost.opened_)) {
+  Watch& outermost = *watches_.front();
+  if (outermost.kind_ == Watch::Kind::function && !was_born_since(tensor, outermost.opened_)) {
     outermost.bind(tensor).was_asked = true;
   }
   const Content content = detail::Access::get(tensor);
@@ -125,25 +125,25 @@ void Watcher::note_question(const Tensor& tensor) noexcept try {
 }
 
 Content Watcher::read(const Tensor& tensor) noexcept try {
-  return read_through(tensor, birth_of(tensor), frames_.size());
+  return read_through(tensor, birth_of(tensor), watches_.size());
 } catch (const std::exception&) {
   failure_ = std::current_exception();
   return detail::Access::get(tensor);
 }
 
-// What the tensor means inside the outermost `frames` frames.
-Content Watcher::read_through(const Tensor& tensor, uint64_t birth, size_t frames) {
-  if (frames == 0 || birth >= frames_[frames - 1]->opened_) return detail::Access::get(tensor);
-  Frame& frame = *frames_[frames - 1];
-  if (const Binding* binding = frame.find(tensor)) {
+// What the tensor means inside the outermost `depth` watches.
+Content Watcher::read_through(const Tensor& tensor, uint64_t birth, size_t depth) {
+  if (depth == 0 || birth >= watches_[depth - 1]->opened_) return detail::Access::get(tensor);
+  Watch& watch = *watches_[depth - 1];
+  if (const Binding* binding = watch.find(tensor)) {
     if (binding->saved) return detail::Access::get(tensor);
     if (binding->stand_in.is_defined()) return binding->stand_in;
   }
-  Content outside = read_through(tensor, birth, frames - 1);
-  if (frame.kind_ == Frame::Kind::sealed) return frame.bind(tensor).stand_in = std::move(outside);
-  if (frame.kind_ != Frame::Kind::loop || !trace_.can_use(outside)) return outside;
+  Content outside = read_through(tensor, birth, depth - 1);
+  if (watch.kind_ == Watch::Kind::sealed) return watch.bind(tensor).stand_in = std::move(outside);
+  if (watch.kind_ != Watch::Kind::loop || !trace_.can_use(outside)) return outside;
   const Spec type = outside.type();
-  return frame.bind(tensor).stand_in = trace_.stand_in(std::move(outside), type, frame.scope_);
+  return watch.bind(tensor).stand_in = trace_.stand_in(std::move(outside), type, watch.scope_);
 }
 
 bool Watcher::follows(const void* address) const {
@@ -151,7 +151,7 @@ bool Watcher::follows(const void* address) const {
     return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(object) < sizeof(*object);
   };
   return births_.contains(static_cast<const Tensor*>(address)) || is_inside(&trace_) ||
-         std::ranges::any_of(frames_, is_inside);
+         std::ranges::any_of(watches_, is_inside);
 }
 
 void Watcher::check_complete() const {
