@@ -1,7 +1,6 @@
 #include "onnx/evaluator.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -69,8 +68,7 @@ std::optional<std::vector<Term>> moved_terms(const Call& call) {
     const bool is_data = i == 0 || call.node.op == "Concat";
     if (is_data ? !could_be_shape(call[i]) : call.inputs[i].tensor.is_traced()) return std::nullopt;
     if (!is_data) continue;
-    Integers numbers(call[i].size());
-    std::iota(numbers.begin(), numbers.end(), std::ssize(pool));
+    const Integers numbers = counting(std::ssize(pool), std::ssize(pool) + call[i].size());
     std::ranges::copy(terms_of(call.value(i)), std::back_inserter(pool));
     numbered.inputs[i] = {tensor(call[i].partial_shape(), numbers)};
   }

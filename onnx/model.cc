@@ -1,5 +1,4 @@
 // A model as a jitted function.
-#include <absl/strings/str_join.h>
 #include <gyre/gyre.h>
 #include <gyre/location.h>
 #include <gyre/onnx.h>
@@ -11,16 +10,16 @@
 #include <mutex>
 
 #include "onnx/evaluator.h"
-#include "onnx/metadata.h"
 #include "onnx/open_shapes.h"
+#include "onnx/ports.h"
 
 namespace gyre::onnx {
 
 // The host part of a call, and so of its cache key.
 struct Particulars {
-  std::vector<size_t> replaced;  // the graph's inputs whose defaults are replaced, by tensors after the required ones
-  Sources fixed = 0;             // the arguments that are taken by value
-  std::string bytes;             // their elements, end to end
+  Replaced replaced;
+  Sources fixed = 0;  // the arguments that are taken by value
+  std::string bytes;  // their elements, end to end
 };
 
 namespace {
@@ -38,36 +37,6 @@ bool may_be_fixed(const Tensor& x, size_t position) {
          x.size() <= (is_float(x.dtype()) ? 1 : max_shape_elements);
 }
 
-std::string names_of(const std::vector<Port>& ports) {
-  if (ports.empty()) return "none";
-  return absl::StrJoin(ports, ", ", [](std::string* out, const Port& port) { *out += quoted_text(port.name); });
-}
-
-// ONNX's own test data gives CastLike a pattern of another shape than its model declares.
-bool is_only_a_pattern(const Graph& graph, const std::string& name) {
-  const auto reads_it = [&](const Node& node) {
-    const auto is_subgraph = [](const auto& each) {
-      return std::holds_alternative<std::shared_ptr<Graph>>(each.second);
-    };
-    if (node.op == "CastLike") return node.inputs[0] == name;
-    return std::ranges::count(node.inputs, name) > 0 || std::ranges::any_of(node.attributes, is_subgraph);
-  };
-  return std::ranges::none_of(graph.nodes, reads_it) && std::ranges::count(graph.outputs, name, &Port::name) == 0;
-}
-
-void check_fit(const Graph& graph, const Port& port, const Tensor& x) {
-  if (!x.is_defined()) refuse<ValueError>("input {} is an undefined tensor", quoted_text(port.name));
-  const Spec& given = x.spec();
-  const auto agree = [](int64_t a, int64_t b) { return a == b || a == any_dim || b == any_dim; };
-  const bool has_shape = !port.shape || std::ranges::equal(*port.shape, given.shape, agree);
-  if (given.dtype == port.dtype && (has_shape || is_only_a_pattern(graph, port.name))) return;
-  const std::string message =
-      fmt::format("input {} is {}, but the model takes {}", quoted_text(port.name), given, to_string(port));
-  if (given.dtype != port.dtype)
-    throw DTypeError(fmt::format("{}; convert it to {} with astype", message, *port.dtype));
-  throw ShapeError(message);
-}
-
 }  // namespace
 
 class Model::State {
@@ -76,35 +45,12 @@ class Model::State {
       : document(std::move(linked)),
         function([this](const Tensors& arguments,
                         const Particulars& particulars) { return evaluate(arguments, particulars); },
-                 {.name = name}) {
-    const Graph& graph = document.graph;
-    std::map<std::string_view, const Tensor*> defaults;
-    for (const Initializer& initializer : graph.initializers) defaults[initializer.name] = &initializer.value;
-    for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      const Port& port = graph.inputs[i];
-      if (defaults.contains(port.name)) {
-        optional_inputs.emplace(port.name, i);
-      } else {
-        inputs.push_back(port);
-        required_.push_back(i);
-      }
-    }
-    for (const SavedVariable& saved : read_metadata(document)) {
-      const auto input = optional_inputs.extract(saved.input);
-      if (input.empty()) refuse("its metadata names {}, which is no input with a value", quoted_text(saved.input));
-      variable_inputs_.push_back(input.mapped());
-      if (!saved.output.empty()) assigned_.emplace(saved.output, variables.size());
-      variables.emplace_back(*defaults.at(saved.input), saved.name);
-    }
-    std::ranges::copy_if(graph.outputs, std::back_inserter(outputs),
-                         [&](const Port& port) { return !assigned_.contains(port.name); });
-    if (outputs.size() + assigned_.size() != graph.outputs.size()) refuse("its metadata does not match its outputs");
-  }
+                 {.name = name}) {}
 
   // Calls `use` with the particulars of these arguments, again whenever tracing finds that it needs more values.
   template <class Use>
-  auto with_particulars(const Tensors& arguments, std::vector<size_t> replaced, Use use) {
-    check_arguments(arguments, replaced);
+  auto with_particulars(const Tensors& arguments, Replaced replaced, Use use) {
+    ports.check(function.name(), arguments, replaced);
     Particulars particulars{std::move(replaced)};
     for (;;) {
       if (!bridge::is_tracing()) fix_values(arguments, particulars);
@@ -115,7 +61,7 @@ class Model::State {
         for (size_t i = 0; i < arguments.size(); ++i) {
           if (is_among(needs.inputs, i) && arguments[i].is_traced()) {
             refuse<TraceError>("input {} decides a shape, so its value is needed; pass a concrete tensor",
-                               quoted_text(port_of(i, particulars.replaced).name));
+                               quoted_text(ports.input_for(i, particulars.replaced).name));
           }
         }
       } catch (const Error&) {
@@ -124,10 +70,11 @@ class Model::State {
     }
   }
 
-  Tensors call(const Tensors& arguments, std::vector<size_t> replaced = {}) {
+  Tensors call(const Tensors& arguments, Replaced replaced = {}) {
     return with_particulars(arguments, std::move(replaced), [&](const Particulars& particulars) {
       // The caller's own trace has no use for this model's cache key.
-      return bridge::is_tracing() ? run(values_of(arguments), particulars.replaced) : dispatch(arguments, particulars);
+      return bridge::is_tracing() ? ports.run(values_of(arguments), particulars.replaced)
+                                  : dispatch(arguments, particulars);
     });
   }
 
@@ -156,17 +103,14 @@ class Model::State {
       if (!guarded) continue;
       check(widened(x) == widened(values.back().tensor),
             fmt::format("input {} decides a shape, and must keep the value that the function was compiled for",
-                        quoted_text(port_of(i, particulars.replaced).name)));
+                        quoted_text(ports.input_for(i, particulars.replaced).name)));
     }
-    return run(values, particulars.replaced);
+    return ports.run(values, particulars.replaced);
   }
 
   Document document;
+  Ports ports{document};
   ModelFunction function;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<Variable> variables;
-  std::map<std::string, size_t> optional_inputs;  // with their positions among the graph's
 
  private:
   static bool is_among(Sources sources, size_t i) { return i < 64 && (sources >> i & 1) != 0; }
@@ -199,21 +143,6 @@ class Model::State {
     return &open_functions_.back();
   }
 
-  size_t position_of(size_t argument, const std::vector<size_t>& replaced) const {
-    return argument < required_.size() ? required_[argument] : replaced[argument - required_.size()];
-  }
-  const Port& port_of(size_t argument, const std::vector<size_t>& replaced) const {
-    return document.graph.inputs[position_of(argument, replaced)];
-  }
-
-  void check_arguments(const Tensors& arguments, const std::vector<size_t>& replaced) const {
-    if (arguments.size() != inputs.size() + replaced.size()) {
-      refuse<ValueError>("{} takes {} inputs ({}), but is given {}", function.name(), inputs.size(), names_of(inputs),
-                         arguments.size());
-    }
-    for (size_t i = 0; i < arguments.size(); ++i) check_fit(document.graph, port_of(i, replaced), arguments[i]);
-  }
-
   void fix_values(const Tensors& arguments, Particulars& particulars) const {
     const Sources wanted = by_value_;
     particulars.fixed = 0;
@@ -226,26 +155,7 @@ class Model::State {
     }
   }
 
-  Tensors run(const Values& arguments, const std::vector<size_t>& replaced) const {
-    const Graph& graph = document.graph;
-    Values all(graph.inputs.size());
-    for (size_t i = 0; i < arguments.size(); ++i) all[position_of(i, replaced)] = arguments[i];
-    for (size_t i = 0; i < variables.size(); ++i) all[variable_inputs_[i]] = {variables[i].value()};
-    const detail::SingleTrace once;  // a model has no C++ state
-    const Values results = Evaluator(document).run(graph, all);
-    Tensors visible;
-    for (size_t i = 0; i < results.size(); ++i) {
-      const auto variable = assigned_.find(graph.outputs[i].name);
-      variable == assigned_.end() ? visible.push_back(results[i].tensor)
-                                  : variables[variable->second].assign(results[i].tensor);
-    }
-    return visible;
-  }
-
-  std::vector<size_t> required_;            // positions among the graph's inputs
-  std::vector<size_t> variable_inputs_;     // likewise
-  std::map<std::string, size_t> assigned_;  // from an output to the variable that it is the new value of
-  std::atomic<Sources> by_value_ = 0;       // the arguments that have been found to decide shapes
+  std::atomic<Sources> by_value_ = 0;  // the arguments that have been found to decide shapes
 
   std::atomic<bool> needs_shapes_ = false;
   std::mutex open_mutex_;
@@ -254,9 +164,9 @@ class Model::State {
   std::list<ModelFunction> open_functions_;  // the last has that signature; other threads may be in the earlier ones
 };
 
-const std::vector<Port>& Model::inputs() const { return state_->inputs; }
-const std::vector<Port>& Model::outputs() const { return state_->outputs; }
-const std::vector<Variable>& Model::variables() const { return state_->variables; }
+const std::vector<Port>& Model::inputs() const { return state_->ports.inputs; }
+const std::vector<Port>& Model::outputs() const { return state_->ports.outputs; }
+const std::vector<Variable>& Model::variables() const { return state_->ports.variables; }
 int64_t Model::opset() const { return state_->document.opset; }
 std::map<std::string, int64_t> Model::operators() const { return state_->document.operator_counts; }
 FunctionStats Model::stats() const { return state_->stats(); }
@@ -264,24 +174,8 @@ FunctionStats Model::stats() const { return state_->stats(); }
 Tensors Model::operator()(const Tensors& inputs) const { return state_->call(inputs); }
 
 NamedTensors Model::operator()(const NamedTensors& named) const {
-  Tensors replacements;
-  std::vector<size_t> replaced;
-  for (const auto& [name, value] : named) {
-    if (const auto found = state_->optional_inputs.find(name); found != state_->optional_inputs.end()) {
-      replaced.push_back(found->second);
-      replacements.push_back(value);
-    } else if (std::ranges::find(inputs(), name, &Port::name) == inputs().end()) {
-      refuse<ValueError>("the model has no input {}; it has {}", quoted_text(name), names_of(inputs()));
-    }
-  }
-  Tensors arguments;
-  for (const Port& port : inputs()) {
-    const auto found = named.find(port.name);
-    if (found == named.end())
-      refuse<ValueError>("input {}, which is {}, is missing", quoted_text(port.name), to_string(port));
-    arguments.push_back(found->second);
-  }
-  std::ranges::copy(replacements, std::back_inserter(arguments));
+  Replaced replaced;
+  const Tensors arguments = state_->ports.in_order(named, replaced);
   const Tensors results = state_->call(arguments, std::move(replaced));
   NamedTensors by_name;
   for (size_t i = 0; i < results.size(); ++i) by_name.emplace(outputs()[i].name, results[i]);
@@ -316,17 +210,6 @@ Tensor load_tensor(const std::filesystem::path& path) {
   } catch (const Error&) {
     rethrow_in("cannot load " + path.string());
   }
-}
-
-std::string to_string(const Port& port) {
-  const std::string dtype = port.dtype ? to_string(*port.dtype) : "?";
-  if (!port.shape) return dtype + "[...]";
-  std::vector<std::string> sizes;
-  for (const int64_t size : *port.shape) {
-    const std::string name = quoted_text(sizes.size() < port.size_names.size() ? port.size_names[sizes.size()] : "");
-    sizes.push_back(size != any_dim ? std::to_string(size) : name.size() > 2 ? name.substr(1, name.size() - 2) : "?");
-  }
-  return fmt::format("{}[{}]", dtype, absl::StrJoin(sizes, ", "));
 }
 
 }  // namespace gyre::onnx

@@ -70,7 +70,7 @@ class Call {
 
 // Counted from the front.
 int checked_axis(int64_t axis, int rank);
-Axes axes_from(int first, int rank);
+inline Axes axes_from(int first, int rank) { return counting(first, rank); }
 // Those after the batch and the channels. There must be one.
 Axes spatial_axes(const Tensor& x);
 // One value for each channel, in a shape that broadcasts along axis 1 of `x`.

@@ -3,6 +3,7 @@
 #include <gyre/gyre.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace gyre::onnx {
 
@@ -22,6 +23,12 @@ Value with_terms(const Tensor& traced, Sources sources, std::vector<Term> terms)
   Integers elements(terms.size());
   std::ranges::transform(terms, elements.begin(), &Term::offset);
   return {tensor(traced.partial_shape(), elements)};
+}
+
+Integers counting(int64_t first, int64_t end) {
+  Integers numbers(end - first);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
 }
 
 Integers to_integers(const Tensor& concrete) {

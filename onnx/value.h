@@ -76,6 +76,8 @@ std::vector<Term> terms_of(const Value& value);
 // The value of an i64 tensor with these terms. It is concrete if they are all known.
 Value with_terms(const Tensor& traced, Sources sources, std::vector<Term> terms);
 
+// From `first` up to `end`.
+Integers counting(int64_t first, int64_t end);
 Integers to_integers(const Tensor& concrete);
 Tensors tensors_of(const Values& values);
 Values values_of(const Tensors& tensors, Sources sources = from_data);

@@ -100,7 +100,7 @@ struct SaveOptions {
 };
 
 /// Writes the function as a standard model, with its captured tensors and the current values of its variables. The
-/// file is replaced atomically. Throws Unsupported for `check`, `print` and captured TensorArrays.
+/// file is replaced atomically. Throws Unsupported for `check`, `print`, captured TensorArrays and calls to LAPACK.
 GYRE_API void save(const ConcreteFunctionBase& function, const std::filesystem::path& path,
                    const SaveOptions& options = {});
 

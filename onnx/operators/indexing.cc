@@ -1,7 +1,6 @@
 // Slices, gathers and scatters.
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -47,9 +46,7 @@ Tensor slice_between(const Tensor& x, int axis, const Value& starts, const Value
 Outputs run_slice(const Call& call) {
   const Value starts = slice_bounds(call, "starts", 1), ends = slice_bounds(call, "ends", 2);
   const int64_t count = starts.tensor.size();
-  Integers leading(count);
-  std::iota(leading.begin(), leading.end(), 0);
-  const Integers axes = call.list("axes", 3).value_or(leading);
+  const Integers axes = call.list("axes", 3).value_or(counting(0, count));
   const Integers steps = call.has(4) ? call.known(4) : Integers(count, 1);
   if (ends.tensor.size() != count || std::ssize(axes) != count || std::ssize(steps) != count) {
     refuse("its starts, ends, axes and steps differ in number");

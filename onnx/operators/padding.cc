@@ -1,6 +1,5 @@
 // Pad.
 #include <algorithm>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -64,9 +63,7 @@ Tensor pad_by_gather(const Tensor& x, int axis, const Tensor& before, const Tens
 
 Outputs run_pad(const Call& call) {
   Tensor x = call[0];
-  Integers axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (call.has(3)) axes = call.known(3);
+  const Integers axes = call.has(3) ? call.known(3) : counting(0, x.rank());
   const Value amounts = call.has("pads") || !call.has(1) ? Value{tensor(call.list("pads", 1).value_or(Integers()))}
                                                          : (call.settle(1), call.value(1));
   if (amounts.tensor.spec() != Spec{{2 * axes.size()}, i64})

@@ -1,6 +1,5 @@
 // Reductions, and the operators that work along an axis.
 #include <algorithm>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -121,12 +120,6 @@ Tensor extreme(const Call& call, bool is_max, const Axes& axes, bool keep_dims) 
   }
   const Tensor filled = may_be_empty ? pad(x, widths, end_of_range(call, !is_max)) : x;
   return is_max ? max(filled, axes, keep_dims) : min(filled, axes, keep_dims);
-}
-
-Axes axes_from(int first, int rank) {
-  Integers axes(rank - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 }  // namespace gyre::onnx

@@ -1,7 +1,6 @@
 // Operators that read a tensor between its elements: Resize, Upsample and GridSample.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -63,9 +62,7 @@ class Resize {
   }
 
   std::vector<ResizedAxis> resized_axes() const {
-    Integers named(call_[0].rank());
-    std::iota(named.begin(), named.end(), 0);
-    named = call_.get<Integers>("axes", named);
+    const auto named = call_.get<Integers>("axes", counting(0, call_[0].rank()));
     if (!is_old_ && has_elements(2) == has_elements(3)) refuse("it must have either scales or sizes");
     std::vector<ResizedAxis> axes;
     for (size_t i = 0; i < named.size(); ++i) {

@@ -33,7 +33,7 @@ Outputs run_constant_of_shape(const Call& call) {
 Tensor steps_between(const Tensor& start, const Tensor& limit, const Tensor& delta) {
   const Tensor has_part = where(delta > 0, limit % delta > start % delta, limit % delta < start % delta);
   const Tensor steps = floor_divide(limit, delta) - floor_divide(start, delta) + astype(has_part, i64);
-  return where(where(delta > 0, start<limit, start> limit), where(steps > 0, steps, INT64_MAX), 0);
+  return where(where(delta > 0, start < limit, limit < start), where(steps > 0, steps, INT64_MAX), 0);
 }
 
 // The work is never done in a narrower type than 'stash_type' asks for.

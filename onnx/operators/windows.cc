@@ -2,7 +2,6 @@
 #include <gyre/convolution.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "onnx/operators.h"
 
@@ -195,8 +194,7 @@ Tensor taps_of(const Call& call, const Tensor& x, const Window& window, const Te
 
 // The position of each element in the flattened tensor, whose spatial axes may be stored in reverse order.
 Tensor storage_positions(const Call& call) {
-  Integers order(call[0].rank());
-  std::iota(order.begin(), order.end(), 0);
+  Integers order = counting(0, call[0].rank());
   if (call.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
   const Tensor stored = transpose(call[0], order);
   return transpose(reshape_like(arange_like(flatten(stored), 0, i64), stored), order);

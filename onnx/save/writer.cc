@@ -64,4 +64,9 @@ Name Writer::slice(const Name& x, int axis, int64_t start, int64_t end, int64_t 
   return op("Slice", {x, integers({start}), integers({end}), integers({axis}), integers({step})});
 }
 
+std::string place_of(const rt::Node& node) {
+  const rt::Location& where = node.where;
+  return where.line() == 0 ? where.file_name() : fmt::format("{}:{}", where.file_name(), where.line());
+}
+
 }  // namespace gyre::onnx

@@ -68,6 +68,9 @@ struct Primitive {
   const Spec& result() const { return graph.type(node.result()); }
 };
 
+// For an error message.
+std::string place_of(const rt::Node& node);
+
 Name spell_arithmetic(Writer& out, const Primitive& primitive);
 Name spell_movement(Writer& out, const Primitive& primitive);
 Name spell_sort(Writer& out, const Primitive& primitive);

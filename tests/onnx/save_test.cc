@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 
+#include "frontend/bridge.h"
 #include "tests/onnx/support.h"
 
 namespace gyre::test {
@@ -363,6 +364,10 @@ TEST_CASE("what ONNX cannot express is refused, and the old file stays") {
   CHECK_ERROR(onnx::Unsupported, "print", save([](Tensor x) { if_(x > 0, [&] { print("{}", x); }); }));
   CHECK_ERROR(onnx::Unsupported, "check ('positive'", save([](Tensor x) { check(x > 0, "positive"); }));
   CHECK_ERROR(onnx::Unsupported, "captured TensorArray", save([&](Tensor x) { captured.push_back(x); }));
+  const rt::Routine halve{
+      "a library's halve", [](const int64_t*, const double* x, double* y) noexcept { *y = *x / 2; }, {}, 1};
+  CHECK_ERROR(onnx::Unsupported, "cannot express a library's halve",
+              save([&](Tensor x) { bridge::call_routine(astype(reshape(x, {1}), f64), halve); }));
   CHECK(bytes_in(path) == "old");
 
   create_hard_link(path, folder / "reader");
