@@ -162,6 +162,20 @@ bool VectorPlanner::can_write(const LoopArray& array, const ArrayAccess& access)
   return true;
 }
 
+// The order of the lanes shows only where two of them write to one element.
+bool VectorPlanner::is_better_mirrored() const {
+  int rising = 0;
+  const bool has_order = any_node(loop_.body, [&](const Node& node) {
+    if (!is_indexing(node.op)) return false;
+    for (const Subscript& subscript : planned_subscripts(node)) {
+      const int64_t step = subscript.index ? subscript.index->factor_of(loop_.body.parameters[0]) : 0;
+      rising += (step > 0 ? 1 : 0) - (step < 0 ? 1 : 0);
+    }
+    return is_update(node.op) && plan_.varying.any(indices_of(node)) && !plan_.distinct_writes.contains(&node);
+  });
+  return rising < 0 && !has_order && plan_.total_writes.empty();
+}
+
 void VectorPlanner::add_test(std::vector<Conditions> alternatives) {
   if (std::ranges::count(plan_.tests, alternatives) == 0) plan_.tests.push_back(std::move(alternatives));
 }

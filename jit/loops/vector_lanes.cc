@@ -10,7 +10,7 @@ namespace gyre::compiler {
 // Leaves the writes waiting if the block may be replayed. finish_lanes must follow.
 void Vectoriser::run_lanes(const LoopParts& loop, Value first, int64_t lanes, const Values& parts) {
   lanes_ = lanes;
-  first_ = first;
+  first_ = plan_->is_mirrored ? add(Op::add, {first, integer(lanes - 1, i64)}) : first;
   state_ = parts;
   failed_ = integer(0, boolean);
   Values arguments = parts;
@@ -26,7 +26,7 @@ Values Vectoriser::finish_lanes(const LoopParts& loop) {
     state_[i] = mapped(next);
     if (plan_->carries[i].kind == CarryRole::Kind::accumulator || !varying_[next]) continue;
     rt::PerAxis<rt::Run> last = whole_box(shape_of(state_[i]));
-    last[0] = {lanes_ - 1, 1, 1};
+    last[0] = {plan_->is_mirrored ? 0 : lanes_ - 1, 1, 1};
     state_[i] = reshape(slice(state_[i], last), source.shape(next));
   }
   lanes_ = 0;
@@ -160,7 +160,7 @@ Value Vectoriser::lane_index(Value old, int64_t size) {
 
 // An index with a lane axis ahead of its own. As an i32, it takes no wide vector to make.
 Value Vectoriser::in_lanes(const Index& index, const Shape& shape, DType dtype) {
-  const int64_t step = index.factor_of(trip_);
+  const int64_t step = index.factor_of(trip_) * (plan_->is_mirrored ? -1 : 1);
   Index lanes = index;
   for (Term& term : lanes.axes) ++term.id;
   if (dtype == i64 && lanes_ > 1) lanes.add(Index::along(0), step);

@@ -48,6 +48,7 @@ std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) &
   cost_ = trip_cost(graph_, *facts_, loop_, plan_, options_.target);
   choose_lanes();
   if (!keeps_accesses_in_order() || !gains()) return std::nullopt;
+  plan_.is_mirrored = is_better_mirrored();
   describe();
   return std::move(plan_);
 }
@@ -208,9 +209,15 @@ void VectorPlanner::choose_lanes() {
              return replaces_all(array, access) && std::ranges::count_if(array.accesses, &ArrayAccess::writes) == 1;
            });
   };
+  // In blocks, as in the adjoint of a stencil, each would wait for two stores of the one before to reach the cache.
+  const auto adds_twice = [](const LoopArray& array) {
+    return std::ranges::count(array.accesses, Op::scatter_add,
+                              [](const ArrayAccess& access) { return access.node->op; }) > 1;
+  };
   plan_.is_whole = trips_ && !contains(loop_.body, Op::while_loop) && !has_check_ && !plan_.replays &&
                    *trips_ <= max_temporary / shared && std::ranges::all_of(plan_.carries, has_reduction_op) &&
-                   (picks_columns_ || std::ranges::all_of(plan_.arrays, goes_straight));
+                   (picks_columns_ || std::ranges::all_of(plan_.arrays, goes_straight) ||
+                    std::ranges::any_of(plan_.arrays, adds_twice));
   if (!plan_.is_whole) return use_blocks();
   plan_.lanes = *trips_;
   for (const LoopArray& array : plan_.arrays) {
@@ -272,6 +279,7 @@ void VectorPlanner::describe() const {
     remark(options_, loop_.node, "is vectorised in blocks of {} trips{}", plan_.lanes,
            trips_ ? "" : "; fewer, and those left over, run one at a time");
   }
+  if (plan_.is_mirrored) remark(options_, loop_.node, "puts later trips in earlier lanes, since its indices fall");
   for (size_t i = 0; i < loop_.carries; ++i) {
     if (plan_.carries[i].kind != CarryRole::Kind::accumulator) continue;
     remark(options_, loop_.node, "gathers its {} in parts, one for each lane", graph_.type(loop_.parameter(i)));

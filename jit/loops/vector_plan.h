@@ -34,8 +34,9 @@ struct VectorPlan {
   Variation varying;
 
   int64_t lanes = 0;
-  bool is_whole =
-      false;  // all the trips are one batch, which the nests tile and share out. Otherwise, a loop of blocks
+  // All the trips are one batch, which the nests tile and share out. Otherwise there is a loop of blocks.
+  bool is_whole = false;
+  bool is_mirrored = false;  // the last trip of a batch takes its first lane, so that falling indices rise
 
   // Tested ahead of the loop: of each entry, one set of conditions must hold. If not, the scalar loop does all the
   // work.

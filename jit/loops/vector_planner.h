@@ -53,6 +53,7 @@ class VectorPlanner {
   bool keeps_accesses_in_order();
   bool keeps_order(const LoopArray& array, const ArrayAccess& later, const ArrayAccess& earlier);
   bool can_write(const LoopArray& array, const ArrayAccess& access);
+  bool is_better_mirrored() const;
   void add_test(std::vector<Conditions> alternatives);
 
   template <class... Args>

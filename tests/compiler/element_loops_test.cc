@@ -52,6 +52,18 @@ TEST_CASE("element loops: a triangular sum is vectorised, and its checks are pro
   CHECK(text.omits("tests its indices"));
 }
 
+TEST_CASE("element loops: falling indices rise along the lanes") {
+  const auto shift = [](Tensor x) {
+    Tensor last = 0.0;
+    for_(0, 96, [&](Tensor i) {
+      last = x[99 - i] + i;
+      x = x.at(100 - i).set(2 * last);
+    });
+    return x + last;
+  };
+  CHECK(agreed(shift, digits({line_length})).says("puts later trips in earlier lanes"));
+}
+
 TEST_CASE("element loops: trips that take columns run side by side, to a length that they share") {
   const auto triangular_product = [](Tensor a, Tensor b) {
     for_(0, grid_side, [&](Tensor i) {
