@@ -103,6 +103,10 @@ Values Bounder::rewrite(const Node& node) {
 
 Value Bounder::rewrite_pure(const Node& node) {
   const Values operands = mapped(node.operands);
+  if (node.op == Op::equal && numbers_.contains(operands[0]) && numbers_.contains(operands[1]) &&
+      number(operands[0]) == number(operands[1])) {
+    return algebra_.truth(true);
+  }
   const auto is_known = [&](Value old) { return source.shape(old).is_known(); };
   if (is_known(node.result()) && std::ranges::all_of(node.operands, is_known)) {
     const Value value = copy(node).front();

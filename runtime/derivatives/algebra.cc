@@ -75,6 +75,10 @@ Value Algebra::zeros(const Form& form, DType dtype) {
 
 Value Algebra::uninitialized(const Form& form, DType dtype) { return shaped(Op::uninitialized, {}, form, dtype); }
 
+Value Algebra::count(const Form::Size& size) {
+  return size.lender == Value::none ? integer(size.number) : (*this)(Op::dim, {size.lender}, Axis{size.axis});
+}
+
 Value Algebra::positions(const Form::Size& size) { return shaped(Op::iota, {}, {{size}}, i64); }
 
 Value Algebra::cast(Value x, DType to) { return dtype(x) == to ? x : (*this)(Op::cast, {x}, NewType{to}); }
@@ -158,9 +162,6 @@ Value Algebra::shaped(Op op, Values operands, const Form& form, DType dtype) {
   return (*this)(op, operands, std::move(type));
 }
 
-bool Algebra::has_form(Value x, const Form& form) const {
-  const Shape own = shape(x);
-  return own.is_known() && std::ranges::equal(own, form.sizes, {}, {}, &Form::Size::number);
-}
+bool Algebra::has_form(Value x, const Form& form) const { return this->form(x).sizes == form.sizes; }
 
 }  // namespace gyre::rt

@@ -18,6 +18,7 @@ struct Form {
     int64_t number = any_dim;
     Value lender = Value::none;
     int axis = 0;
+    bool operator==(const Size&) const = default;
   };
   PerAxis<Size> sizes;
 
@@ -53,6 +54,7 @@ class Algebra {
   Value number(double number, Value like);
   Value zeros(const Form& form, DType dtype);
   Value uninitialized(const Form& form, DType dtype);
+  Value count(const Form::Size& size);
   // 0, 1, ... as i64.
   Value positions(const Form::Size& size);
   Value positions(Value count) { return (*this)(Op::range, {count, integer(0), count}, Progression{i64}); }

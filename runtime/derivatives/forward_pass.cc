@@ -1,6 +1,8 @@
 #include "runtime/derivatives/forward_pass.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace gyre::rt {
 namespace {
@@ -38,11 +40,15 @@ void ForwardPass::survey(Region& region, Node* owner, int depth) {
     }
     for (size_t i = 0; i < node.results.size(); ++i) {
       definitions_[node.results[i]] = {{&region, at + 1}, &node};
-      if (a_.shape(node.results[i]).is_known()) continue;
-      UnknownSizes sizes = sizes_of_result(node, i, depth);
-      sizes_[node.results[i]] = std::move(sizes);
+      note_sizes(node, i, depth);
     }
   }
+}
+
+void ForwardPass::note_sizes(const Node& node, size_t position, int depth) {
+  if (a_.shape(node.results[position]).is_known()) return;
+  UnknownSizes sizes = sizes_of_result(node, position, depth);
+  sizes_[node.results[position]] = std::move(sizes);
 }
 
 int ForwardPass::depth_of_sizes(ValueSpan values) const {
@@ -88,12 +94,23 @@ std::optional<SizeSource> ForwardPass::broadcast_size(ValueSpan operands, int fr
   return shared;
 }
 
+// A reshape keeps its one unknown size, if the others have the same product.
+std::optional<SizeSource> ForwardPass::inferred_size(const Node& reshape) const {
+  const Shape from = a_.shape(reshape.operands[0]), to = a_.shape(reshape.result());
+  const auto product = [](const Shape& shape) {
+    return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+  };
+  if (std::ranges::count(from, any_dim) != 1 || std::ranges::count(to, any_dim) != 1) return std::nullopt;
+  if (product(from) != product(to) || product(from) == 0) return std::nullopt;
+  return size_source(reshape.operands[0], static_cast<int>(std::ranges::find(from, any_dim) - from.begin()));
+}
+
 std::optional<SizeSource> ForwardPass::inherited_size(const Node& node, int axis) const {
   const int rank = a_.rank(node.result());
   if (info(node.op).kind == OpKind::elementwise) return broadcast_size(node.operands, rank - axis);
   if (const auto* type = std::get_if<NewType>(&node.attributes)) {
     const Extent& extent = type->extents[axis];
-    return extent.operand < 0 ? std::nullopt : std::optional(size_source(node.operands[extent.operand], extent.axis));
+    return extent.operand < 0 ? inferred_size(node) : size_source(node.operands[extent.operand], extent.axis);
   }
   const Value first = node.operands[0];
   if (const auto* reduction = std::get_if<Reduction>(&node.attributes)) {
@@ -103,8 +120,10 @@ std::optional<SizeSource> ForwardPass::inherited_size(const Node& node, int axis
   switch (node.op) {
     case Op::transpose:
       return size_source(first, node.get<Permutation>().axes[axis]);
-    case Op::slice:
-      return node.get<Window>().ranges[axis] == Range{} ? std::optional(size_source(first, axis)) : std::nullopt;
+    case Op::slice: {
+      const Range& range = node.get<Window>().ranges[axis];
+      return range == Range{} || range == Range{.step = -1} ? std::optional(size_source(first, axis)) : std::nullopt;
+    }
     case Op::update_slice:
     case Op::scatter:
     case Op::scatter_add:
@@ -144,7 +163,10 @@ bool ForwardPass::keeps_shape(Value value) const {
 Value ForwardPass::insert(Point point, absl::FunctionRef<Value()> make) {
   Region made = a_.region({}, [&](ValueSpan) { return Values{make()}; });
   for (const Node& node : made.nodes) {
-    for (const Value result : node.results) definitions_[result] = {point};
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      definitions_[node.results[i]] = {point};
+      note_sizes(node, i, nestings_.at(point.region).depth);
+    }
   }
   std::ranges::move(made.nodes, std::back_inserter(insertions_[point.region][point.nodes]));
   return made.results.front();
@@ -155,10 +177,7 @@ Value ForwardPass::add_result(Node& node, ValueSpan from_regions, const Type& ty
   const Value result = node.results.emplace_back(a_.fresh(type));
   const Point point = before(node);
   definitions_[result] = {{point.region, point.nodes + 1}};
-  if (!type.shape.is_known()) {
-    UnknownSizes sizes = sizes_of_result(node, node.results.size() - 1, nestings_.at(point.region).depth);
-    sizes_[result] = std::move(sizes);
-  }
+  note_sizes(node, node.results.size() - 1, nestings_.at(point.region).depth);
   return result;
 }
 

@@ -63,9 +63,11 @@ class ForwardPass {
   };
 
   void survey(Region& region, Node* owner, int depth);
+  void note_sizes(const Node& node, size_t position, int depth);
   int depth_of_sizes(ValueSpan values) const;
   UnknownSizes sizes_of_result(const Node& node, size_t position, int depth) const;
   std::optional<SizeSource> inherited_size(const Node& node, int axis) const;
+  std::optional<SizeSource> inferred_size(const Node& reshape) const;
   std::optional<SizeSource> broadcast_size(ValueSpan operands, int from_end) const;
   void finish(Region& region);
 

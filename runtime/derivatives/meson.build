@@ -14,4 +14,6 @@ runtime_sources += files(
   'share.cc',
   'tangents.cc',
   'tape.cc',
+  'tape_sizes.cc',
+  'versions.cc',
 )

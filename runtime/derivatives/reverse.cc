@@ -131,6 +131,7 @@ void Reverser::reverse(const Region& region) {
         if (const std::optional<Store> store = Store::of(node)) {
           reverse_access(node, *store);
         } else {
+          if (is_update(node.op) && tape_.holds(node.result())) tape_.undo(node);
           reverse_op(node);
         }
     }

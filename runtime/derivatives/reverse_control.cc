@@ -94,6 +94,14 @@ void Reverser::reverse_loop(const Node& node) {
     back.operands.push_back(dense != Value::none ? dense : cotangents_.zeros_for(value));
     invariants.emplace_back();
   }
+  const size_t sums = carried.size() + shared.size();
+  std::vector<size_t> rewound;
+  for (const size_t i : carried) {
+    if (!tape_.holds(node.results[i]) && !is_better_rewound(a_, pass_, node, i)) continue;
+    rewound.push_back(i);
+    back.operands.push_back(tape_.recall(node.results[i]));
+    invariants.emplace_back();
+  }
   Types types;
   for (const Value operand : back.operands) types.push_back(a_.type(operand));
   for (size_t k = 0; k < carried.size(); ++k) types[k + 1].shape = invariants[k].value_or(types[k + 1].shape);
@@ -106,6 +114,7 @@ void Reverser::reverse_loop(const Node& node) {
     const Value index = counts_trips ? mirrored : own;
     tape_.enter(body, index, counts_trips ? own : mirrored);
     for (size_t k = 0; k < shared.size(); ++k) cotangents_[shared[k]].dense = parameters[1 + carried.size() + k];
+    for (size_t k = 0; k < rewound.size(); ++k) tape_.hold(body.results[rewound[k]], parameters[1 + sums + k]);
     for (size_t k = 0; k < carried.size(); ++k) give(body.results[carried[k]], parameters[1 + k]);
     for (size_t k = 0; k < of_stacks.size(); ++k) {
       if (of_stacks[k] != Value::none) give(body.results[carries + k], a_.row(of_stacks[k], index));
@@ -120,6 +129,7 @@ void Reverser::reverse_loop(const Node& node) {
       rows.push_back(stacks_products ? take_rows(a_, terms, false, stacked) : Cotangent());
       results.push_back(cotangents_.total(value, std::move(terms)));
     }
+    for (const size_t i : rewound) results.push_back(tape_.release(body.parameters[i + 1]));
     results.insert(results.end(), stacked.begin(), stacked.end());
     tape_.leave(body);
     return results;
@@ -127,15 +137,19 @@ void Reverser::reverse_loop(const Node& node) {
 
   const Region& trip = back.regions.front();
   // Trips that only add to what they carry may come in any order, and the compiler does best with the usual one.
-  if (activity_.active_stores().empty() &&
+  if (activity_.active_stores().empty() && rewound.empty() &&
       ValueSpan(trip.results).first(carried.size()) == ValueSpan(trip.parameters).subspan(1, carried.size())) {
     std::get<Loop>(back.attributes).reverse = false;
   }
   std::vector<bool> is_added_to;
-  for (size_t k = carried.size(); k + 1 < types.size(); ++k)
-    is_added_to.push_back(trip.results[k] != trip.parameters[k + 1]);
+  for (size_t k = carried.size(); k < sums; ++k) is_added_to.push_back(trip.results[k] != trip.parameters[k + 1]);
   const Values results = a_.builder.add(std::move(back));
-  const Value* stacks = results.data() + carried.size() + shared.size();
+  for (size_t k = 0; k < rewound.size(); ++k) {
+    if (!tape_.holds(node.results[rewound[k]])) continue;
+    tape_.release(node.results[rewound[k]]);
+    tape_.hold(node.operands[rewound[k] + 1], results[sums + k]);
+  }
+  const Value* stacks = results.data() + sums + rewound.size();
   for (size_t k = 0; k < shared.size(); ++k) {
     if (is_added_to[k]) outside[k].dense = results[carried.size() + k];
     cotangents_[shared[k]] = std::move(outside[k]);
@@ -156,10 +170,16 @@ void Reverser::reverse_branch(const Node& node) {
   std::vector<Cotangent> outside;
   for (const Value value : shared) outside.push_back(cotangents_.take(value));
 
+  std::vector<size_t> rewound;
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    if (tape_.holds(node.results[i])) rewound.push_back(i);
+  }
+
   std::vector<Region> arms;
   for (const Region& arm : node.regions) {
     arms.push_back(a_.region({}, [&](ValueSpan) {
       tape_.enter(arm);
+      for (const size_t i : rewound) tape_.hold(arm.results[i], tape_.recall(node.results[i]));
       for (size_t k = 0; k < shared.size(); ++k) cotangents_[shared[k]].dense = outside[k].dense;
       for (size_t i = 0; i < of_results.size(); ++i) {
         if (of_results[i] == Value::none || !activity_.is_active(arm.results[i])) continue;
@@ -168,11 +188,16 @@ void Reverser::reverse_branch(const Node& node) {
       }
       reverse(arm);
       Values results = take_all(shared);
+      for (const size_t i : rewound) results.push_back(tape_.release(earlier_version(pass_, node.results[i])));
       tape_.leave(arm);
       return results;
     }));
   }
   const Values results = a_.control(Op::switch_case, {selector}, node.attributes, std::move(arms));
+  for (size_t k = 0; k < rewound.size(); ++k) {
+    tape_.release(node.results[rewound[k]]);
+    tape_.hold(earlier_version(pass_, node.results[rewound[k]]), results[shared.size() + k]);
+  }
   for (size_t k = 0; k < shared.size(); ++k) {
     outside[k].dense = results[k];
     cotangents_[shared[k]] = std::move(outside[k]);

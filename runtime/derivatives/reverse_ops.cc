@@ -103,8 +103,7 @@ Value Reverser::unbroadcast(Value cotangent, Value operand, Value result, int la
   for (const int axis : doubtful) {
     Form form = a_.form(cotangent);
     const Form::Size own = form.sizes[axis] = tape_.size(operand, axis);
-    const Value is_equal =
-        a_(Op::equal, {a_(Op::dim, {own.lender}, Axis{own.axis}), a_(Op::dim, {cotangent}, Axis{axis})});
+    const Value is_equal = a_(Op::equal, {a_.count(own), a_(Op::dim, {cotangent}, Axis{axis})});
     std::vector<Region> arms;
     for (const uint32_t summed : {1U << axis, 0U}) {
       arms.push_back(a_.region({}, [&](ValueSpan) {
@@ -169,14 +168,16 @@ bool Reverser::are_distinct(const Node& scatter) const {
     }
     return false;
   };
-  uint32_t long_axes = 0, counted = 0;  // from the last
+  // From the last. An unknown size may be 1, so it counts only on an axis that no other index has.
+  uint32_t long_axes = 0, shared = 0, counted = 0, counted_if_alone = 0;
   for (const Value index : ValueSpan(scatter.operands).subspan(2)) {
     uint32_t own = 0;
     for (const int64_t size : a_.shape(index)) own = own << 1 | (size != 1 ? 1U : 0U);
+    shared |= long_axes & own;
     long_axes |= own;
-    if (counts(index) && (a_.shape(index).is_known() || scatter.operands.size() == 3)) counted |= own;
+    if (counts(index)) (a_.shape(index).is_known() ? counted : counted_if_alone) |= own;
   }
-  return counted == long_axes;
+  return (counted | (counted_if_alone & ~shared)) == long_axes;
 }
 
 void Reverser::reverse_scatter(const Node& node, Value cotangent) {

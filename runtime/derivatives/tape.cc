@@ -8,10 +8,9 @@
 namespace gyre::rt {
 namespace {
 
-constexpr int64_t assumed_size = 64;     // of an unknown axis
-constexpr int64_t trifling_bytes = 64;   // a cache line
-constexpr int64_t cached_bytes = 65536;  // past this, even an exponential is cheaper than its store
-constexpr size_t max_recomputed = 256;   // values, for the sake of one
+constexpr double trifling_bytes = 64;   // a cache line
+constexpr double cached_bytes = 65536;  // past this, even an exponential is cheaper than its store
+constexpr size_t max_recomputed = 256;  // values, for the sake of one
 
 bool is_one_instruction(Op op) { return !info(op).elementary && op != Op::mod && op != Op::floor_div; }
 
@@ -37,7 +36,22 @@ Tape::Visit* Tape::visit_of(Value value) {
   return &visits_.at(definition->after.region);
 }
 
+bool Tape::is_held_at(Value value, int depth) const {
+  const auto found = held_.find(value);
+  return found != held_.end() && found->second.depth <= depth;
+}
+
+void Tape::undo(const Node& update) {
+  const Node read = read_of_window(update);
+  const Value old = pass_.insert(pass_.before(update), [&] { return a_(read.op, read.operands, read.attributes); });
+  Values operands = {Value::none, recall(old)};
+  for (const Value index : ValueSpan(update.operands).subspan(2)) operands.push_back(recall(index));
+  operands[0] = release(update.result());
+  hold(update.operands[0], a_(update.op == Op::scatter_add ? Op::scatter : update.op, operands, update.attributes));
+}
+
 Value Tape::recall(Value value) {
+  if (is_held_at(value, a_.depth.value_or(a_.builder.depth()))) return held_.at(value).contents;
   Visit* visit = visit_of(value);
   if (visit == nullptr) return value;
   if (const auto found = visit->recalled.find(value); found != visit->recalled.end()) return found->second;
@@ -63,7 +77,7 @@ Value Tape::fetch(Value value, Visit& visit) {
     for (const Value operand : node->operands) operands.push_back(recall(operand));
     return a_(node->op, operands, node->attributes);
   }
-  if (is_ragged(value, visit)) return element_by_element(value);
+  if (is_ragged(value, visit)) return in_blocks(value);
   if (owner.op == Op::switch_case) return through_branch(value, visit);
   if (!visit.stacks) return through_list(value, visit);
 
@@ -76,31 +90,56 @@ Value Tape::fetch(Value value, Visit& visit) {
   return a_.row(recall(stack), visit.index);
 }
 
-int64_t Tape::weight(Value value) const {
-  double bytes = static_cast<double>(size_of(a_.dtype(value)));
-  for (const int64_t size : a_.shape(value)) bytes *= static_cast<double>(size == any_dim ? assumed_size : size);
-  return static_cast<int64_t>(std::min(bytes, 0x1p50));
-}
-
 // Whether recalling the value adds nothing to the tape of this region.
 bool Tape::is_at_hand(Value value, const Visit& visit) {
-  if (visit_of(value) != &visit || visit.recalled.contains(value) || a_.builder.constant_of(value) != nullptr) {
-    return true;
-  }
+  if (visit_of(value) != &visit || visit.recalled.contains(value) || is_held_at(value, visit.depth)) return true;
+  if (a_.builder.constant_of(value) != nullptr) return true;
   const Values& parameters = pass_.definition(value)->after.region->parameters;
   return visit.owner->op == Op::map ? std::ranges::count(parameters, value) != 0
                                     : !parameters.empty() && parameters.front() == value;
+}
+
+// Whether the value, or what it is a view of, may cost a trip far less to make than to keep.
+bool Tape::is_changed_in_part(Value value, const Visit& reader) {
+  const Visit* own = visit_of(value);
+  if (own == nullptr || own->recalled.contains(value) || is_held_at(value, reader.depth)) return false;
+  const auto [after, node] = *pass_.definition(value);
+  if (node != nullptr) {
+    const bool is_view =
+        node->op == Op::reshape || node->op == Op::transpose || node->op == Op::slice || node->op == Op::gather;
+    return is_view ? is_changed_in_part(node->operands[0], *own) : earlier_version(pass_, value) != Value::none;
+  }
+  const Values& parameters = after.region->parameters;
+  const auto i = static_cast<size_t>(std::ranges::find(parameters, value) - parameters.begin());
+  if (own->owner->op != Op::while_loop || i == 0 || i == parameters.size()) return false;
+  return after.region->results[i - 1] != value || is_changed_in_part(own->owner->operands[i], *own);
+}
+
+// Whether to keep the array that a gather or a slice reads, rather than all the parts that are read of it.
+bool Tape::is_worth_its_whole(const Node& read, const Visit& visit) {
+  const Value whole = read.operands[0];
+  double parts = weight(read.result());
+  if (const Visit* own = visit_of(whole); own != &visit) {
+    if (!is_changed_in_part(whole, visit)) return true;
+    for (const Node* inner = visit.owner; inner != own->owner; inner = pass_.owner(*pass_.before(*inner).region)) {
+      parts *= typical_runs(a_, *inner);
+    }
+  } else if (is_at_hand(whole, visit)) {
+    return true;
+  }
+  return weight(whole) <= 2 * std::max(parts, trifling_bytes);
 }
 
 bool Tape::is_cheap(const Node* node, const Visit& visit) {
   if (node == nullptr) return false;
   switch (node->op) {
     case Op::slice:
-    case Op::gather: {
-      // A part of a large array is not worth the array.
-      const Value whole = node->operands[0];
-      return is_at_hand(whole, visit) || weight(whole) <= std::max(2 * weight(node->result()), 2 * trifling_bytes);
-    }
+    case Op::gather:
+      return is_worth_its_whole(*node, visit);
+    case Op::matmul:
+    case Op::reduce_sum:
+      return a_.shape(node->result()).elements() == 1 && a_.shape(node->operands[0]).is_known() &&
+             weight(node->operands[0]) <= trifling_bytes / 2;
     case Op::broadcast:
     case Op::reshape:
     case Op::transpose:
@@ -134,7 +173,7 @@ bool Tape::is_better_recomputed(Value value, const Visit& visit) {
   if (!is_cheap(own, visit)) return false;
   const bool is_view = own->op == Op::reshape || own->op == Op::transpose;
   if (own->op == Op::range || (is_view && a_.shape(own->operands[0]).is_known())) return true;
-  int64_t budget = std::max(3 * weight(value) / 2, trifling_bytes);
+  double budget = std::max(3 * weight(value) / 2, trifling_bytes);
   absl::flat_hash_set<Value> seen;
   for (Values pending = own->operands; !pending.empty() && budget >= 0;) {
     const Value next = pending.back();
@@ -148,10 +187,6 @@ bool Tape::is_better_recomputed(Value value, const Visit& visit) {
     }
   }
   return budget >= 0;
-}
-
-bool Tape::is_ragged(Value value, const Visit& visit) const {
-  return !a_.shape(value).is_known() && !(visit.stacks && pass_.keeps_shape(value));
 }
 
 Value Tape::through_list(Value value, Visit& visit) {
@@ -173,48 +208,6 @@ Value Tape::through_branch(Value value, const Visit& visit) {
     results.push_back(&arm == own ? value : pass_.insert({&arm, 0}, nothing));
   }
   return recall(pass_.add_result(*visit.owner, results, type));
-}
-
-// For a value whose shape changes from run to run.
-Value Tape::element_by_element(Value value) {
-  const Slot list = lists_.emplace_back(a_.builder.add_list({{}, a_.dtype(value)}));
-  Value count = Value::none;
-  const Value first = pass_.insert(pass_.definition(value)->after, [&] {
-    const Value size = a_(Op::list_size, {}, list), elements = a_.flatten(value);
-    count = a_(Op::dim, {elements}, Axis{0});
-    a_.repeat(count, [&](Value i) { a_(Op::list_push, {a_.row(elements, i)}, list); });
-    return size;
-  });
-  const Value start = recall(first), positions = a_.positions(recall(count));
-  Region read =
-      a_.region({Type{{}, i64}}, [&](ValueSpan i) { return Values{a_(Op::list_read, {a_.plus(start, i[0])}, list)}; });
-  return a_.reshape(a_.control(Op::map, {positions}, Label{}, {std::move(read)}).front(), form(value));
-}
-
-Form Tape::form(Value value) {
-  Form form;
-  for (int axis = 0; axis < a_.rank(value); ++axis) form.sizes.push_back(size(value, axis));
-  return form;
-}
-
-Form::Size Tape::size(Value value, int axis) {
-  if (const int64_t known = a_.shape(value)[axis]; known != any_dim) return {known};
-  const SizeSource source = pass_.size_source(value, axis);
-  Visit* visit = visit_of(source.value);
-  if (visit == nullptr) return {any_dim, source.value, source.axis};
-  const auto [after, node] = *pass_.definition(source.value);
-  // A stack that only lends a size is dropped once the size is known.
-  if (!is_ragged(source.value, *visit) || (node != nullptr && node->op == Op::range)) {
-    return {any_dim, recall(source.value), source.axis};
-  }
-  const std::pair key{source.value, source.axis};
-  if (!visit->lenders.contains(key)) {
-    const Value count = recall(pass_.insert(after, [&] { return a_(Op::dim, {source.value}, Axis{source.axis}); }));
-    const std::optional<int> depth = std::exchange(a_.depth, visit->depth);
-    visit->lenders[key] = a_.positions(count);
-    a_.depth = depth;
-  }
-  return {any_dim, visit->lenders.at(key), 0};
 }
 
 }  // namespace gyre::rt

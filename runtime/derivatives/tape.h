@@ -7,8 +7,9 @@
 //  - Any other loop pushes it to a list. Each run of the loop notes where its part of its lists begins.
 //  - A branch passes it out.
 //
-// That result is a value of the enclosing region, where the same choice is made again. An element that is read from a
-// large array is kept by itself, so a loop that updates an array in place never copies it.
+// That result is a value of the enclosing region, where the same choice is made again. A part that is read from a
+// large array is kept by itself, or read again once the array has been rewound (versions.h). So a loop that updates an
+// array in place never copies it.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -16,7 +17,7 @@
 
 #include <vector>
 
-#include "runtime/derivatives/forward_pass.h"
+#include "runtime/derivatives/versions.h"
 
 namespace gyre::rt {
 
@@ -38,6 +39,13 @@ class Tape {
   Form form(Value value);
   Form::Size size(Value value, int axis);
 
+  // An array that is being rewound has one version at a time. It is held by a value of the innermost region.
+  void hold(Value version, Value contents) { held_[version] = {contents, a_.builder.depth()}; }
+  bool holds(Value version) const { return held_.contains(version); }
+  Value release(Value version) { return held_.extract(version).mapped().contents; }
+  // Goes back from the result of an update to its base.
+  void undo(const Node& update);
+
   // They must be cleared before the program runs.
   const std::vector<Slot>& lists() const { return lists_; }
 
@@ -52,20 +60,36 @@ class Tape {
     absl::flat_hash_map<std::pair<Value, int>, Value> lenders = {};
   };
 
+  struct Held {
+    Value contents;
+    int depth;
+  };
+
+  // tape.cc
   Visit* visit_of(Value value);
+  bool is_held_at(Value value, int depth) const;
   Value fetch(Value value, Visit& visit);
-  int64_t weight(Value value) const;
+  double weight(Value value) const { return rt::weight(a_.type(value)); }
   bool is_at_hand(Value value, const Visit& visit);
+  bool is_changed_in_part(Value value, const Visit& reader);
+  bool is_worth_its_whole(const Node& read, const Visit& visit);
   bool is_cheap(const Node* node, const Visit& visit);
   bool is_better_recomputed(Value value, const Visit& visit);
-  bool is_ragged(Value value, const Visit& visit) const;
   Value through_list(Value value, Visit& visit);
   Value through_branch(Value value, const Visit& visit);
-  Value element_by_element(Value value);
+
+  // tape_sizes.cc
+  bool is_ragged(Value value, const Visit& visit) const;
+  Value lender_for(const SizeSource& source);
+  Value in_blocks(Value value);
+  Value blocks_in(const Form& form);
+  void push_blocks(Value x, Slot list);
+  Value read_blocks(Value first, const Form& form, Slot list);
 
   Algebra& a_;
   ForwardPass& pass_;
   absl::node_hash_map<const Region*, Visit> visits_;
+  absl::flat_hash_map<Value, Held> held_;
   std::vector<Slot> lists_;
 };
 

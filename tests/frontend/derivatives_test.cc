@@ -398,6 +398,51 @@ TEST_CASE("a trip that changes one element keeps no copy of the array") {
   CHECK(jit(sweep)(zeros({1'000'000}, f64))[0].item<double>() == 1);
 }
 
+TEST_CASE("nor does one that reads the array in a branch or an inner loop") {
+  const Unary sweep = grad([](Tensor x) {
+    for_(2, x.shape()[0], [&](Tensor i) {
+      Tensor term = x[i];
+      if_(
+          i % 2 == 0, [&] { term += sin(x[i - 1]); },
+          [&] { for_(1, 2 + i % 1, [&](Tensor k) { term += sin(x[i - k]); }); });
+      x = x.at(i).set(term);
+    });
+    return x[-1];
+  });
+  CHECK(jit(sweep)(zeros({1'000'000}, f64))[1].item<double>() == 1);
+}
+
+TEST_CASE("an array that is read far more than it is written is rewound") {
+  const Unary cholesky = [](Tensor a) {
+    Tensor l = zeros_like(a);
+    for_(0, a.shape()[0], [&](Tensor i) {
+      for_(0, i + 1, [&](Tensor j) {
+        const Tensor rest = a(i, j) - matmul(l(i, Slice{0, j}), l(j, Slice{0, j}));
+        if_(i == j, [&] { l = l.at(i, j).set(sqrt(rest)); }, [&] { l = l.at(i, j).set(rest / l(j, j)); });
+      });
+    });
+    return l;
+  };
+  const auto matrix = [](int64_t rows) { return sample({rows, rows}) + rows * eye(rows, f64); };
+  check_two_orders(cholesky, matrix(12));
+  // No list holds blocks of a row, and no list or stack holds the matrix.
+  const auto gradient = jit(grad([&](Tensor a) { return sum(cholesky(a)); }));
+  const std::string graph = gradient.concrete(matrix(12)).graph().to_string();
+  for (const char* kept : {": f64[16]\n", ": f64[12, 12]\n", "[12, 12, 12]"}) CHECK(occurrences(graph, kept) == 0);
+}
+
+TEST_CASE("values whose shapes change are kept in blocks") {
+  const Unary ragged = [](Tensor x) {
+    Tensor total = 0.0;
+    for_(0, 36, [&](Tensor i) {
+      const Tensor head = x(Slice{0, i}), tail = x(Slice{i, i + i % 3});
+      total += sum(square(sin(head))) + sum(square(sin(expand_dims(tail, 1) * head)));
+    });
+    return total;
+  };
+  check_two_orders(ragged, sample({36}));
+}
+
 TEST_CASE("loops whose trips depend on data are reversed side by side") {
   const Unary root = [](Tensor v) {
     for_(0, 2, [&](Tensor) {

@@ -37,6 +37,10 @@ enum class Kind : uint8_t {
   missing,
   normalised,
   ruled,
+  triangle,
+  substituted,  // from here, they change a part of their register
+  swept,
+  patched,
   counted,
   ragged,
   converging,
@@ -55,13 +59,18 @@ struct Statement {
   std::vector<Statement> inner;
 };
 
-std::vector<Statement> random_statements(std::mt19937_64& random, int depth) {
+std::vector<Statement> random_statements(std::mt19937_64& random, int depth, bool in_place) {
   std::vector<Statement> block;
   for (uint64_t left = 1 + random() % (depth == 2 ? 4 : 2); left > 0; --left) {
-    const auto kind = static_cast<Kind>(random() % static_cast<uint64_t>(depth == 0 ? Kind::counted : Kind::count));
+    auto kind = static_cast<Kind>(random() % static_cast<uint64_t>(depth == 0 ? Kind::counted : Kind::count));
+    if (in_place && kind < Kind::substituted) {
+      const uint64_t choices = depth == 0 ? 3 : 7;  // up to the branch
+      kind = static_cast<Kind>(static_cast<uint64_t>(Kind::substituted) + random() % choices);
+    }
     const auto pick = [&] { return static_cast<int>(random() % registers); };
     Statement statement{kind, pick(), pick(), pick(), static_cast<int64_t>(random() % 60), {}};
-    if (kind >= Kind::counted) statement.inner = random_statements(random, depth - 1);
+    if (kind >= Kind::substituted && kind < Kind::counted) statement.a = statement.to;
+    if (kind >= Kind::counted) statement.inner = random_statements(random, depth - 1, in_place);
     block.push_back(std::move(statement));
   }
   return block;
@@ -111,6 +120,18 @@ Tensor evaluate(const Statement& s, const Tensor& a, const Tensor& b, const Tens
       if (s.number % 4 == 0 && size <= 5) return linalg::solve(sin(expand_dims(a, 1) - b) + 6 * eye(size, f64), b);
       return custom_jvp([](Tensor x) { return sin(x); },
                         [](Tensor x, Tensor, Tensor dx) { return dx * cos(x); })(a - b);
+    case Kind::triangle:
+      return sin(a + sum(sin(expand_dims(a(Slice{0, at}), 1) * (s.number % 2 == 0 ? b : b(Slice{at})))));
+    case Kind::substituted:
+      return a.at(at).set(sin(b[at] + (s.number % 2 == 0 ? sum(a * b) : matmul(a(Slice{0, at}), b(Slice{0, at})))));
+    case Kind::swept:
+      return a.at(Slice{0, at}).set(sin(a(Slice{1, at + 1}) * a(Slice{0, at}) + b[at]));
+    case Kind::patched: {
+      const Tensor twice = indices(Slice{0, 2}), change = 0.1 * sin(sum(cos(a) * b));
+      return s.number % 3 == 0   ? a.at(Slice{0, 1}).set(change)
+             : s.number % 3 == 1 ? a.at(twice).set(change)
+                                 : a.at(twice).add(change);
+    }
     default:
       return sort(a) * cos(b);
   }
@@ -136,7 +157,11 @@ void run(const std::vector<Statement>& block, Registers& r, const Tensor& at) {
         });
         break;
       case Kind::branch:
-        if_(r[s.a][at] > 0.137, [&] { run(s.inner, r, at); }, [&] { r[s.to] = cos(r[s.b]); });
+        if_(
+            r[s.a][at] > 0.137, [&] { run(s.inner, r, at); },
+            [&] {
+              if (s.number % 2 == 0) r[s.to] = cos(r[s.b]);
+            });
         break;
       case Kind::scanned: {
         const auto step = [&](const Registers& state, const Tensor& i) {
@@ -176,8 +201,10 @@ double largest(const Tensor& x) { return max(abs(x)).item<double>(); }
 // Gives whether finite differences could judge.
 bool check_program(uint64_t seed) {
   std::mt19937_64 random(seed);
-  const int64_t size = std::array{1, 2, 3, 5, 9, 18}[random() % 6];
-  const std::vector<Statement> program = random_statements(random, 2);
+  // A third update registers that are long enough to be rewound.
+  const bool in_place = seed % 3 == 0;
+  const int64_t size = in_place ? 19 : std::array{1, 2, 3, 5, 9, 18}[random() % 6];
+  const std::vector<Statement> program = random_statements(random, 2, in_place);
   const auto numbers = [&] {
     std::vector<double> values(registers * size);
     for (double& value : values) value = static_cast<double>(random() >> 11) * 0x1p-52 - 1;
