@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "runtime/format.h"
 #include "runtime/graph/print.h"
@@ -74,16 +75,28 @@ std::string judge_results(const Program& program, const Outcome& expected, const
   return "";
 }
 
-// Whether these are the results whatever a bad index is taken to mean, which shows that its access is unused.
-bool ignores_bad_indices(const Program& program, const Outcome& got) {
+// Whether this is the outcome whatever a bad index is taken to mean, which shows that its access is unused. That is
+// asked of all accesses, or of one alone if another goes on to fail.
+bool ignores_bad_indices(const Program& program, const Outcome& got, std::optional<rt::Value> only = std::nullopt) {
   return std::ranges::all_of(std::array{rt::Bounds::clamp, rt::Bounds::zero}, [&](rt::Bounds bounds) {
     Call lenient = program.call;
     for_each_node(lenient.graph.body, [&](Node& node) {
-      if (auto* indexing = std::get_if<rt::Indexing>(&node.attributes)) indexing->bounds = bounds;
+      auto* indexing = std::get_if<rt::Indexing>(&node.attributes);
+      if (indexing != nullptr && node.result() == only.value_or(node.result())) indexing->bounds = bounds;
     });
     const Outcome expected = run_interpreted(lenient);
-    return expected.error.empty() && judge_results(program, expected, got).empty();
+    return expected.error.empty() == got.error.empty() && judge_results(program, expected, got).empty();
   });
+}
+
+bool drops_unused_fault(const Program& program, const Outcome& expected, const Outcome& got) {
+  if (got.error.empty()) return ignores_bad_indices(program, got);
+  if (judge_results(program, expected, got).empty()) return false;
+  bool found = false;
+  for_each_node(program.call.graph.body, [&](const Node& node) {
+    found = found || (node.op == Op::gather && ignores_bad_indices(program, got, node.result()));
+  });
+  return found;
 }
 
 }  // namespace
@@ -93,7 +106,7 @@ std::string judge(const Program& program, const Outcome& expected) {
   if (expected.error.empty()) {
     if (!got.error.empty()) return "raises where the interpreter does not: " + got.error;
   } else if (!is_required(program.call.graph, expected) &&
-             (!program.uses_every_result || (got.error.empty() && ignores_bad_indices(program, got)))) {
+             (!program.uses_every_result || drops_unused_fault(program, expected, got))) {
     return "";
   } else if (std::string verdict = judge_required_error(expected, got); !verdict.empty()) {
     return verdict;
