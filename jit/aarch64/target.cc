@@ -64,7 +64,7 @@ compiler::Target neon_target() {
                   .extend_lane = true,
                   .longest_scaled_add = 31,
                   .scale_for_free = true},
-          .costs = {},
+          .costs = {.wide_truncation = 0},
           .legaliser = &neon_legaliser,
           .back_end = &neon_back_end};
 }

@@ -3,6 +3,7 @@ compiler_sources += files(
   'accumulators.cc',
   'affine.cc',
   'base_survey.cc',
+  'contests.cc',
   'coordinates.cc',
   'dependences.cc',
   'domain.cc',

@@ -49,6 +49,7 @@ constexpr std::array element_passes = {
     Pass{"eliminate_dead", eliminate_dead},
     Pass{"convert_cheap_branches", convert_cheap_branches},
     Pass{"unroll_short_loops", unroll_short_loops},
+    Pass{"simplify", simplify},
     Pass{"hoist_invariants", hoist_invariants},
     Pass{"promote_elements", promote_elements},
     Pass{"forward_stores", forward_stores},

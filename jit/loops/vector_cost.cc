@@ -88,7 +88,9 @@ class TripCoster {
         static_cast<double>(graph_.shape(is_reducing(node.op) ? node.operands[0] : node.result()).elements());
     const double scalar = instructions_for(graph_, node, false) * std::ceil(elements / lanes_);
     if (!plan_.varying[node.result()]) return {scalar, scalar / lanes_};
-    const int each = is_check(node.op) ? costs_.vector_check : instructions_for(graph_, node);
+    int each = is_check(node.op) ? costs_.vector_check : instructions_for(graph_, node);
+    if (node.op == Op::cast && graph_.dtype(node.result()) == i64 && is_float(graph_.dtype(node.operands[0])))
+      each += costs_.wide_truncation;
     return {scalar, each * elements / lanes_};
   }
 

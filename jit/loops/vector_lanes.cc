@@ -24,7 +24,7 @@ Values Vectoriser::finish_lanes(const LoopParts& loop) {
     const Value next = loop.body.results[i];
     if (plan_->carries[i].kind == CarryRole::Kind::array) continue;
     state_[i] = mapped(next);
-    if (plan_->carries[i].kind == CarryRole::Kind::accumulator || !varying_[next]) continue;
+    if (plan_->carries[i].kind != CarryRole::Kind::last || !varying_[next]) continue;
     rt::PerAxis<rt::Run> last = whole_box(shape_of(state_[i]));
     last[0] = {plan_->is_mirrored ? 0 : lanes_ - 1, 1, 1};
     state_[i] = reshape(slice(state_[i], last), source.shape(next));

@@ -42,7 +42,7 @@ std::optional<VectorPlan> VectorPlanner::run(std::optional<IndexFacts>& facts) &
   if (!has_plain_shape() || !has_known_ops() || !assign_roles() || !has_narrow_trips()) return std::nullopt;
   if (!facts) facts.emplace(graph_);
   facts_ = &*facts;
-  if (!has_shared_lengths()) return std::nullopt;
+  if (!has_shared_lengths() || !settles_ties()) return std::nullopt;
   place_indices(loop_.body, false);
   if (!has_simple_control() || !keeps_faults_in_order()) return std::nullopt;
   cost_ = trip_cost(graph_, *facts_, loop_, plan_, options_.target);
@@ -106,8 +106,17 @@ bool VectorPlanner::assign_roles() {
     if (array.carry) plan_.carries[*array.carry].kind = CarryRole::Kind::array;
     shared.insert(shared.end(), array.versions.begin(), array.versions.end());
   }
+  for (const Contest& contest : contests_of(graph_, defined_, loop_)) {
+    plan_.contests.push_back({contest});
+    std::vector<size_t> members = contest.followers;
+    members.push_back(contest.best);
+    for (const size_t i : members) {
+      plan_.carries[i] = {CarryRole::Kind::contested, Op::select};
+      varying.push_back(loop_.parameter(i));
+    }
+  }
   for (size_t i = 0; i < loop_.carries; ++i) {
-    if (plan_.carries[i].kind == CarryRole::Kind::array || !is_used(loop_.parameter(i))) continue;
+    if (plan_.carries[i].kind != CarryRole::Kind::last || !is_used(loop_.parameter(i))) continue;
     const std::optional<Op> op = accumulation_of(graph_, defined_, loop_, i);
     if (!op) {
       const Node* next = defined_[loop_.body.results[i]];
@@ -122,6 +131,23 @@ bool VectorPlanner::assign_roles() {
   if (varying.size() == 1 && shared.empty()) return refuse("no trip leaves anything for a later one");
   plan_.varying = Variation(loop_.body, varying, shared);
   return true;
+}
+
+bool VectorPlanner::settles_ties() {
+  constexpr int64_t min_trips = 24;  // to pay for comparing the lanes
+  for (auto& [contest, clock, time] : plan_.contests) {
+    for (size_t i = 0; i < contest.followers.size(); ++i) {
+      const Value prize = contest.prizes[i];
+      const std::optional<Index> index = facts_->index(prize);
+      if (!index || !follows_trip(*facts_, loop_, *index) || index->factor_of(loop_.body.parameters[0]) == 0) continue;
+      if (graph_.dtype(prize) != i64 && !facts_->lies_within(prize, index_range(i32), loop_.body)) continue;
+      clock = contest.followers[i];
+      time = *index;
+    }
+    if (!clock && !contest.followers.empty())
+      return refuse("it keeps what comes with an extreme, but not its position");
+  }
+  return plan_.contests.empty() || trips_.value_or(min_trips) >= min_trips || refuse("it has too few trips");
 }
 
 bool VectorPlanner::is_used(Value parameter) const {
@@ -279,6 +305,8 @@ void VectorPlanner::describe() const {
     remark(options_, loop_.node, "is vectorised in blocks of {} trips{}", plan_.lanes,
            trips_ ? "" : "; fewer, and those left over, run one at a time");
   }
+  if (!plan_.contests.empty())
+    remark(options_, loop_.node, "finds an extreme in each lane, and then the first of the best");
   if (plan_.is_mirrored) remark(options_, loop_.node, "puts later trips in earlier lanes, since its indices fall");
   for (size_t i = 0; i < loop_.carries; ++i) {
     if (plan_.carries[i].kind != CarryRole::Kind::accumulator) continue;

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "jit/analysis/contests.h"
 #include "jit/analysis/dependences.h"
 #include "jit/analysis/variation.h"
 #include "jit/analysis/work.h"
@@ -22,14 +23,22 @@ struct CarryRole {
   enum class Kind : uint8_t {
     array,        // shared by the lanes
     accumulator,  // each lane gathers a part, and `op` combines them
+    contested,    // each lane has a winner of its own
     last,         // no trip reads it, so the last one's counts
   };
   Kind kind = Kind::last;
   rt::Op op = rt::Op::add;
 };
 
+struct PlannedContest {
+  Contest contest;
+  std::optional<size_t> clock;  // a follower that tells the trip, and so settles ties
+  Index time = {};              // which a trip sets that to
+};
+
 struct VectorPlan {
   std::vector<CarryRole> carries;
+  std::vector<PlannedContest> contests;
   std::vector<LoopArray> arrays;
   Variation varying;
 

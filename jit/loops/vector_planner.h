@@ -30,6 +30,7 @@ class VectorPlanner {
   bool has_known_ops() const;
   bool has_shared_lengths() const;
   bool assign_roles();
+  bool settles_ties();
   bool is_used(rt::Value parameter) const;
   bool has_narrow_trips() const;
   bool has_simple_control() const;

@@ -165,7 +165,7 @@ Values Vectoriser::split_into_parts(const Values& state, int64_t lanes) {
   Values parts = state;
   for (size_t i = 0; i < state.size(); ++i) {
     const auto [kind, op] = plan_->carries[i];
-    if (kind != CarryRole::Kind::accumulator) continue;
+    if (kind != CarryRole::Kind::accumulator && kind != CarryRole::Kind::contested) continue;
     const rt::Type type{Shape{lanes} + shape_of(state[i]), type_of(state[i]).dtype};
     const bool has_identity = op == Op::add || op == Op::mul || op == Op::bit_xor;
     parts[i] = has_identity ? filled(op == Op::mul ? 1 : 0, type) : broadcast(state[i], type.shape);
@@ -178,7 +178,25 @@ Values Vectoriser::join_parts(const Values& before, Values parts) {
     const auto [kind, op] = plan_->carries[i];
     if (kind == CarryRole::Kind::accumulator) parts[i] = add(op, {before[i], combine_lanes(op, parts[i])});
   }
+  for (const PlannedContest& planned : plan_->contests) {
+    const Value lane = winning_lane(planned, parts);
+    const auto pick = [&](size_t i) {
+      parts[i] = add(Op::gather, {parts[i], lane}, rt::Indexing{0, rt::Bounds::proven});
+    };
+    pick(planned.contest.best);
+    std::ranges::for_each(planned.contest.followers, pick);
+  }
   return parts;
+}
+
+// A lane that no trip has won is among the best only if all are so, and then any will do.
+Value Vectoriser::winning_lane(const PlannedContest& planned, const Values& parts) {
+  const Value bests = parts[planned.contest.best];
+  const Value is_best = add(Op::equal, {bests, add(planned.contest.reduction, {bests}, rt::Reduction{1})});
+  if (!planned.clock) return add(Op::argmax, {cast(is_best, i32)}, rt::Reduction{1});
+  const Value start = evaluate(planned.time.with(trip_, Index::number(0))), now = cast(parts[*planned.clock], i64);
+  const Value elapsed = planned.time.factor_of(trip_) > 0 ? add(Op::sub, {now, start}) : add(Op::sub, {start, now});
+  return add(Op::argmin, {add(Op::select, {is_best, elapsed, integer(INT64_MAX, i64)})}, rt::Reduction{1});
 }
 
 Value Vectoriser::combine_lanes(Op op, Value parts) {
@@ -203,6 +221,7 @@ class LoopChooser {
   LoopPlans run(bool tests_ranges) && {
     tests_ranges_ = tests_ranges;
     visit(graph_.body);
+    for (const Node* loop : contested_) settle(LoopParts(*loop), true);
     return std::move(plans_);
   }
 
@@ -210,17 +229,27 @@ class LoopChooser {
   void visit(const rt::Region& region) {
     for (const Node& node : region.nodes) {
       if (node.op == Op::map) continue;
-      const size_t before = plans_.vectors.size();
+      const size_t before = plans_.vectors.size(), waiting = contested_.size();
       for (const rt::Region& inner : node.regions) visit(inner);
       if (node.op != Op::while_loop) continue;
       const LoopParts loop(node);
       if (enclosing_ != nullptr && !enclosing_->contains(loop.body.parameters[0])) continue;
-      std::optional<VectorPlan> plan;
-      if (plans_.vectors.size() == before)
-        plan = plan_vectors(graph_, defined_, facts_, loop, enclosing_ != nullptr, options_);
-      if (enclosing_ == nullptr) settle_checks(loop, plan);
-      if (plan) plans_.vectors.emplace(&node, std::move(*plan));
+      const bool is_innermost = plans_.vectors.size() == before;
+      if (is_innermost && enclosing_ == nullptr && waiting == contested_.size() &&
+          !contests_of(graph_, defined_, loop).empty()) {
+        contested_.push_back(&node);
+      } else if (settle(loop, is_innermost)) {
+        for (; contested_.size() > waiting; contested_.pop_back()) settle(LoopParts(*contested_.back()), false);
+      }
     }
+  }
+
+  bool settle(const LoopParts& loop, bool may_vectorise) {
+    std::optional<VectorPlan> plan;
+    if (may_vectorise) plan = plan_vectors(graph_, defined_, facts_, loop, enclosing_ != nullptr, options_);
+    if (enclosing_ == nullptr) settle_checks(loop, plan);
+    if (plan) plans_.vectors.emplace(&loop.node, std::move(*plan));
+    return plans_.vectors.contains(&loop.node);
   }
 
   void settle_checks(const LoopParts& loop, const std::optional<VectorPlan>& plan) {
@@ -256,6 +285,8 @@ class LoopChooser {
   const CompileOptions& options_;
   bool tests_ranges_ = false;
   LoopPlans plans_;
+  // A search for an extreme waits, since it is better run whole in each lane of the loop around it.
+  std::vector<const Node*> contested_;
 };
 
 }  // namespace

@@ -42,6 +42,7 @@ class Vectoriser final : public Batcher {
   rt::Values run_blocks(const LoopParts& loop, rt::Value blocks, rt::Values state);
   rt::Values split_into_parts(const rt::Values& state, int64_t lanes);
   rt::Values join_parts(const rt::Values& before, rt::Values parts);
+  rt::Value winning_lane(const PlannedContest& planned, const rt::Values& parts);
   rt::Value combine_lanes(rt::Op op, rt::Value parts);
 
   // vector_lanes.cc

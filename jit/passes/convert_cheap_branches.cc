@@ -17,7 +17,8 @@ bool is_branch_of_two(const rt::Graph& graph, const Node& node) {
 
 class BranchConverter final : public Rewriter {
  public:
-  BranchConverter(const rt::Graph& graph, const CompileOptions& options) : Rewriter(graph), options_(options) {}
+  BranchConverter(const rt::Graph& graph, const CompileOptions& options)
+      : Rewriter(graph), options_(options), defined_(definitions(graph)) {}
 
  private:
   // Whether both sides can be run, and their results selected, within the budget. Takes that out of it.
@@ -40,7 +41,7 @@ class BranchConverter final : public Rewriter {
   bool is_safe_anywhere(const Node& gather) {
     if (!intervals_) {
       intervals_ = integer_intervals(source);
-      lengths_.emplace(source, definitions(source));
+      lengths_.emplace(source, defined_);
     }
     if (!(*lengths_)[gather.operands[0]].empty()) return false;
     int axis = gather.get<rt::Indexing>().axis;
@@ -49,8 +50,34 @@ class BranchConverter final : public Rewriter {
     });
   }
 
+  // As in `if (x[j] < x[best]) best = j`, where a select would make each trip wait for a load, and a branch is soon
+  // predicted.
+  bool moves_a_position(const Node& branch) const {
+    const auto is_outer = [&](Value value, const rt::Region& arm) {
+      return std::ranges::none_of(arm.nodes, [&](const Node& node) { return defined_[value] == &node; });
+    };
+    for (size_t i = 0; i < branch.results.size(); ++i) {
+      const Value kept = branch.regions[0].results[i], moved = branch.regions[1].results[i];
+      const bool is_position = defined_[kept] == nullptr && is_index_dtype(source.dtype(kept));
+      if (is_position && is_outer(moved, branch.regions[1]) && loads_at(branch.operands[0], kept)) return true;
+    }
+    return false;
+  }
+
+  bool loads_at(Value value, Value position, bool is_index = false, int depth = 6) const {
+    const Node* node = defined_[value];
+    if (node == nullptr || depth == 0) return is_index && value == position;
+    const auto follows = [&](Value from) {
+      return loads_at(from, position, is_index || node->op == Op::gather, depth - 1);
+    };
+    return std::ranges::any_of(node->operands, follows) ||
+           std::ranges::any_of(node->regions,
+                               [&](const rt::Region& arm) { return std::ranges::any_of(arm.results, follows); });
+  }
+
   Values rewrite(const Node& node) override {
-    if (int budget = options_.target.costs.risky_branch; !can_speculate(node, budget)) return copy(node);
+    int budget = options_.target.costs.risky_branch;
+    if (!can_speculate(node, budget) || moves_a_position(node)) return copy(node);
     remark(options_, node, "runs both of its cheap sides, and selects");
     Values results = inline_region(node.regions[0]);
     const Values if_true = inline_region(node.regions[1]);
@@ -61,6 +88,7 @@ class BranchConverter final : public Rewriter {
   }
 
   const CompileOptions& options_;
+  ValueMap<const Node*> defined_;
   // Found when first wanted.
   std::optional<ValueMap<Interval>> intervals_;
   std::optional<ValueLengths> lengths_;

@@ -32,7 +32,8 @@ struct Costs {
   int range_test = 3;
   int wrapped_index = 3;
   int saturation = 4;
-  int gather = 16;  // of a whole vector, over a plain load
+  int wide_truncation = 15;  // what floats to i64 take on top, where their lanes go one by one
+  int gather = 16;           // of a whole vector, over a plain load
 
   // One step of a reduction, where that is not one instruction.
   int float_extreme = 3;  // which must keep a NaN

@@ -226,6 +226,7 @@ compiler::Target avx512_target() {
   target.vector_registers = 32;
   target.mask_registers = 7;  // k0 cannot mask
   target.can.scale_floats = true;
+  target.costs.wide_truncation = 0;
   target.costs.panel_share = 2;  // such cores have twice the cache
   target.legaliser = &avx512_legaliser;
   return target;

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 #include <gyre/gyre.h>
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,30 @@ TEST_CASE("element loops: falling indices rise along the lanes") {
     return x + last;
   };
   CHECK(agreed(shift, digits({line_length})).says("puts later trips in earlier lanes"));
+}
+
+TEST_CASE("element loops: a search finds the first of equal extremes") {
+  const auto search = [](Tensor x, Tensor start) {
+    Tensor least = start, most = -start, first = -1, last = -1, beside = 0.0;
+    for_(0, line_length - 1, [&](Tensor i) {
+      if_(and_then(x[i + 1] != 3, [&] { return x[i] < least; }), [&] { least = x[i], first = i, beside = x[i + 1]; });
+      if_(x[99 - i] > most, [&] { most = x[99 - i], last = 99 - i; });
+    });
+    return stack({where(isnan(least), -5, least), astype(first, f64), astype(last, f64), beside});
+  };
+  const Tensor x = digits({line_length}).at(5).set(NAN);
+  for (const double start : {100.0, 0.0, -100.0, double{NAN}}) {
+    CHECK(agreed(search, x, Tensor(start)).says("finds an extreme in each lane"));
+  }
+}
+
+TEST_CASE("element loops: a search that keeps only a position keeps its branch") {
+  const auto search = [](Tensor x) {
+    Tensor at = 0;
+    for_(1, line_length, [&](Tensor i) { if_(x[i] < x[at], [&] { at = i; }); });
+    return at;
+  };
+  CHECK(agreed(search, digits({line_length})).omits("runs both of its cheap sides"));
 }
 
 TEST_CASE("element loops: trips that take columns run side by side, to a length that they share") {

@@ -42,6 +42,11 @@ class LoopWriter {
       accumulators_.push_back({state_.size(), op});
       state_.push_back(input({{}, dtype}, -9, 9));
     }
+    if (random_.percent(20)) {
+      contest_ = state_.size();
+      for (const DType dtype : {random_.one_of({integer_, f32, f64}), index_, integer_})
+        state_.push_back(input({{}, dtype}, -9, 9));
+    }
     for (int count = 0; count < 2; ++count) offsets_.push_back(input({{}, index_}, -1, 9));
     limit_ = input({{}, index_}, random_.percent(70) ? trips_ : -1, trips_);
     loop();
@@ -191,6 +196,22 @@ class LoopWriter {
     state_[position] = op == Op::select ? emit(op, {emit(Op::less, {old, next}), next, old}) : emit(op, {old, next});
   }
 
+  // Keeps the best term, and mostly its position and something else. Terms often tie.
+  void compete() {
+    Value* kept = &state_[*contest_];
+    const Value entry = cast(with(Op::sub, with(Op::bit_and, term(), 15), 8), dtype(kept[0]));
+    const Op compares = random_.percent(90) ? Op::less : Op::less_equal;
+    Value wins = random_.percent(50) ? emit(compares, {entry, kept[0]}) : emit(compares, {kept[0], entry});
+    if (random_.percent(30)) wins = emit(Op::bit_and, {with(Op::less, with(Op::bit_and, term(), 7), 5), wins});
+    const Value position =
+        random_.percent(70) ? counters_.back() : emit(Op::sub, {number(index_, 40), counters_.back()});
+    const Values prizes = {entry, position, random_.percent(90) ? term() : cast(kept[0], integer_)};
+    for (size_t i = 0; i < prizes.size(); ++i) {
+      if (i == 0 || random_.percent(80)) kept[i] = emit(Op::select, {wins, prizes[i], kept[i]});
+    }
+    may_overwrite_ = true;
+  }
+
   // What the body leaves in the state, with whatever it defined forgotten.
   rt::Region region(absl::FunctionRef<void()> body) {
     const Values before = state_;
@@ -311,6 +332,8 @@ class LoopWriter {
       } else if (random_.percent(4)) {
         const Value holds = with(Op::not_equal, with(Op::bit_and, term(), 255), random_.between(0, 255));
         builder_.add(Op::check, {holds}, rt::Label{std::to_string(++checks_)});
+      } else if (contest_ && random_.percent(50)) {
+        compete();
       } else if (!accumulators_.empty() && random_.percent(40)) {
         accumulate();
       } else {
@@ -329,11 +352,12 @@ class LoopWriter {
   Program program_;
   std::vector<Array> arrays_;
   std::vector<Accumulator> accumulators_;
-  Values state_;               // the carried arrays and the accumulators, as they now are
-  Values offsets_;             // small, and known only at run time
-  Value limit_ = Value::none;  // likewise, and at most the trips
-  Values counters_;            // of the open loops
-  Values last_place_;          // which the next access may name again
+  std::optional<size_t> contest_;  // the first of its three carries
+  Values state_;                   // the carried arrays and the accumulators, as they now are
+  Values offsets_;                 // small, and known only at run time
+  Value limit_ = Value::none;      // likewise, and at most the trips
+  Values counters_;                // of the open loops
+  Values last_place_;              // which the next access may name again
   Shape last_shape_;
   int nesting_ = 0, depth_ = 0, checks_ = 0;
   std::vector<int> written_;  // the arrays, in the open region

@@ -12,12 +12,12 @@ namespace {
 
 TEST_CASE("random loops over elements meet every tactic") {
   std::map<std::string, int> met;
-  for (const char* words :
-       {"one operation on tensors", "in blocks", "in parts", "tests its indices once", "trips meet",
-        "goes on in scalar order", "trips apart", "to its next trip", "the one element", "an earlier trip"}) {
+  for (const char* words : {"one operation on tensors", "in blocks", "in parts", "tests its indices once", "trips meet",
+                            "goes on in scalar order", "trips apart", "to its next trip", "the one element",
+                            "an earlier trip", "an extreme in each lane", "in earlier lanes"}) {
     met[words] = 0;
   }
-  for (uint64_t seed = 0; seed < 150; ++seed) {
+  for (uint64_t seed = 0; seed < 250; ++seed) {
     Program program = generate_element_loops(seed, INT64_MAX);
     compiler::Remarks remarks;
     compiler::CompileOptions options{*compiler::Target::host()};
