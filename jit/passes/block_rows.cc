@@ -134,15 +134,15 @@ class RowBlocker final : public Rewriter {
     return builder.add(node.op, operands, node.attributes, node.where);
   }
 
-  // The only value with rows that is no member is the shared matrix.
-  int row_axis_of(Value value) const { return plan_->axes.contains(value) ? plan_->axes.at(value) : 0; }
+  // The only value with rows that may be no member is the seed.
+  int row_axis_of(Value value) const { return value == plan_->seed ? plan_->seed_axis : plan_->axes.at(value); }
 
   Value rows_first(Value output) {
     if (const auto axis = plan_->axes.find(output); axis != plan_->axes.end()) {
       return move_axis(part(output, axis->second), axis->second, 0);
     }
     const Node& node = *defined_[output];
-    const int axis = plan_->axes.at(node.operands[0]);
+    const int axis = row_axis_of(node.operands[0]);
     const uint32_t others = node.get<rt::Reduction>().axes & ~(1U << axis);
     const Value terms = part(node.operands[0], axis);
     return move_axis(others == 0 ? terms : add(node.op, {terms}, rt::Reduction{others}),

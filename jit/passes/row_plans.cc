@@ -60,8 +60,8 @@ class RowPlanner {
     std::iota(longest_first.begin(), longest_first.end(), 0);
     std::ranges::stable_sort(longest_first, {}, [&](int axis) { return -graph_.shape(seed)[axis]; });
     return std::ranges::any_of(longest_first, [&](int axis) {
-      const RowPlan plan{expansion, seed, graph_.shape(seed)[axis]};
-      return follows(nodes[0], axis, plan) && complete(plan, axis, nodes);
+      const RowPlan plan{expansion, seed, axis, graph_.shape(seed)[axis]};
+      return follows(nodes[0], axis, plan) && complete(plan, nodes);
     });
   }
 
@@ -84,13 +84,13 @@ class RowPlanner {
     const int64_t fitting = cache_bytes_ / (shape[1] * static_cast<int64_t>(size_of(dtype)));
     const int64_t rows = std::max<int64_t>(fitting / 3 / least_rows, 1) * least_rows;
     return 2 * fitting >= least_rows && shape[0] >= min_row_blocks * rows &&
-           complete({sharing, matrix, shape[0], rows}, 0, nodes);
+           complete({sharing, matrix, 0, shape[0], rows}, nodes);
   }
 
   bool plan_revisit(Value tensor, absl::Span<Node> nodes) {
     const Shape& shape = graph_.shape(tensor);
     const auto axis = std::ranges::find_if(shape, [](int64_t size) { return size > 1; }) - shape.begin();
-    return axis + 1 < shape.rank() && complete({revisit, tensor, shape[axis]}, static_cast<int>(axis), nodes);
+    return axis + 1 < shape.rank() && complete({revisit, tensor, static_cast<int>(axis), shape[axis]}, nodes);
   }
 
   bool is_barrier(const Node& node) const { return !node.regions.empty() || rt::has_effect(node) || is_planned(node); }
@@ -125,11 +125,11 @@ class RowPlanner {
   }
 
   // Finds the loop's members among the nodes up to the next barrier. Records the plan if it pays.
-  bool complete(RowPlan plan, int seed_axis, absl::Span<Node> nodes) {
+  bool complete(RowPlan plan, absl::Span<Node> nodes) {
     if (plan.extent < 2 * min_row_blocks && plan.purpose != revisit) return false;
     nodes =
         nodes.first(std::ranges::find_if(nodes, [&](const Node& node) { return is_barrier(node); }) - nodes.begin());
-    plan.axes[plan.seed] = seed_axis;
+    plan.axes[plan.seed] = plan.seed_axis;
     const Descent descent = descend(plan, nodes);
     const ValueSet members = choose_members(plan, descent, nodes);
     if (members.empty()) return false;

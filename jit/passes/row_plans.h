@@ -30,6 +30,7 @@ struct RowPlan {
 
   Purpose purpose;
   Value seed;
+  int seed_axis;
   int64_t extent;                        // how many rows there are
   int64_t shared_rows = 0;               // in a block, for sharing
   int64_t largest = 0;                   // of the tensors that would have needed memory

@@ -133,6 +133,13 @@ TEST_CASE("blocks of rows give what the whole would, with a last block that over
   }
 }
 
+TEST_CASE("a tensor whose rows are read again may be summed across them too") {
+  const Unary centred = [](Tensor x) { return (x - max(x, -1, true)) * sum(x, 1, true); };
+  const Tensor x = digits({1, 1100, 1024}, 3);
+  CHECK(explained(centred, x).says("stay in the cache"));
+  CHECK(all(call_compiled(centred, x) == centred(x)).item<bool>());
+}
+
 TEST_CASE("a stop ends a kernel that would run for hours") {
   const Tensor x = zeros({4'000'000});
   const Unary by_row = [](Tensor v) { return sum(sin(expand_dims(v, 1) - v), 1); };
