@@ -28,13 +28,6 @@ Domain Domain::outer() const {
   return of(shape, 0, lengths);
 }
 
-rt::Node read_of_window(const rt::Node& update) {
-  rt::Node read{update.op == rt::Op::update_slice ? rt::Op::slice : rt::Op::gather, update.operands, update.attributes,
-                update.where};
-  read.operands.erase(read.operands.begin() + 1);
-  return read;
-}
-
 Shape window_of(const rt::Graph& graph, const rt::Node& update) {
   return rt::result_types(graph, read_of_window(update), nullptr).front().shape;
 }

@@ -32,8 +32,6 @@ struct Domain {
 };
 
 using rt::is_update;
-// The gather or slice that reads what an update overwrites. It has no result yet.
-rt::Node read_of_window(const rt::Node& update);
 // The shape of that, which the update's values broadcast to.
 Shape window_of(const rt::Graph& graph, const rt::Node& update);
 // A reduce, an arg reduction or a product.

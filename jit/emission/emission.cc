@@ -21,6 +21,12 @@ kir::Value Emission::frame_field(size_t offset) {
   return builder.load_fixed({kir::Elem::i64}, {builder.argument(), static_cast<int64_t>(offset)});
 }
 
+void Emission::poll_for_stop(const rt::Node& node) {
+  const kir::Value flag = builder.load({kir::Elem::i32}, {frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
+  builder.fail_if(builder.compare(kir::Compare::not_equal, flag, builder.integer({kir::Elem::i32}, 0)),
+                  fault(FaultSite::Kind::cancelled, node));
+}
+
 kir::Value Emission::buffer(size_t table_offset, size_t index) {
   const kir::Value table = frame_field(offsetof(Frame, buffers) + table_offset);
   return builder.load_fixed({kir::Elem::i64}, {table, static_cast<int64_t>(index * sizeof(void*))});

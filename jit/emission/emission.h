@@ -56,6 +56,8 @@ class Emission {
   // Registers a site and returns its status.
   int32_t fault(FaultSite site);
   int32_t fault(FaultSite::Kind kind, const rt::Node& node) { return fault(site_of(kind, node)); }
+  // Fails if the call has been asked to stop.
+  void poll_for_stop(const rt::Node& node);
   FaultSite site_of(FaultSite::Kind kind, const rt::Node& node) const;
 
   int64_t scratch_bytes() const { return arenas_.front().size(); }

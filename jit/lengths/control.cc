@@ -223,8 +223,7 @@ Bounder::Carry Bounder::stack_row(Value row, Value index, const Size& count, int
 
 Values Bounder::rewrite_branch(const Node& node) {
   // As where two lengths have turned out to be equal.
-  if (algebra_.is(mapped(node.operands[0]), true))
-    return inline_scoped(node.regions[std::min<size_t>(1, node.regions.size() - 1)], {});
+  if (algebra_.is(mapped(node.operands[0]), true)) return inline_inner(node.regions[rt::branch_index(node, 1)], {});
   std::vector<Region> branches;
   for (const Region& region : node.regions) {
     const Scope scope(*this);

@@ -70,7 +70,7 @@ class LoopLowering : Lowering {
       const kir::Value full = builder.binary(Binary::add, start, emission.integer(*stretch));
       const kir::Value reached = lower_stretch(start, builder.binary(Binary::min, full, end), end, false);
       builder.exit_if(builder.compare(Compare::less_equal, end, reached));
-      poll_for_stop();
+      emission.poll_for_stop(loop_.node);
       builder.set_next(start, reached);
       for (size_t i = 0; i < entering.size(); ++i) builder.set_next(entering[i], carried_[i]);
       builder.end_loop();
@@ -107,7 +107,7 @@ class LoopLowering : Lowering {
       enter(*loop_.condition, index);
       exit_unless(*loop_.condition);
     }
-    if (polls) poll_for_stop();
+    if (polls) emission.poll_for_stop(loop_.node);
     lower_body(index);
     builder.set_next(trip, builder.binary(Binary::add, trip, one));
 
@@ -138,13 +138,6 @@ class LoopLowering : Lowering {
     const rt::Region& otherwise = node.regions[0];
     return graph.dtype(node.operands[0]) == boolean && schedule.regions.at(&otherwise).steps.empty() &&
            integer_constant(schedule.defined[otherwise.results.front()]) == 0;
-  }
-
-  void poll_for_stop() {
-    const kir::Value flag =
-        builder.load({kir::Elem::i32}, {emission.frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
-    builder.fail_if(builder.compare(Compare::not_equal, flag, builder.integer({kir::Elem::i32}, 0)),
-                    emission.fault(FaultSite::Kind::cancelled, loop_.node));
   }
 
   void lower_body(kir::Value index) {

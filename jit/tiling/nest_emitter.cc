@@ -42,11 +42,8 @@ void NestEmitter::on_enter(int axis) {
 // A variable must not be left half written.
 void NestEmitter::poll_stop() {
   const auto is_variable = [](const Store& store) { return !store.place->writable; };
-  if (nest_.subject == nullptr || std::ranges::any_of(nest_.stores, is_variable)) return;
-  const kir::Value flag =
-      builder_.load({kir::Elem::i32}, {emission_.frame_field(offsetof(Frame, stop))}, kir::Packing::u8);
-  builder_.fail_if(builder_.compare(Compare::not_equal, flag, builder_.integer({kir::Elem::i32}, 0)),
-                   emission_.fault(FaultSite::Kind::cancelled, *nest_.subject));
+  if (nest_.subject != nullptr && std::ranges::none_of(nest_.stores, is_variable))
+    emission_.poll_for_stop(*nest_.subject);
 }
 
 void NestEmitter::on_leave() { scopes_.pop_back(); }

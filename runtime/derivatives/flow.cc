@@ -70,7 +70,7 @@ bool uses_all_of(const Node& node, size_t operand) {
 std::optional<Store> Store::of(const Node& node) {
   const auto* slot = std::get_if<Slot>(&node.attributes);
   if (slot == nullptr) return std::nullopt;
-  return Store{node.op == Op::read_variable || node.op == Op::assign_variable, slot->index};
+  return Store{uses_variable(node.op), slot->index};
 }
 
 bool may_be_skipped(const GraphBuilder& builder, const Node& node) {

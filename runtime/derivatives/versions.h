@@ -9,13 +9,6 @@
 
 namespace gyre::rt {
 
-inline bool is_update(Op op) { return op == Op::update_slice || op == Op::scatter || op == Op::scatter_add; }
-inline Node read_of_window(const Node& update) {
-  Node read{update.op == Op::update_slice ? Op::slice : Op::gather, update.operands, update.attributes, update.where};
-  read.operands.erase(read.operands.begin() + 1);
-  return read;
-}
-
 // The value that this one was made from by updates alone, in its own region or before it. None if there is no such.
 Value earlier_version(const ForwardPass& pass, Value value);
 

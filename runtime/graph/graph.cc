@@ -31,6 +31,12 @@ bool has_effect(const Node& node) {
          });
 }
 
+Node read_of_window(const Node& update) {
+  Node read{update.op == Op::update_slice ? Op::slice : Op::gather, update.operands, update.attributes, update.where};
+  read.operands.erase(read.operands.begin() + 1);
+  return read;
+}
+
 Values captures(const Node& node) {
   absl::flat_hash_set<Value> seen;
   Values outer;

@@ -70,6 +70,9 @@ inline size_t branch_index(const Node& node, int64_t selector) {
 // Whether the node, or one inside it, is an effect.
 bool has_effect(const Node& node);
 
+// The gather or slice that reads what an update overwrites. It has no result yet.
+Node read_of_window(const Node& update);
+
 // The outer values that the node's regions use, each once, in order of first use.
 Values captures(const Node& node);
 
