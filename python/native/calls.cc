@@ -101,6 +101,7 @@ class Pattern {
 };
 
 // A global, a cell, an attribute or a function's code, with the object that it was. That is null if it was absent.
+// Or a list or a dict, with no name, and a tuple of its contents.
 struct Guard {
   nb::object holder;
   nb::object name;
@@ -120,8 +121,23 @@ struct Guard {
     return true;
   }
 
+  bool has_same_contents() const {
+    const std::span contents(PySequence_Fast_ITEMS(expected.ptr()), PyTuple_GET_SIZE(expected.ptr()));
+    if (PyList_CheckExact(holder.ptr())) {
+      return std::ranges::equal(contents,
+                                std::span(PySequence_Fast_ITEMS(holder.ptr()), PyList_GET_SIZE(holder.ptr())));
+    }
+    if (2 * PyDict_GET_SIZE(holder.ptr()) != std::ssize(contents)) return false;
+    PyObject *key = nullptr, *value = nullptr;
+    for (Py_ssize_t at = 0, i = 0; PyDict_Next(holder.ptr(), &at, &key, &value) != 0; i += 2) {
+      if (key != contents[i] || value != contents[i + 1]) return false;
+    }
+    return true;
+  }
+
   bool holds() const {
-    if (PyDict_CheckExact(holder.ptr())) return holds_in_dict();
+    if (PyDict_CheckExact(holder.ptr())) return name.is_none() ? has_same_contents() : holds_in_dict();
+    if (PyList_CheckExact(holder.ptr())) return has_same_contents();
     if (PyFunction_Check(holder.ptr()) && name.is_none()) return PyFunction_GET_CODE(holder.ptr()) == expected.ptr();
     if (PyCell_Check(holder.ptr())) return PyCell_GET(holder.ptr()) == expected.ptr();
     const bool is_class = Py_IS_TYPE(holder.ptr(), &PyDictProxy_Type);
