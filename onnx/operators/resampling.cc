@@ -1,4 +1,4 @@
-// Operators that read a tensor between its elements: Resize, Upsample and GridSample.
+// Operators that read a tensor between its elements: Resize, Upsample and GridSample, with its AffineGrid.
 #include <algorithm>
 #include <cmath>
 
@@ -230,8 +230,26 @@ Outputs run_grid_sample(const Call& call) {
   return astype(bridge::reshape_to(y, sizes), call[0].dtype());
 }
 
+// Coordinates run from the last axis to the first, and from -1 to 1.
+Outputs run_affine_grid(const Call& call) {
+  const Tensor& theta = call[0];
+  const Sizes sizes = call.sizes(1);
+  const int axes = static_cast<int>(sizes.size()) - 2;
+  if (axes < 1 || theta.rank() != 3 || theta.partial_shape().slice(1) != Shape{axes, axes + 1})
+    refuse<ShapeError>("the matrices {} do not suit an image of {} axes", theta.spec(), sizes.size());
+  const auto column = [&](int i) { return expand_dims(theta(ellipsis, i), axes_from(1, 1 + axes)); };
+  Tensor grid = column(axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Tensor at = astype(positions(sizes[2 + axis]), theta.dtype()), count = astype(dim(at, 0), theta.dtype());
+    const Tensor place = call.flag("align_corners") ? 2 * at / maximum(count - 1, 1) - 1 : (2 * at + 1) / count - 1;
+    grid += expand_dims(place, axes_from(1, 1 + axes - axis)) * column(axes - 1 - axis);
+  }
+  return grid;
+}
+
 // clang-format off
 constexpr Operator resampling_table[] = {
+    {"AffineGrid", 20, {2}, "align_corners", Role::computes, run_affine_grid},
     {"GridSample", 16, {2}, "align_corners mode padding_mode", Role::computes, run_grid_sample},
     {"Resize", 10, {1, 4},
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",

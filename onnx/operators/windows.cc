@@ -1,4 +1,4 @@
-// Operators that slide a window: convolutions and pools.
+// Operators that slide a window: convolutions, pools and Col2Im.
 #include <gyre/convolution.h>
 
 #include <algorithm>
@@ -50,9 +50,9 @@ AutoPad auto_pad(const Call& call) {
 }
 
 // One for each spatial axis, with the padding that 'pads' gives.
-std::vector<Window> declared_windows(const Call& call, const Shape& taps) {
+std::vector<Window> declared_windows(const Call& call, const Shape& taps, std::optional<int> rank = std::nullopt) {
   const size_t count = taps.rank();
-  if (count == 0 || call[0].rank() != 2 + taps.rank() || !taps.is_known() ||
+  if (count == 0 || rank.value_or(call[0].rank()) != 2 + taps.rank() || !taps.is_known() ||
       std::ranges::any_of(taps, [](int64_t each) { return each < 1 || each > max_extent; })) {
     refuse<ShapeError>("a window of {} does not suit {}", taps, call[0].spec());
   }
@@ -235,10 +235,42 @@ Outputs run_average_pool(const Call& call) {
   return x;
 }
 
+// Adds each column, which holds the taps of one window, to its place in the padded image.
+Outputs run_col2im(const Call& call) {
+  const Tensor& columns = call[0];
+  const Integers image = call.known(1);
+  if (columns.rank() != 3) refuse<ShapeError>("its input is {}, and must have three axes", columns.spec());
+  const std::vector<Window> windows = declared_windows(call, Shape(call.known(2)), 2 + static_cast<int>(image.size()));
+  Tensor places = zeros({1, 1}, i64);  // [taps, windows]
+  Shape padded;
+  Widths cuts(2);
+  for (const Window& window : windows) {
+    const int64_t size = image[padded.rank()], room = std::min(size, max_extent) + window.before + window.after;
+    if (size < 0 || size > max_extent || room < window.span())
+      refuse<ShapeError>("a window does not fit the size {}", size);
+    const int64_t count = (room - window.span()) / window.stride + 1;
+    const Shape& so_far = places.partial_shape();
+    const Tensor along =
+        reshape(arange(window.taps, i64) * window.dilation, {window.taps, 1, 1}) + arange(count, i64) * window.stride;
+    places = reshape(expand_dims(places, {1, 3}) * room + along, {so_far[0] * window.taps, so_far[1] * count});
+    padded.push_back(room);
+    cuts.emplace_back(-window.before, -window.after);
+  }
+  require(dim(columns, 2) == places.partial_shape()[1],
+          fmt::format("{} does not have a column for each window", columns.spec()));
+  const Tensor terms = split_axis(columns, 1, any_dim, places.partial_shape()[0]);
+  Sizes sizes = {size_along(terms, 0), size_along(terms, 1), {padded.elements()}};
+  const Tensor sums = bridge::broadcast_to(astype(0, terms.dtype()), sizes).at(ellipsis, places).add(terms);
+  sizes.pop_back();
+  for (const int64_t room : padded) sizes.push_back({room});
+  return pad_or_crop(bridge::reshape_to(sums, sizes), cuts, astype(0, terms.dtype()));
+}
+
 #define GYRE_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
 // clang-format off
 constexpr Operator window_table[] = {
     {"AveragePool", 1, {1}, GYRE_WINDOW_ATTRIBUTES " ceil_mode count_include_pad", Role::computes, run_average_pool},
+    {"Col2Im", 18, {3}, "dilations pads strides", Role::computes, run_col2im},
     {"Conv", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group", Role::computes, run_conv},
     {"ConvInteger", 10, {2, 4}, GYRE_WINDOW_ATTRIBUTES " group", Role::any_type, run_conv_integer},
     {"ConvTranspose", 1, {2, 3}, GYRE_WINDOW_ATTRIBUTES " group output_padding output_shape", Role::computes, run_conv_transpose},

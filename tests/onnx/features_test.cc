@@ -163,6 +163,17 @@ TEST_CASE("inverse hyperbolic functions keep their digits at both ends") {
                  {tensor({1.0, 0.0, std::asinh(1e5) / 1e5}), tensor<double>({NAN, std::acosh(1e300), NAN})});
 }
 
+TEST_CASE("Col2Im adds windows that overlap, and AffineGrid lists x before y") {
+  const auto fold = model_of(R"(g (float[N, 4, L] x) => (float[] y) <int64[2] image = {2, 2}, int64[2] block = {2, 2}> {
+    y = Col2Im<pads = [0, 1, 0, 0]>(x, image, block)
+  })");
+  expect_outputs(fold, {reshape(arange(8, f32), {1, 4, 2})}, {floats({1, 1, 2, 2}, {3, 3, 11, 7})});
+  CHECK_ERROR(Error, "a column for each window", fold(zeros({1, 4, 1})));
+  const auto grid =
+      model_of("g (float[1, 2, 3] t) => (float[] y) <int64[4] s = {1, 3, 1, 2}> { y = AffineGrid(t, s) }", 20);
+  expect_outputs(grid, {floats({1, 2, 3}, {2, 0, 0, 0, 1, 5})}, {floats({1, 1, 2, 2}, {-1, 5, 1, 5})});
+}
+
 TEST_CASE("widths of a Pad may come from data") {
   for (const auto& [mode, wanted] :
        {std::pair{"constant", floats({4}, {0, 0, 1, 2})}, {"reflect", floats({4}, {1, 2, 1, 2})}}) {
