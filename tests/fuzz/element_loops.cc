@@ -149,11 +149,12 @@ class LoopWriter {
     ++depth_;
     Value value = Value::none;
     if (depth_ < 3 && random_.percent(40)) {
-      const Values pair = {term(), term()};
-      value =
-          random_.percent(8)
-              ? emit(Op::floor_div, {pair[0], with(random_.percent(wild_percent_) ? Op::sub : Op::bit_or, pair[1], 7)})
-              : emit(random_.one_of({Op::add, Op::sub, Op::mul, Op::bit_xor}), pair);
+      Values pair = {term(), term()};
+      const Op op = random_.percent(8) ? Op::floor_div : random_.one_of({Op::add, Op::sub, Op::mul, Op::bit_xor});
+      if (op == Op::floor_div) pair[1] = with(random_.percent(wild_percent_) ? Op::sub : Op::bit_or, pair[1], 7);
+      // A counter of zero, in a trip that runs apart, would leave the other factor unused.
+      if (op == Op::mul) pair = {with(Op::bit_or, pair[0], 1), with(Op::bit_or, pair[1], 1)};
+      value = emit(op, pair);
     } else if (random_.percent(15)) {
       value = cast(cast(random_.among(counters_), random_.one_of({index_, f64})), integer_);
     } else if (!accumulators_.empty() && random_.percent(3)) {
