@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native as core
+from ._control.pools import open_pools
 from ._errors import refuse
 from ._function import Function
 from ._trace.dispatch import rule
@@ -47,13 +48,16 @@ def trace_apart(name: str, function: Callable[..., Any], args: list[Any]) -> Any
     """Traces a call in a region that nothing but its result can leave. Gives that with a Held for each leaf."""
     trace, scope = current(), Scope()
     trace.scopes.append(scope)
+    outer, trace.region = trace.region, trace.site()[1:]
     try:
+        open_pools()
         value = map_tree(Held, function(*args))
     except (Exception, Unreachable) as error:
         defer(error)
         value = Unreachable
     finally:
         trace.scopes.pop()
+        trace.region = outer
         for cell in scope.linked:
             cell.unlink()
     if scope.written or scope.changed:

@@ -27,7 +27,68 @@ def test_a_set():
 
     same(repeats, (KEYS,))
     refused(lambda keys: [key for key in set(keys)], KEYS, match="order of a set")
-    refused(lambda xs: len(set(xs)), KEYS / 2, match="np.unique")
+    same(lambda xs: (len(set(xs)), 2 in set(xs)), (KEYS / 2,))
+
+
+def test_operators_of_sets():
+    def combine(keys):
+        a, b = set(keys[:40]), set(keys[40:])
+        a -= {keys[0]}
+        return a | b, a & b, a <= b
+
+    same(combine, (KEYS,))
+
+
+def test_a_dict_that_loses_keys():
+    def window(keys):
+        recent = {}
+        for i in range(3000):
+            recent[i] = keys[i % 50]
+            if i > 5:
+                del recent[i - 6]
+        return recent, recent.pop(keys[0], -1), next(iter(recent))
+
+    same(window, (KEYS,))
+
+
+def test_the_views_of_a_dict_follow_it():
+    def follows(keys, grows):
+        counts, total = {}, 0
+        for key in keys:
+            counts[key % 4] = 1
+        values = counts.values()
+        for key, count in counts.items():
+            total += count
+            counts[(key + 1) % 4 + 9 * grows] = count + 1
+        return total, sum(values)
+
+    same(follows, (KEYS, 0), (KEYS, 1))
+
+
+def test_a_dict_is_handed_to_the_next_trip():
+    def ways(keys):
+        counts = {0: 1}
+        for key in keys[:35]:
+            after = collections.defaultdict(int)
+            for total, count in counts.items():
+                after[(total + int(key)) % 11] += count
+                after[total] += count
+            counts = after
+        return counts, collections.Counter(keys).most_common(2)
+
+    same(ways, (KEYS,))
+
+
+def test_both_ends_of_a_queue():
+    def turn(keys):
+        queue = collections.deque(keys[:7], maxlen=9)
+        for key in keys:
+            queue.rotate(key)
+            queue.appendleft(key)
+            queue[2] = np.sum(queue) % 7
+        return queue
+
+    same(turn, (KEYS,))
 
 
 def test_a_queue():

@@ -2,6 +2,7 @@
 
 import enum
 import itertools
+import logging
 import math
 import os
 
@@ -222,7 +223,7 @@ def test_recursion():
         return 1 if n == 0 else x * power(x, n - 1)
 
     same(power, (1.5, 3))
-    refused(lambda x, ns: power(x, ns[0]), 1.5, np.array([3]), match="write it as a loop")
+    same(lambda x, ns: power(x, ns[0]), (1.5, np.array([3])))
 
 
 @pytest.mark.parametrize(
@@ -445,6 +446,96 @@ def test_errstate():
     refused(divide, XS, "raise", match="raises nothing")
 
 
+def test_finally():
+    def counts(xs):
+        total = 0
+        for x in xs:
+            try:
+                if x > 3:
+                    break
+                if x < 0:
+                    continue
+                total += math.log(x)
+            except ValueError:
+                return "zero"
+            finally:
+                xs[0] += 1
+        return total
+
+    same(counts, (np.array([1.0, -1, 2, 4, 2]),), (np.array([1.0, 0, 2]),))
+
+
+def bounded(x):
+    for i in range(40):
+        if x * i > 20:
+            raise ValueError(f"{x} is too large")
+        if x * i < -30:
+            raise KeyError
+    return 2 * x
+
+
+def test_errors_from_the_loops_of_called_functions_are_caught():
+    def total(xs):
+        found, counts = 0.0, {}
+        for x in xs:
+            try:
+                found += bounded(x) * bounded(x / 2) + next(y for y in xs if y > 4 * x)
+            except ValueError:
+                found -= 1
+            except (LookupError, StopIteration):
+                found -= 100
+            try:
+                counts[int(x)] += 1
+            except KeyError:
+                counts[int(x)] = 1
+        return found, counts
+
+    same(total, (np.linspace(-2, 1.5, 40),))
+
+
+def test_assignments_that_may_not_run():
+    def doubled(xs):
+        last = 0.0
+        if xs[0] > 9 and (last := xs[1]) > 0:
+            return last
+        return [y for x in xs if (y := 2 * x) > 1], last
+
+    same(doubled, (XS,), (XS + 20,))
+
+
+class Differences:
+    def step(self, x):
+        if not hasattr(self, "last"):
+            self.last = x
+        change, self.last = x - self.last, x
+        if x > 99:
+            self.peak = x
+        return change + getattr(self, "peak", 0)
+
+
+def test_attributes_that_only_some_paths_set():
+    def run(xs, outer):
+        own = Differences()
+        return [own.step(x) + outer.step(-x) for x in xs], own.last, hasattr(own, "peak"), outer.last
+
+    for top in (9, 100):
+        xs = np.linspace(0, top, 40)
+        assert gyre.jit(run)(xs, Differences()) == run(xs, Differences())
+
+
+def test_logging(caplog):
+    log = logging.getLogger("solver")
+
+    @gyre.jit
+    def reports(xs):
+        for i, x in enumerate(xs):
+            if i % 2:
+                log.warning("%d: %.1f", i, x)
+
+    reports(np.arange(4.0))
+    assert caplog.messages == ["1: 1.0", "3: 3.0"]
+
+
 def test_what_is_refused():
     def cleans_up(x):
         try:
@@ -462,7 +553,7 @@ def test_what_is_refused():
     refused(cleans_up, XS, match="around the call")
     refused(assigns, XS, match="cannot assign XS")
     refused(lambda x: list(generates(x)), XS, match="only as a statement")
-    refused(lambda x: x + np.random.rand(), XS, match="pass in what it gives")
+    refused(lambda x: x + os.getpid(), XS, match="pass in what it gives")
     refused(lambda x: open("data"), XS, match="open cannot be compiled")  # noqa: SIM115
     refused(lambda x: np.i0(x), GRID, match="i0 cannot be compiled")
     refused(lambda x: np.sort(x, order="a"), XS, match="cannot honour 'order'")
@@ -471,4 +562,4 @@ def test_what_is_refused():
     refused(lambda x: x.flags, XS, match="flags")
     refused(lambda xs: xs.append(1), [1], match="from outside it")
     refused(lambda x: x, np.ma.masked_array(XS), match="MaskedArray")
-    refused(lambda x: {x[0]: 1}, XS, match="needs a number while compiling")
+    refused(lambda x: np.fft.fft(x[x > 0]), XS, match="needs a number while compiling")

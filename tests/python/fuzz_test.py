@@ -1,12 +1,14 @@
 """Random programs against plain Python. GYRE_FUZZ_PROGRAMS and GYRE_FUZZ_SEED choose which."""
 
+import contextlib
 import itertools
 import linecache
 import os
 
+import container_programs
 import numpy as np
 from programs import Program
-from support import outcome
+from support import outcome, same
 
 import gyre
 
@@ -15,7 +17,7 @@ COUNT, FIRST_SEED = int(os.environ.get("GYRE_FUZZ_PROGRAMS", 150)), int(os.envir
 
 def load(source, file):
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    scope = {"__name__": "fuzzed"}
+    scope = {"__name__": "fuzzed", "np": np}
     exec(compile(source, file, "exec"), scope)
     return scope["program"]
 
@@ -49,3 +51,15 @@ def check(seed):
 def test_random_programs():
     for seed in range(FIRST_SEED, FIRST_SEED + COUNT):
         check(seed)
+
+
+def test_random_programs_of_containers():
+    keys = np.random.default_rng(0).integers(0, 6, 40)
+    for seed in range(FIRST_SEED, FIRST_SEED + COUNT // 3):
+        source = container_programs.write(seed)
+        try:
+            with contextlib.suppress(gyre.TraceError):
+                same(load(source, f"<containers {seed}>"), (keys,))
+        except AssertionError as error:
+            error.add_note(f"seed {seed}:\n{source}")
+            raise

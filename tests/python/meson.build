@@ -1,4 +1,7 @@
-areas = ['containers', 'control', 'derivatives', 'examples', 'function', 'fuzz', 'memory', 'numpy', 'programs', 'random']
+areas = [
+  'containers', 'control', 'derivatives', 'examples', 'function', 'fuzz', 'lists', 'memory', 'numpy', 'programs',
+  'random', 'recursion', 'scipy',
+]
 python_tests = {'contract_python': files('../contract/python_test.py')}
 foreach name : areas + (with_onnx ? ['onnx'] : [])
   python_tests += {'python_' + name: files(name + '_test.py')}

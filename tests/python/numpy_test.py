@@ -10,7 +10,7 @@ import scipy.linalg
 import scipy.special
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from support import assert_same, outcome
+from support import assert_same, outcome, same
 
 import gyre
 from gyre._rules import ufuncs
@@ -235,3 +235,14 @@ def test_functions(folder, expression, dtypes, seed):
         else:
             working.append(part)
     compare(folder, f"[{', '.join(working)}]", names, ulps=256)
+
+
+def test_bits_weights_and_lengths_that_the_run_decides():
+    def calls(x, k, m):
+        bits = np.unpackbits(k.astype(np.uint8)), np.packbits(k.reshape(5, 10), 0, "little")
+        weighted = np.cov(m, aweights=m[0]), np.cov(m, fweights=k[:6], aweights=m[0], ddof=2)
+        masked = np.gradient(x[x > 0]), np.polyfit(x[x > 0], k[x > 0], 1), np.triu_indices(k[0], 1)
+        return bits, weighted, masked, np.roll(m, k[:2], (0, 1)), np.polymul(x[:3], x[:2]), chebval(x, m[0])
+
+    rng, chebval = np.random.default_rng(0), np.polynomial.chebyshev.chebval
+    same(calls, (rng.normal(size=50), rng.integers(0, 9, 50), rng.random((5, 6))))

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _native as core
 from .._control.calls import call
+from .._control.pools import open_pools
 from .._errors import TraceError, user_line
 from .._trace import faults
 from .._trace.faults import Unreachable
@@ -57,6 +58,7 @@ class Recording:
             core.demand_faults(self.live is not None)
         function, args, kwargs = inputs.begin(self.parameters, tensors, self.live or {})
         initial = {cell: cell.value for cell in inputs.cells}
+        open_pools()
         try:
             value = call(function, *args, **kwargs)
         except (Exception, Unreachable) as error:

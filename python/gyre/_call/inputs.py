@@ -21,7 +21,7 @@ from .._trace.dispatch import RULES
 from .._trace.generators import words_of
 from .._trace.indexing import transposed
 from .._trace.layouts import of_strides
-from .._trace.objects import MISSING, Object, read
+from .._trace.objects import MISSING, OPTIONAL, Object, read
 from .._trace.operands import from_host
 from .._trace.raw import Dims, DType, from_stored
 from .._trace.state import Plan, Restart
@@ -129,7 +129,7 @@ class Inputs:
         self, parameters: list[Parameter], tensors: list[core.Tensor], live: dict[int, list[core.Variable]]
     ) -> Any:
         """Gives the stand-in for the call: its function, arguments and keywords."""
-        self.functions: dict[int, FunctionType] = {}
+        self.functions: dict[tuple[int, bool], FunctionType] = {}
         self.cells: dict[Cell, int] = {}  # by parameter
         self.arrays: dict[int, Array] = {}  # by leaf
         self._values: dict[Path, Any] = {}
@@ -169,10 +169,10 @@ class Inputs:
                 return List(built, FOREIGN) if kind is list else tuple.__new__(kind, built)
             case ("dict", names, items):
                 return Dict({n: self._build(item, leaves) for (_, n), item in zip(names, items, strict=True)}, FOREIGN)
-            case ("generator", _, _):
+            case ("generator", kind, _):
                 leaf = next(leaves)
                 if type(self._stand_ins[leaf]) is Array:
-                    self._stand_ins[leaf] = RULES[words_of](self._stand_ins[leaf])
+                    self._stand_ins[leaf] = RULES[words_of](kind, self._stand_ins[leaf])
                 return self._stand_ins[leaf]
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))
@@ -183,6 +183,6 @@ class Inputs:
                 if leaf not in self._stand_ins:
                     made = self._stand_ins[leaf] = Object(leaf, type(self.leaves[leaf]))
                     fields = {name: read(made, name) for name in self.plan.assigned.get(leaf, ())}
-                    made.__dict__.update({name: value for name, value in fields.items() if value is not MISSING})
+                    made.__dict__.update({(OPTIONAL if v is MISSING else "") + name: v for name, v in fields.items()})
                 return self._stand_ins[leaf]
         raise TraceError(f"unknown key {key}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._control import purity
 from .._errors import refuse
-from .._trace.generators import words_of
+from .._trace.generators import kind_of, words_of
 from .._trace.layouts import of_strides
 from .._trace.objects import MISSING
 from .._trace.raw import DTYPES
@@ -45,10 +45,10 @@ def _is_constant(value: Any) -> bool:
         return issubclass(value, BaseException | tuple | enum.Enum) or purity.is_library(value)
     if isinstance(value, ModuleType):  # others may hold state, as os.environ is
         return value.__name__.partition(".")[0] in ("numpy", "scipy", "math", "cmath", "gyre")
-    if type(value).__name__ == "norm_gen":  # scipy.stats.norm, of whose methods some have rules
-        return purity.is_library(type(value))
-    if isinstance(value, FunctionType):
-        return purity.is_library(value)
+    if purity.distribution_name(value):
+        return True
+    if isinstance(value, FunctionType) or type(value).__module__ == "logging":
+        return type(value) is not FunctionType or purity.is_library(value)
     return type(value).__module__.startswith("numpy.lib._index")  # np.mgrid and its kin
 
 
@@ -89,7 +89,7 @@ class Outline:
             return ("slice", tuple(self.key_of(end, True) for end in (value.start, value.stop, value.step)))
         if _is_constant(value):
             return ("constant", kind, value if isinstance(value, _CONSTANTS[:8]) else id(value), Held(value))
-        if kind.__name__ == "Generator" and type(getattr(value, "bit_generator", None)).__name__ == "PCG64":
+        if kind_of(value):
             self.is_fixed = False
             self.generators.append((value, words := words_of(value)))
             return ("generator", kind, self._array(value, words))

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _native as core
 from .._control.choice import UNBOUND, Choice
-from .._control.forms import Tree, children_of
-from .._control.lists import Grown, RunTimeList
+from .._control.forms import Form, Same, Tree, Union, children_of, slots_of
+from .._control.items import pool_of
+from .._control.lists import Frozen, RunTimeList
 from .._control.rows import Rows
 from .._control.widening import Number
 from .._errors import refuse
 from .._trace.addresses import address_of
 from .._trace.cells import Cell
-from .._trace.containers import Container, List
+from .._trace.containers import Container, Dict
 from .._trace.deferred import Deferred
 from .._trace.dispatch import Traced, _Bound, rule
-from .._trace.objects import Object
+from .._trace.objects import Object, set_field
+from .._trace.operands import elements
 from .._trace.raw import DType, Raw, each, to_stored
 from .._trace.state import current
 from .._trace.values import Array, Scalar
@@ -102,12 +105,7 @@ class Results:
             function, args, kwargs = value.function, self._builder(value.args), self._builder(value.kwargs)
             return lambda run: function(*args(run), **kwargs(run))
         if isinstance(value, RunTimeList):
-            form, slots, sequence = value.form, value.slots, value.python_type
-            columns: list[Builder] = [self.add(column.read()) for column in value.columns()]
-            if isinstance(value, Grown) and self._sharing.needs_address(value.sharing):
-                pairs = zip(columns, value.addresses(), strict=True)
-                columns = [self._placed(column, address) if address else column for column, address in pairs]
-            return lambda run: sequence(_rows(form, slots, [column(run) for column in columns]))
+            return self._list(value.frozen())
         if kind is Object and not value._gyre_is_own:
             leaf = value._gyre_leaf
             return lambda run: run.leaves[leaf]
@@ -121,25 +119,48 @@ class Results:
             )
         return lambda run: value
 
-    def _container(self, value: Any) -> Builder:
-        items = [self._builder(item) for item in (value if isinstance(value, list) else children_of(value))]
-        if isinstance(value, tuple):
-            kind = type(value)
-            return lambda run: tuple.__new__(kind, [item(run) for item in items])
-        if isinstance(value, list):
-            return lambda run: [item(run) for item in items]
-        fields = dict(zip(value if isinstance(value, dict) else vars(value), items, strict=True))
-        if isinstance(value, dict):
-            return lambda run: {name: item(run) for name, item in fields.items()}
-        cls = value._gyre_class
+    def _list(self, items: Frozen) -> Builder:
+        slots, sequence = slots_of(items.form), items.python_type
+        columns: list[Builder] = [self.add(column.read()) for column in items.columns()]
+        if self._sharing.needs_address(items.sharing):
+            arrays = [at for at, slot in enumerate(slots) if type(slot) is not Number]
+            for at, addresses in zip(arrays, items.fields[len(slots) :], strict=True):
+                columns[at] = self._placed(columns[at], elements(addresses))
+        is_weak = [type(slot) is Number and slot.weak for slot in slots]
+        item = None if items.form is slots[0] else self._item(items.form)
 
         def build(run: Run) -> Any:
-            made = object.__new__(cls)
-            for name, item in fields.items():
-                object.__setattr__(made, name, item(run))
-            return made
+            plain = [
+                column(run).tolist() if weak else column(run) for column, weak in zip(columns, is_weak, strict=True)
+            ]
+            return sequence([item(run, iter(row)) for row in zip(*plain, strict=True)] if item else plain[0])
 
         return build
+
+    def _item(self, form: Form) -> Callable[[Run, Iterator[Any]], Any]:
+        """Builds an item of a list from its leaves."""
+        if type(form) is Same or pool_of(form):
+            known = self._builder(form.value if type(form) is Same else current().pools[pool_of(form)])
+            return lambda run, leaves: known(run) if type(form) is Same else known(run)[next(leaves)]
+        if type(form) is Union:
+            options = list(map(self._item, form.options))
+            ends = list(itertools.accumulate((len(slots_of(option)) for option in form.options), initial=0))
+
+            def chosen(run: Run, leaves: Iterator[Any]) -> Any:
+                tag, *all_leaves = itertools.islice(leaves, 1 + ends[-1])
+                return options[tag](run, iter(all_leaves[ends[tag] :]))
+
+            return chosen
+        if type(form) is not Tree:
+            return lambda run, leaves: next(leaves)
+        children, kind = list(map(self._item, form.children)), form.kind[1] if type(form.kind) is tuple else form.kind
+        return lambda run, leaves: _assembled(kind, form.keys, [child(run, leaves) for child in children])
+
+    def _container(self, value: Any) -> Builder:
+        items = [self._builder(item) for item in (value if isinstance(value, list) else children_of(value))]
+        kind = value._gyre_class if type(value) is Object else type(value)
+        keys = None if isinstance(value, tuple | list) else tuple(value if isinstance(value, dict) else vars(value))
+        return lambda run: _assembled(kind, keys, [item(run) for item in items])
 
     def _array(self, array: Array) -> Builder:
         cell, inputs, sharing = array.cell, self._inputs, self._sharing
@@ -214,16 +235,15 @@ def _unbound(run: Run) -> Any:
     raise UnboundLocalError("a local variable is returned with no value")
 
 
-def _rows(form: Any, slots: list[Any], columns: list[Any]) -> list[Any]:
-    plain = [c.tolist() if type(slot) is Number and slot.weak else c for slot, c in zip(slots, columns, strict=True)]
-    return list(plain[0]) if form is slots[0] else [_row(form, iter(row)) for row in zip(*plain, strict=True)]
-
-
-def _row(form: Any, leaves: Iterator[Any]) -> Any:
-    if type(form) is not Tree:
-        return next(leaves)
-    items = [_row(child, leaves) for child in form.children]
-    return items if form.kind is List else tuple.__new__(form.kind, items)
+def _assembled(kind: Any, keys: Any, items: list[Any]) -> Any:
+    if keys is None:
+        return items if issubclass(kind, list) else tuple.__new__(kind, items)
+    if kind in (dict, Dict):
+        return dict(zip(keys, items, strict=True))
+    made = object.__new__(kind)
+    for name, item in zip(keys, items, strict=True):
+        set_field(made, name, item)
+    return made
 
 
 @rule(Deferred)
@@ -247,5 +267,5 @@ def with_assignments(value: Any, objects: list[Object]) -> Any:
 
 def _assign(value: Any, changes: Any) -> Any:
     for change in changes:
-        setattr(*change)
+        set_field(*change)
     return value

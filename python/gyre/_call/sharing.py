@@ -9,7 +9,7 @@ import numpy as np
 
 from .._control.choice import Choice
 from .._control.forms import children_of
-from .._control.lists import Grown
+from .._control.lists import Frozen, Grown
 from .._errors import Line
 from .._trace.addresses import LOST, view_at
 from .._trace.cells import Cell
@@ -21,14 +21,14 @@ from .._trace.values import Array
 
 
 def _holders_in(value: Any) -> list[Any]:
-    """The arrays, and the lists that have grown."""
+    """The arrays, and the lists that live at run time."""
     if type(value) is Deferred:
         return _holders_in(value.args)
     if type(value) is Choice:
         return [holder for option in value.options for holder in _holders_in(option)]
     if isinstance(value, tuple | dict | Container) and (type(value) is not Object or value._gyre_is_own):
         return [holder for child in children_of(value) for holder in _holders_in(child)]
-    return [value] if type(value) in (Array, Grown) else []
+    return [value] if type(value) in (Array, Grown, Frozen) else []
 
 
 def _is_root(cell: Cell) -> bool:

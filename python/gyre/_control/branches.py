@@ -9,6 +9,7 @@ from types import CellType
 from typing import Any, NamedTuple
 
 from .. import _native as core
+from .._convert.nodes import RESULT
 from .._errors import refuse
 from .._trace.attempts import Attempt, Split
 from .._trace.cells import Cell
@@ -20,7 +21,7 @@ from .._trace.raw import BOOL, UNKNOWN, Raw, assemble, cast, each, parts
 from .._trace.state import Scope, current
 from .._trace.values import Array, Scalar
 from .choice import Choice
-from .forms import DEAD, Same, join
+from .forms import DEAD, Same, arrived, join
 from .junction import Junction, Outcome, load, store
 
 MAX_NESTING = 48
@@ -97,6 +98,7 @@ class _Arm:
         finally:
             trace.scopes.pop()
         self.containers = {key: container for key, (container, _) in scope.changed.items()}
+        trace.scopes[-1].count(scope, None)
         undo(scope)
         for variable, value in zip(assigned, before, strict=True):
             store(variable, value)
@@ -128,7 +130,8 @@ def branch(test: Scalar, then: Body, orelse: Body, assigned: Sequence[Any] = (),
     trace = current()
     if trace.depth >= MAX_NESTING:
         trace.specialise(test.origins)
-        refuse("branches nest too deeply, as in a recursion that only run-time values end; write it as a loop")
+        why = f". It cannot run on a stack either: {trace.plan.no_stack}" if trace.plan.no_stack else ""
+        refuse(f"branches nest too deeply, as in a recursion that only run-time values end; write it as a loop{why}")
     shared = shared_variables(besides=live)
     assigned, live, depth = [*assigned, *shared], [*live, *shared], trace.depth
     recorder = core.Branch()
@@ -152,7 +155,7 @@ def branch(test: Scalar, then: Body, orelse: Body, assigned: Sequence[Any] = (),
             outcomes[position] = arm.outcome
             arm.outcome.values += [arm.changed.get(key) or load(held) for key, held in containers.items()]
             with as_written(arm.written):
-                arm.outcome.hold(tuple(arm.outcome.values[1 + len(live) :]))
+                arm.outcome.hold(tuple(arm.outcome.values[1 + len(live) :]), again=True)
         columns = zip(before, *(outcome.values for outcome in outcomes.values()), strict=True)
         forms = [_form_of(*column, depth=depth) for column in columns]
         junction = Junction(forms, list(outcomes.values()))
@@ -216,6 +219,25 @@ def _attempt(attempt: Any, body: Body, fails: Body, assigned: Any, live: Any, ou
         functools.partial(_attempt, attempt, body, fails, assigned, live, (*outcomes, o)) for o in (True, False)
     )
     return branch(Scalar(holds, True), passes, raises, assigned, live)
+
+
+def finally_(body: Body, final: Body) -> Any:
+    """An error in the body would skip the final block, so it becomes a refusal."""
+    trace = current()
+    outer, trace.attempt = trace.attempt, None
+    trace.cleanups += 1
+    trace.caught.add(Exception)
+    try:
+        status = body()
+    except Exception as error:
+        defer(error)
+        raise Unreachable from None
+    finally:
+        trace.cleanups, trace.attempt = trace.cleanups - 1, outer
+    if status and status.returns is not False:
+        arrived(load(variables_of(body, [RESULT])[0]))
+    final()
+    return status
 
 
 def unless(skips: Any, skipped: Exit, body: Body, assigned: Sequence[Any], live: Sequence[Any]) -> Exit:

@@ -15,19 +15,23 @@ import numpy as np
 from .._convert.functions import convert
 from .._errors import PACKAGE, refuse
 from .._trace import objects
-from .._trace.containers import Dict, List, new_list, rebuilt
-from .._trace.deferred import later
+from .._trace.attempts import Failed
+from .._trace.containers import Composite, Dict, List, new_list, rebuilt
+from .._trace.deferred import Deferred, later
 from .._trace.dispatch import ALWAYS, RULES, UNSEEING, Traced, _Bound, on_host, rule
+from .._trace.faults import Unreachable, require
+from .._trace.generators import kind_of
 from .._trace.objects import MISSING, Object, attribute, original, read
-from .._trace.operands import from_host, is_traced
+from .._trace.operands import elements, from_host, is_traced
 from .._trace.state import current
 from .._trace.values import Array, Scalar
 from . import purity
 from .choice import Choice
 from .widening import exactly
 
-_NAMED_MODULES = [f"scipy.{name}" for name in ("special", "linalg", "signal", "fft", "integrate", "spatial.distance")]
-_NAMED_MODULES += ["numpy.random"]
+_NAMED_MODULES = [f"scipy.{name}" for name in ("special", "linalg", "signal", "fft", "fftpack", "integrate")]
+_NAMED_MODULES += ["scipy.ndimage", "scipy.optimize", "scipy.spatial.distance", "scipy.stats", "numpy.random", "random"]
+_ITERATORS = (enumerate, reversed, zip)  # what they give cannot leave a branch, so they branch for each item
 _CACHED = type(functools.cache(abs))
 
 
@@ -80,13 +84,12 @@ def _on_host(function: Any, args: Any, kwargs: Any) -> Any:
     leaves = _leaves((args, kwargs))
     recipe = _recipe((args, kwargs))
     if recipe is None:
+        if purity.name_of(function).startswith("numpy.polynomial.") and function.__name__.endswith("val"):
+            return converted(function)(*args, **kwargs)  # these are plain loops over the coefficients
         for leaf in leaves:
             if type(leaf) is Scalar and leaf.origins:
                 current().specialise(leaf.origins)
-        refuse(
-            f"{purity.name_of(function)} cannot be compiled for values that are known only at run time. Call it "
-            "outside the jitted function, or write it with the functions that docs/python.md lists"
-        )
+        purity.refuse_unknown(function, " for values that are known only at run time")
     plain_args, plain_kwargs = recipe()
     try:
         value = on_host(function, *plain_args, **plain_kwargs)
@@ -105,8 +108,8 @@ def _on_host(function: Any, args: Any, kwargs: Any) -> Any:
 def _by_name(function: Any) -> Any:
     """SciPy and numpy.random are not imported, so their functions have their rules by name."""
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
-    if owner is not None and owner is getattr(sys.modules.get("scipy.stats"), "norm", None):
-        return RULES.find(f"scipy.stats.norm.{name}")
+    if purity.distribution_name(owner):
+        return RULES.find(purity.name_of(function))
     for module in _NAMED_MODULES:
         if module in sys.modules and vars(sys.modules[module]).get(name) is function:
             is_ufunc = isinstance(function, np.ufunc)
@@ -114,11 +117,15 @@ def _by_name(function: Any) -> Any:
     return None
 
 
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | Array | Composite)
+
+
 @rule(Traced)
 def apply(function: Any, args: Any, kwargs: Any) -> Any:
     """Calls a pure function of a library."""
     for arg in (*args, *kwargs.values()):
-        if type(arg) is Choice:
+        if type(arg) is Choice and not (function in _ITERATORS and all(map(_is_sequence, arg.options))):
             return arg.apply(functools.partial(_apply_to, function, args, kwargs, arg))
     for arg in (*args, *kwargs.values()):
         if type(arg) is Scalar and arg.exact is not None:
@@ -148,38 +155,75 @@ def _is_converted(value: Any) -> bool:
     return type(value) is FunctionType and "_gyre_" in value.__globals__
 
 
+def _caught_from(code: Any, calls: Callable[[bool], Any]) -> Any:
+    """Calls a function, guarded or not, and raises the error that it returns."""
+    trace = current()
+    if not (attempt := trace.attempt):
+        return calls(False)
+    if code not in trace.plan.guarded:
+        attempt.callees.append(code)
+        try:
+            return calls(False)
+        finally:
+            attempt.callees.pop()
+    value = attempt.once(lambda: calls(True))
+    options = value.options if type(value) is Choice else [value]
+    if Failed not in map(type, options):
+        return value
+    number = (
+        value.apply(lambda option: option.number if type(option) is Failed else 0)
+        if len(options) > 1
+        else options[0].number
+    )
+    for at, kind in enumerate(attempt.all_classes(), 1):
+        require(elements(number != at), kind.__new__(kind))
+    if not (cases := [(at, option) for at, option in enumerate(options) if type(option) is not Failed]):
+        raise Unreachable
+    return value.each(lambda option: option, cases)
+
+
 def converted(function: Any) -> Any:
     """Decorates a rule that is written as a user would write it, with loops and branches."""
 
     @functools.cache
-    def conversion() -> FunctionType:
-        result = convert(function).bind(sys.modules[f"{__package__}.runtime"], function.__globals__, {})
+    def conversion(is_guarded: bool) -> FunctionType:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        result = convert(function, is_guarded).bind(sys.modules[f"{__package__}.runtime"], function.__globals__, cells)
         result.__defaults__, result.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
         return result
 
-    return functools.wraps(function)(lambda *args, **kwargs: conversion()(*args, **kwargs))
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        return _caught_from(function.__code__, lambda is_guarded: conversion(is_guarded)(*args, **kwargs))
+
+    return run
 
 
-def _function_for(stand_in: Object) -> FunctionType:
+def _function_for(stand_in: Object, is_guarded: bool) -> FunctionType:
     """The conversion of a function from outside the trace, on stand-ins for all that it captures."""
     inputs, leaf = current().inputs, stand_in._gyre_leaf
-    if leaf not in inputs.functions:
+    if (leaf, is_guarded) not in inputs.functions:
         plain = original(stand_in)
-        conversion, paths = convert(plain), inputs.paths_of(leaf)
+        conversion, paths = convert(plain, is_guarded), inputs.paths_of(leaf)
         values = {
             path[1:]: value for path, value in zip(paths, inputs.read(paths), strict=True) if value is not MISSING
         }
         its_globals = {name: value for (kind, name), value in values.items() if kind == "global"}
         names = plain.__code__.co_freevars
         cells = {n: CellType(values["cell", i]) if ("cell", i) in values else CellType() for i, n in enumerate(names)}
-        function = inputs.functions[leaf] = conversion.bind(sys.modules[f"{__package__}.runtime"], its_globals, cells)
+        function = inputs.functions[leaf, is_guarded] = conversion.bind(
+            sys.modules[f"{__package__}.runtime"], its_globals, cells
+        )
         function.__defaults__ = values.get(("attribute", ("__defaults__", None)))
         function.__kwdefaults__ = values.get(("attribute", ("__kwdefaults__", None)))
-    return inputs.functions[leaf]
+    return inputs.functions[leaf, is_guarded]
 
 
 def _construct(stand_in: Object, args: Any, kwargs: Any) -> Object:
     cls: Any = original(stand_in)
+    has_own_new = type(cls.__new__) is FunctionType and not purity.is_library(cls.__new__)
+    if has_own_new and type(other := call(cls.__new__, stand_in, *args, **kwargs)) is not Object:
+        return other  # as numba.prange gives a range
     if cls.__new__ is not object.__new__ or purity.is_library(cls):
         refuse(f"a {cls.__name__} cannot be made in a jitted function; make it outside, and pass it in")
     made = Object(stand_in._gyre_leaf, cls, is_own=True)
@@ -202,7 +246,10 @@ def _construct(stand_in: Object, args: Any, kwargs: Any) -> Object:
 def _call_object(callee: Object, args: Any, kwargs: Any) -> Any:
     cls = callee._gyre_class
     if cls is FunctionType:
-        return on_host(_function_for(callee), *args, **kwargs)
+        code = original(callee).__code__
+        return _caught_from(code, lambda is_guarded: on_host(_function_for(callee, is_guarded), *args, **kwargs))
+    if cls is MethodType and kind_of(original(callee).__self__):
+        return call(original(callee), *args, **kwargs)
     if cls is MethodType and not _by_name(original(callee)):
         return call(read(callee, "__func__"), read(callee, "__self__"), *args, **kwargs)
     if cls is functools.partial:
@@ -218,8 +265,10 @@ def _call_object(callee: Object, args: Any, kwargs: Any) -> Any:
         return _construct(callee, args, kwargs)
     if cls is _CACHED:  # its cache already takes it to be pure
         return _on_host(original(callee), args, kwargs)
-    if implementation := _by_name(original(callee)):
-        return implementation(*args, **kwargs)
+    if _by_name(original(callee)):
+        return apply(original(callee), args, kwargs)
+    if cls.__module__.startswith("numba."):
+        refuse("a function that Numba has compiled cannot be called here; remove its decorator, or call its .py_func")
     if purity.is_library(cls):
         purity.refuse_call(original(callee))
     return call(attribute(callee, "__call__"), *args, **kwargs)
@@ -260,10 +309,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if hasattr(kind, "_gyre_binds"):
         return call(function.__wrapped__, *args, **kwargs)
     owner = getattr(function, "__self__", None)
+    if kind_of(owner):  # as for np.random.rand, whose generator is then an input
+        return getattr(current().inputs.root(owner), function.__name__)(*args, **kwargs)
     if kind is BuiltinMethodType and type(owner) in (List, Dict, tuple):  # only those that change nothing are built in
         return on_host(function, *args, **kwargs)
     if isinstance(owner, str) and function.__name__ in ("format", "join"):
-        return later(function, *(list(arg) if function.__name__ == "join" else arg for arg in args), **kwargs)
+        return later(function, *(call(list, arg) if function.__name__ == "join" else arg for arg in args), **kwargs)
+    if purity.is_logging(function):
+        return RULES[Deferred](Deferred(function, args, kwargs))
     if isinstance(function, type) and issubclass(function, BaseException):
         return later(function, *args, **kwargs)
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):

@@ -49,7 +49,7 @@ class Choice(Traced):
         return self.apply(lambda option: on_host(function, *(option if arg is self else arg for arg in args)))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name == "dims":
+        if name.startswith("__") or name in ("dims", "origins", "python_type"):  # which Gyre itself probes for
             raise AttributeError(name)
         options = [option for option in self.options if option is not None and option is not UNBOUND]
         kinds = [option._gyre_class if type(option) is Object else type(option) for option in options]
@@ -65,6 +65,9 @@ class Choice(Traced):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._operate(operator.setitem, self, key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self._operate(operator.delitem, self, key)
 
     def __iter__(self) -> Any:
         items = self._operate(tuple, self)

@@ -17,11 +17,11 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
-from .._trace.containers import Container, Dict, List, contents, new_list, rebuilt
+from .._trace.containers import Composite, Container, Dict, List, Maker, contents, new_dict, new_list, rebuilt
 from .._trace.faults import Unreachable
 from .._trace.objects import Object
 from .._trace.raw import INT, UNKNOWN, Dims, DType
-from .._trace.state import Origins
+from .._trace.state import Origins, Site
 from .._trace.values import Array, Scalar, is_number
 from .choice import Choice
 from .widening import Number
@@ -69,7 +69,7 @@ class Arrays(NamedTuple):
 
 
 class Tree(NamedTuple):
-    kind: Any  # a class, or for an Object its leaf and class
+    kind: Any  # a class or a Maker, or for an Object its leaf and class
     keys: tuple[Any, ...] | None
     children: tuple[Form, ...]
 
@@ -83,7 +83,13 @@ Slot = Number | Arrays
 TAG = Number(INT, True, (0, 127), None)
 
 
+def _parts_of(value: Composite) -> tuple[Maker, tuple[Any, ...]]:
+    return value._gyre_parts or value.take_apart()
+
+
 def children_of(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Composite):
+        return _parts_of(value)[1]
     held = value if isinstance(value, tuple) or type(value) is dict else contents(value)
     return tuple(held.values()) if type(held) is dict else tuple(held)
 
@@ -92,6 +98,8 @@ def is_tree(value: Any, depth: int) -> bool:
     """Containers from outside the construct, which is at that depth, keep their identity instead."""
     if isinstance(value, Container):
         return value._gyre_depth > depth and (type(value) is not Object or value._gyre_is_own)
+    if isinstance(value, Composite):
+        return value._gyre_depth > depth or not value.has_identity
     return isinstance(value, tuple) or type(value) is dict
 
 
@@ -108,6 +116,9 @@ def opened(form: Form, depth: int) -> Form:
         return Union(tuple(detached(Same(option), depth) for option in value.options))
     if not is_tree(value, depth):
         return form
+    if isinstance(value, Composite):
+        maker, parts = _parts_of(value)
+        return Tree(maker, None, tuple(map(Same, parts)))
     kind = (value._gyre_leaf, value._gyre_class) if type(value) is Object else type(value)
     keys = None if isinstance(value, tuple | list) else tuple(value if isinstance(value, dict) else vars(value))
     return Tree(kind, keys, tuple(map(Same, children_of(value))))
@@ -170,24 +181,26 @@ def loosened(form: Form, origins: Origins, is_exact: bool = False) -> Form:
     return Union(tuple(loosened(option, origins, is_exact) for option in form.options)) if type(form) is Union else form
 
 
-def merged(value: Any, depth: int) -> Any:
+def merged(value: Any, depth: int, fixed: Any) -> Any:
     """Containers that kept their identities in an inner branch lose them at this depth, so those alike become one."""
     if isinstance(value, tuple):
-        items = [merged(item, depth) for item in value]
+        items = [merged(item, depth, fixed) for item in value]
         return value if all(map(operator.is_, items, value)) else rebuilt(value, items)
     if type(value) is not Choice:
         return value
     forms = [opened(Same(option), depth) for option in value.options]
     if not any(_fits(a, b) for a, b in itertools.combinations(forms, 2)):
         return value
-    return value.each(lambda option: _copied(option, depth), list(enumerate(value.options)))
+    return value.each(lambda option: _copied(option, depth, fixed), list(enumerate(value.options)))
 
 
-def _copied(value: Any, depth: int) -> Any:
+def _copied(value: Any, depth: int, fixed: Any) -> Any:
     form = opened(Same(value), depth)
     if type(form) is not Tree:
         return value
-    return put_together(form._replace(children=tuple(Same(_copied(c, depth)) for c in children_of(value))), iter(()))
+    return put_together(
+        form._replace(children=tuple(Same(_copied(c, depth, fixed)) for c in children_of(value))), iter(()), fixed
+    )
 
 
 def _true_types(number: Number) -> Union:
@@ -254,11 +267,14 @@ def arrived(returned: Any) -> Any:
     return returned[0]
 
 
-def put_together(form: Form, leaves: Iterator[Any], fixed: Any = "") -> Any:
+def put_together(form: Form, leaves: Iterator[Any], fixed: Any = "", where: Site = ()) -> Any:
     if type(form) is Same:
         return form.value
     if type(form) is Union:
-        return Choice(next(leaves).raw, [put_together(option, leaves, fixed) for option in form.options])
+        tag = next(leaves).raw
+        return Choice(
+            tag, [put_together(option, leaves, fixed, (*where, at)) for at, option in enumerate(form.options)]
+        )
     if type(form) is not Tree:
         leaf = next(leaves)
         if type(form) is Number and form.options:
@@ -266,14 +282,16 @@ def put_together(form: Form, leaves: Iterator[Any], fixed: Any = "") -> Any:
         return leaf
     if form.kind is Returned:
         leaves = map(_leaving, leaves)
-    items = [put_together(child, leaves, fixed) for child in form.children]
+    items = [put_together(child, leaves, fixed, (*where, at)) for at, child in enumerate(form.children)]
+    if type(form.kind) is Maker:
+        return form.kind.cls.put_together(form.kind.options, items, fixed, where)
+    if form.kind is List:
+        return List(items, fixed) if fixed else new_list(items, where)
     if form.keys is None:
-        return (
-            (List(items, fixed) if fixed else new_list(items)) if form.kind is List else tuple.__new__(form.kind, items)
-        )
+        return tuple.__new__(form.kind, items)
     fields = dict(zip(form.keys, items, strict=True))
     if form.kind in (dict, Dict):
-        return fields if form.kind is dict else Dict(fields, fixed)
+        return fields if form.kind is dict else Dict(fields, fixed) if fixed else new_dict(fields, where)
     made = Object(*form.kind, is_own=True)  # type: ignore[misc]
     object.__setattr__(made, "_gyre_fixed", fixed)
     made.__dict__.update(fields)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from types import CellType
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ from .._errors import refuse
 from .._native import Tensor
 from .._trace.addresses import address_of, type_of_address
 from .._trace.cells import Cell, Link
-from .._trace.containers import Container, contents, refill, will_change
+from .._trace.containers import Composite, Container, Dict, List, contents, refill, will_change
 from .._trace.faults import require_compilable
 from .._trace.layouts import Layout, row_major
+from .._trace.objects import Object
 from .._trace.operands import elements
 from .._trace.raw import BOOL, INT, UNKNOWN, Dims, DType, Raw, assemble, cast, constant, made, parts, real_dtype
-from .._trace.state import Origins, Site, current, either
-from .._trace.values import Array, Scalar, limits
+from .._trace.state import Origins, Restart, Site, current, either
+from .._trace.values import Array, Scalar, is_number, limits
 from .choice import UNBOUND, Choice
 from .forms import DEAD, Arrays, Form, Renumbered, children_of, is_tree, merged, put_together, slots_of, take_apart
 from .widening import WHOLE_FLOATS, Number
@@ -37,10 +39,29 @@ def load(place: Any) -> Any:
         return UNBOUND
 
 
+def _tell_apart(site: Site) -> None:
+    """In a pool, a list is one and the same whichever variable holds it."""
+    current().pool([site] if site else [])
+    refuse(_TWICE)
+
+
+def _make_optional(place: Any, options: list[dict[Any, Any]]) -> None:
+    names = {name for option in options for name in option if not all(name in other for other in options)}
+    if type(place) is Object and not names <= (
+        optional := current().plan.optional.setdefault(place._gyre_class, set())
+    ):
+        optional |= names
+        raise Restart
+    if type(place) is Dict and place.site and all(is_number(key) or type(key) is tuple for key in names):
+        current().plan.tables.add(place.site)
+        raise Restart
+
+
 def store(place: Any, value: Any) -> None:
     if type(place) is not CellType:
         if type(value) is Choice:
-            refuse("a dict or an object gains or loses a field in this branch or loop; give it all of them before")
+            _make_optional(place, value.options)
+            refuse("a dict gains or loses a key in this branch or loop; give it all of them before")
         will_change(place)
         refill(place, value)
     elif value is UNBOUND:
@@ -63,16 +84,17 @@ class Outcome:
     def __init__(self, values: Sequence[Any], depth: int) -> None:
         self.values, self.depth = list(values), depth
         self.arrays: dict[int, _Held] = {}
-        self._containers: set[int] = set()
-        self.repeats_a_container = False
+        self._containers: dict[int, Any] = {}
+        self._repeated: dict[int, Any] = {}
         for value in values:
             self.hold(value)
         for at, value in enumerate(values):
-            if (joined := merged(value, depth)) is not value:
+            if (joined := merged(value, depth, self.fixed(value))) is not value:
                 self.values[at] = joined
-                self.hold(joined)
+                self.hold(joined, again=True)
 
-    def hold(self, value: Any) -> None:
+    def hold(self, value: Any, again: bool = False) -> None:
+        """With `again`, a container that is held already is not taken to be in two places."""
         if type(value) is Array and id(value) not in self.arrays:
             same: dict[Cell, Link] = {value.cell: True, **value.cell.links}
             address = address_of(value) if current().plan.locates else None
@@ -80,11 +102,27 @@ class Outcome:
                 value, value.read(), same if value.is_whole else dict.fromkeys(same), address
             )
         elif type(value) is Choice or is_tree(value, self.depth):
-            if isinstance(value, Container):
-                self.repeats_a_container |= id(value) in self._containers
-                self._containers.add(id(value))
+            if isinstance(value, Container | Composite) and id(value) in self._containers:
+                if not again and getattr(type(value), "has_identity", True):
+                    self._repeated[id(value)] = value
+                return
+            if isinstance(value, Container | Composite):
+                self._containers[id(value)] = value
+            if isinstance(value, Composite):
+                value._gyre_parts = value.take_apart()
             for child in value.options if type(value) is Choice else children_of(value):
-                self.hold(child)
+                self.hold(child, again)
+
+    def fixed(self, value: Any) -> Any:
+        """Why the copy of a value that comes out of the junction must not change, if there is a reason."""
+        if not self._containers or not (type(value) is Choice or is_tree(value, self.depth)):
+            return ""
+        if id(value) in self._repeated:
+            is_list = type(value) is List or hasattr(type(value), "frozen")
+            return functools.partial(_tell_apart, value.site if is_list else ())
+        own = value._gyre_fixed if isinstance(value, Container | Composite) else ""
+        children = value.options if type(value) is Choice else children_of(value)
+        return own or next(filter(None, map(self.fixed, children)), "")
 
     def settle(self, cells: list[Cell]) -> None:
         """Lets go of the linked cells that the path made. One that leads hands back, unless a variable passes it on."""
@@ -123,7 +161,7 @@ class Junction:
         self.slots = [slot for form in forms for slot in slots_of(form)]
         self.links: Links = dict(links or {})
         self._sources: list[list[_Held]] = [[] for _ in self.slots]
-        self.fixed = _TWICE if any(outcome.repeats_a_container for outcome in outcomes) else ""
+        self.fixed = [next(filter(None, (o.fixed(o.values[at]) for o in outcomes)), "") for at in range(len(forms))]
         self.has_arrays = any(type(slot) is Arrays for slot in self.slots)
         for outcome in outcomes if self.has_arrays else ():
             for at, leaf in enumerate(self._leaves(outcome)):
@@ -210,7 +248,7 @@ class Junction:
             self.cells[at].address = next(tensors)
         self.inherit_leads()
         remaining = iter(leaves)
-        return [put_together(form, remaining, self.fixed) for form in self.forms]
+        return [put_together(form, remaining, self.fixed[at], (at,)) for at, form in enumerate(self.forms)]
 
     def inherit_leads(self) -> None:
         """A cell that takes over from one that leads must lead too, since that one has not handed back."""

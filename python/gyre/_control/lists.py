@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,31 +11,44 @@ import numpy as np
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
-from .._trace.addresses import address_of, type_of_address
 from .._trace.attempts import is_caught
 from .._trace.cells import Cell
-from .._trace.containers import List, new_list
+from .._trace.containers import FOREIGN, Composite, Container, List, Maker, check_free, new_list
 from .._trace.dispatch import RULES, Traced, bound, rule
 from .._trace.faults import require
+from .._trace.indexing import ALL, run_of
 from .._trace.objects import call
-from .._trace.operands import elements, stack
-from .._trace.raw import BOOL, FLOAT, INT, UNKNOWN, assemble, constant, parts, real_dtype
-from .._trace.state import SHORT, Restart, Site, current
+from .._trace.operands import elements, from_host, stack
+from .._trace.raw import BOOL, FLOAT, INT, Raw, assemble, constant, parts, real_dtype
+from .._trace.raw import each as each_part
+from .._trace.state import SHORT, Restart, Scope, Site, current
 from .._trace.values import Array, Int, Scalar, limits, new_array
 from .branches import branch
-from .forms import DEAD, Arrays, Form, Same, Tree, join, loosened, put_together, slots_of, take_apart
+from .forms import DEAD, Arrays, Form, Same, Tree, merged, slots_of
+from .items import (
+    can_store,
+    containers_in,
+    fields_of,
+    has_lists,
+    is_numeric,
+    nest,
+    new_sharing,
+    packed,
+    pool_of,
+    unpacked,
+    widened,
+)
 from .loops import collect, each
-from .rows import are_alike
+from .rows import Range, are_alike
 from .widening import Number
 
-_LONGEST_ROW = 16  # a list of up to so many items can be an element, as long as it does not change
+_RECORD = "a list, dict or object in this list cannot change, or be told from its like; put a new one in its place"
 
 
-class RunTimeList(Traced):
+class RunTimeList(Composite):
     __array_ufunc__ = None
     python_type: type = list
-    form: Form  # of an element
-    slots: list[Any]
+    site: Site = ()
 
     def length(self) -> Int:
         raise NotImplementedError
@@ -43,27 +56,69 @@ class RunTimeList(Traced):
     def __getitem__(self, index: Any) -> Any:
         raise NotImplementedError
 
-    def columns(self) -> list[Array]:
-        """An array for each slot of the form."""
+    def frozen(self) -> Frozen:
+        """Its items as they are now."""
         raise NotImplementedError
 
     def as_array(self) -> Array:
-        columns = self.columns()
-        if type(self.form) is not Tree:
+        frozen = self.frozen()
+        if pool_of(frozen.form):
+            return RULES[RunTimeList.as_array](frozen)
+        if not is_numeric(frozen.form):
+            refuse("an array cannot be made of these items; pick the numbers out with a comprehension")
+        columns = frozen.columns()
+        if type(frozen.form) is not Tree:
             return columns[0]
-        if any(type(child) is Tree for child in self.form.children):
-            self._refuse()
         dtype = np.result_type(FLOAT if not columns else BOOL, *(column.dtype for column in columns))
         return new_array(stack([elements(column, dtype) for column in columns], 1))
 
+    def _read_out(self, where: slice) -> Any:
+        """A slice, item by item. In a loop that is quicker than making arrays of all that the stores hold."""
+        start, count, step = run_of(where, self.length())
+        rows = Range(start, count, step, 0, 2**48)
+        return collect(lambda add: each(rows, lambda at: add(self[at])))
+
+    def _frozen_by_items(self) -> Frozen:
+        items = self._read_out(ALL)
+        return items.frozen() if isinstance(items, RunTimeList) else Frozen.of_items(items)
+
+    def holds_numbers(self) -> bool:
+        form = self.frozen().form
+        return is_numeric(form) and not has_lists(form) and Arrays not in map(type, slots_of(form))
+
     def copy(self) -> Any:
-        return call(list, self)
+        return self[:] if self.python_type is list else self
+
+    def extend(self, items: Any) -> None:
+        if isinstance(items, list | tuple) and (len(items) <= SHORT or not are_alike(items)):
+            for item in items:
+                self.append(item)
+        else:
+            each(items.frozen() if items is self else items, self.append)
+
+    def reverse(self) -> None:
+        each(call(enumerate, self.frozen()[::-1]), lambda pair: self.__setitem__(*pair))
+
+    def __delitem__(self, index: Any) -> None:
+        RULES[list.__delitem__](self, index) if type(index) is slice else self.pop(index)
+
+    def __iadd__(self, items: Any) -> Any:
+        if self.python_type is not list:
+            return NotImplemented
+        self.extend(items)
+        return self
 
     def __add__(self, other: Any) -> Any:
         return _joined(self, other)
 
     def __radd__(self, other: Any) -> Any:
         return _joined(other, self)
+
+    def __mul__(self, count: Any) -> Any:
+        is_count = self.python_type is list and integers.is_integer(count)
+        return RULES[list.__mul__](self, count) if is_count else NotImplemented
+
+    __rmul__ = __mul__
 
     def __len__(self) -> int:
         return operator.index(self.length())
@@ -72,54 +127,96 @@ class RunTimeList(Traced):
         return (self[i] for i in range(len(self)))
 
     def _refuse(self, *args: Any) -> Any:
-        refuse("this cannot be compiled for a list that grows at run time; use np.array on it")
+        refuse("this cannot be compiled for a list that lives at run time; use np.array on it")
 
-    __eq__ = __ne__ = __mul__ = __rmul__ = __hash__ = __delitem__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __imul__ = _refuse
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.python_type, name):
-            raise AttributeError(f"'list' object has no attribute '{name}'")
+            raise AttributeError(f"'{self.python_type.__name__}' object has no attribute '{name}'")
         method = getattr(list, name, None)
-        return bound(RULES[method], self) if method in RULES else self._refuse()
+        return bound(RULES[method], self) if RULES.find(method) else self._refuse()
 
 
 class Frozen(RunTimeList):
-    """A list that cannot change: numbers from outside, which arrive as an array, or a slice of one that has grown."""
+    """A list as an array for each field of its items. If it has a site and changes, it grows there next time."""
 
-    def __init__(self, form: Form, columns: list[Array], python_type: type = list) -> None:
-        self.form, self.slots, self._columns, self.python_type = form, slots_of(form), columns, python_type
+    def __init__(self, form: Form, fields: list[Array], sharing: Cell, python_type: type = list) -> None:
+        super().__init__()
+        self.form, self.fields, self.sharing, self.python_type = form, fields, sharing, python_type
 
     @classmethod
     def of_numbers(cls, array: Array, weak: bool, python_type: type = list) -> Frozen:
         dtype = INT if python_type is bytes else array.dtype
-        return cls(Number(dtype, weak, limits(array.dtype), None), [array], python_type)
+        return cls(Number(dtype, weak, limits(array.dtype), None), [array], new_sharing(()), python_type)
 
     @classmethod
-    def of_items(cls, items: list[Any]) -> Frozen:
-        form = _widened(Same(DEAD), items)
-        if not _can_store(form):
+    def of_items(cls, items: Any) -> Frozen:
+        if not items:
+            return cls.of_numbers(from_host(np.zeros(0)), True)
+        form, sharing = widened(Same(DEAD), items), new_sharing(current().site())
+        if not can_store(form):
             refuse("this needs a list of numbers, of arrays of one shape, or of tuples of them")
-        columns = zip(slots_of(form), *(take_apart(form, item, -1) for item in items), strict=True)
-        return cls(form, [new_array(stack([elements(x, slot.dtype) for x in xs], 0)) for slot, *xs in columns])
+        if are_alike(items):
+            return cls(form, [new_array(elements(list(items)))], sharing)
+        _fix(items, lambda: refuse(_RECORD))
+        fields = zip(*(packed(form, item, sharing) for item in items), strict=True)
+        return cls(form, [new_array(stack(field, 0)) for field in fields], sharing, list)
+
+    def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
+        sharing = [Array(self.sharing)] if Arrays in map(type, slots_of(self.form)) else []
+        return Maker(Frozen, (self.form, self.python_type)), (*self.fields, *sharing)
+
+    @classmethod
+    def put_together(cls, options: Any, parts: list[Any], fixed: Any, where: Site) -> Any:
+        sharing = parts.pop().cell if len(parts) > len(fields_of(options[0])) else new_sharing(())
+        made = cls(options[0], parts, sharing, options[1])
+        made._gyre_fixed = fixed
+        return made if fixed or made.python_type is not list else new_list(made, where)
+
+    def frozen(self) -> Frozen:
+        return self
 
     def length(self) -> Int:
-        return self._columns[0].size_of(0)
+        return self.fields[0].size_of(0)
 
     def columns(self) -> list[Array]:
-        return [new_array(elements(c, slot.dtype)) for c, slot in zip(self._columns, self.slots, strict=True)]
+        """A new array for each slot of the form."""
+        self.sharing.check_usable()
+        return [new_array(elements(c, slot.dtype)) for c, slot in zip(self.fields, slots_of(self.form), strict=False)]
+
+    def picked(self, key: Any, python_type: type = list) -> Frozen:
+        """The items at a slice, or at an array of positions."""
+        self.sharing.check_usable()
+        sharing = new_sharing(self.sharing.site)
+        if self.sharing.links:
+            sharing.may_overlap(self.sharing)
+        return Frozen(self.form, [field[key] for field in self.fields], sharing, python_type)
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            return Frozen(self.form, [column[index] for column in self._columns], self.python_type)
-        pairs = zip(self._columns, self.slots, strict=True)
-        picked = ((column[integers.as_int(index)], slot) for column, slot in pairs)
-        leaves = (x if x.dims else Scalar(elements(x, s.dtype), s.weak, None, s.bounds) for x, s in picked)
-        return put_together(self.form, leaves, self._refuse)
+            picked = self.picked(index, self.python_type)
+            return new_list(picked) if self.python_type is list else picked
+        at, slots = integers.as_int(index), fields_of(self.form)
+        raws = [elements(field[at], slot.dtype) for field, slot in zip(self.fields, slots, strict=True)]
+        return unpacked(self.form, raws, self.sharing, self._item_changes)
 
-    def _refuse(self, *args: Any) -> Any:
-        refuse("this list comes from outside, or is a slice, and cannot change; use np.array or list on it")
+    def _item_changes(self) -> None:
+        refuse(_RECORD)
 
-    __setitem__ = _refuse
+    def _change(self, *args: Any) -> Any:
+        if self.python_type is not list:
+            raise TypeError(f"'{self.python_type.__name__}' object does not support item assignment")
+        if not self.site:
+            self._gyre_fixed = self._gyre_fixed or FOREIGN
+            check_free(self)
+        if self.site in current().plan.ungrown:
+            refuse("the items of this list must all have one shape; use two lists")
+        current().plan.of_lists.update([self.site] if has_lists(self.form) else ())
+        current().plan.grown[self.site] = self.form
+        raise Restart
+
+    append = pop = clear = __setitem__ = _change
 
 
 def _joined(first: Any, second: Any) -> Any:
@@ -128,100 +225,90 @@ def _joined(first: Any, second: Any) -> Any:
     return collect(lambda add: (each(first, add), each(second, add)))
 
 
-def _can_store(form: Form) -> bool:
-    if type(form) is Tree:
-        is_row = form.kind is List and 0 < len(form.children) <= _LONGEST_ROW
-        return (is_row or (type(form.kind) is type and issubclass(form.kind, tuple))) and all(
-            map(_can_store, form.children)
-        )
-    return type(form) is Number or (type(form) is Arrays and UNKNOWN not in form.dims)
-
-
-def _fix_rows(item: Any, on_change: Callable[[], None]) -> None:
-    if isinstance(item, tuple | List):
-        for child in item:
-            _fix_rows(child, on_change)
-    if type(item) is List:
-        item._gyre_fixed = item._gyre_fixed or on_change
-
-
-def _widened(form: Form, items: Iterable[Any]) -> Form:
-    for item in items:
-        form = loosened(join(form, Same(item), -1, widens=True), None)
-    return form
-
-
-@rule(List)
-def grow(short: List, added: Iterable[Any]) -> None:
-    """Starts again with the list living at run time. Returns only if its elements do not allow that."""
-    form = _widened(Same(DEAD), [*short, *added])
-    if short.site and short.site not in current().plan.ungrown and _can_store(form):
-        current().plan.grown[short.site] = form
-        raise Restart
+def _fix(items: Iterable[Any], on_change: Any) -> None:
+    """What is stored by value must not change afterwards."""
+    for container in containers_in(tuple(items)):
+        if isinstance(container, Container) and not container._gyre_fixed:
+            object.__setattr__(container, "_gyre_fixed", on_change)
 
 
 @rule(new_list)
 class Grown(RunTimeList):
-    """Each number or array of an element goes to a TensorArray of its own."""
+    """Each field of an item goes to a TensorArray of its own."""
 
     def __init__(self, site: Site, items: Iterable[Any]) -> None:
-        self.site, self.form, self.resizes = site, current().plan.grown[site], 0
-        self.slots = slots_of(self.form)
-        self.stores = [
-            [
-                core.TensorArray(getattr(slot, "dims", ()), real_dtype(slot.dtype))
-                for _ in range(1 + (slot.dtype.kind == "c"))
-            ]
-            for slot in self.slots
+        super().__init__()
+        trace = current()
+        self.site, self.form, self.resizes, trace.live_writes = site, trace.plan.grown[site], 0, object()
+        self._fields = fields_of(self.form)
+        self._stores = [
+            core.TensorArray(getattr(field, "dims", ()), real_dtype(field.dtype))
+            for field in self._fields
+            for _ in range(1 + (field.dtype.kind == "c"))
         ]
-        for slot, stores in zip(self.slots, self.stores, strict=True):
-            if type(slot) is Arrays and current().plan.locates:
-                stores.append(core.TensorArray(*type_of_address(slot.dims)))
         # Only a list that shrinks needs a size apart from that of its stores.
-        self.size = Cell(constant(0, INT)) if site in current().plan.shrunk else None
-        self.head = Cell(constant(0, INT)) if self.size else None  # how many have been popped from the front
-        # The stores hold copies, so this is spoilt by a write to an array that the list should share.
-        self.sharing = Cell(constant(False, BOOL))
-        self.sharing.site = site
+        self.size = Cell(constant(0, INT)) if site in trace.plan.shrunk else None
+        self.head = Cell(constant(0, INT)) if self.size else None  # how many places at the front are free
+        self.sharing = new_sharing(site)
+        self._read_in: set[Scope] = set()  # the loops that take its length to be fixed
         self.extend(items if isinstance(items, Traced) else list(items))
 
+    def _fixed_length(self) -> int | None:
+        """As after a loop that appends on each of a fixed number of trips."""
+        trace = current()
+        scopes = trace.scopes[self._gyre_depth :]
+        counts, loops = [scope.appended.get(self.sharing, 0) for scope in scopes], [s for s in scopes[1:] if s.loop]
+        if self.size or None in counts or (loops and self.site in trace.plan.varying):
+            return None
+        if loops and any(counts[scopes.index(loops[0]) :]):
+            return None
+        self._read_in.update(loops)
+        return sum(counts)  # type: ignore[arg-type]
+
     def length(self) -> Int:
-        size: Any = self.size.get() if self.size else self.stores[0][0].size()
+        if not current().loops and (count := self._fixed_length()) is not None:
+            return count
+        size: Any = self.size.get() if self.size else self._stores[0].size()
         return Scalar(size - self.head.get() if self.head else size, True, None, (0, 2**48))
 
-    def _tensors(self, item: Any) -> Iterator[tuple[core.TensorArray, core.Tensor]]:
-        trace, form = current(), _widened(self.form, [item])
+    def changes(self) -> int:
+        return self.resizes
+
+    def _tensors(self, item: Any) -> list[tuple[core.TensorArray, core.Tensor]]:
+        trace, form = current(), widened(self.form, [item], self.site)
         if form != self.form:
-            if not _can_store(form):
+            if not can_store(form):
                 del trace.plan.grown[self.site]
                 trace.specialise(frozenset(scope.site for scope in trace.loops))
-                refuse(
-                    "the elements of a list that grows at run time must all have one shape; pad them, or use two lists"
-                )
+                self._stay_on_host()
             trace.plan.grown[self.site] = form
             raise Restart
-        _fix_rows(item, self._row_changes)
-        for slot, stores, leaf in zip(self.slots, self.stores, take_apart(form, item, -1), strict=True):
-            if type(leaf) is Array:
-                self.sharing.may_overlap(leaf.cell)
-                if any(cell in scope.written for scope in trace.scopes for cell in self.sharing.links if trace.loops):
-                    refuse(
-                        "this array is written in the loop, so all that the list holds of it change; append a .copy()"
-                    )
-            address = [address_of(leaf)] if type(leaf) is Array and trace.plan.locates else []
-            yield from zip(stores, [*parts(elements(leaf, slot.dtype)), *address], strict=True)
+        _fix([item], self._item_changes)
+        raws, links = packed(form, merged(item, -1, ""), self.sharing), self.sharing.links
+        if trace.loops and any(cell in scope.written for scope in trace.scopes for cell in links):
+            refuse("this array is written in the loop, so all that the list holds of it change; append a .copy()")
+        trace.live_writes = object()
+        return list(zip(self._stores, (part for raw in raws for part in parts(raw)), strict=True))
 
-    def _row_changes(self) -> None:
-        """Starts again with the list on the host, where its rows are lists of their own."""
+    def _stay_on_host(self) -> None:
         plan = current().plan
-        del plan.grown[self.site]
+        plan.grown.pop(self.site, None)
         plan.ungrown.add(self.site)
         raise Restart
 
+    def _item_changes(self) -> None:
+        if has_lists(self.form):
+            nest(self.site)
+        self._stay_on_host()
+
     def append(self, item: Any) -> None:
         self.resizes += 1
-        pairs = list(self._tensors(item))
-        current().live_writes = object()
+        trace, pairs = current(), self._tensors(item)
+        if not self._read_in.isdisjoint(trace.loops):
+            trace.plan.varying.add(self.site)
+            raise Restart
+        count = trace.scopes[-1].appended.get(self.sharing, 0)
+        trace.scopes[-1].appended[self.sharing] = None if count is None else count + 1
 
         def push() -> None:
             for store, tensor in pairs:
@@ -234,19 +321,23 @@ class Grown(RunTimeList):
         if self.size is None:
             return push()
         size: Any = self.size.get()
-        branch(Scalar(size < self.stores[0][0].size(), True), overwrite, push)
+        branch(Scalar(size < self._stores[0].size(), True), overwrite, push)
         self.size.set(size + 1)
 
-    def extend(self, items: Any) -> None:
-        if type(items) is list and (len(items) <= SHORT or not are_alike(items)):
-            for item in items:
-                self.append(item)
-        else:
-            each(items, self.append)
+    def prepend(self, item: Any) -> None:
+        """Where the front is full, it gets as many free places as there are items."""
+        self._shrinks()
+        head: Any = self.head
 
-    def __iadd__(self, items: Any) -> Any:  # type: ignore[misc]
-        self.extend(items)
-        return self
+        def make_room() -> None:
+            count = self.length()
+            self.append(item)
+            each(call(range, count), lambda at: self.append(self[at]))
+            head.set(integers.tensor(count + 1))
+
+        branch(Scalar(core.equal(head.get(), 0), True), make_room, lambda: None)
+        head.set(head.get() - 1)
+        self[0] = item
 
     def _shrinks(self) -> Cell:
         self.resizes += 1
@@ -263,59 +354,60 @@ class Grown(RunTimeList):
         end.set(end.get() + (index or 1))
         return item
 
-    def reverse(self) -> None:
-        each(call(enumerate, self[::-1]), lambda pair: self.__setitem__(*pair))
-
     def clear(self) -> None:
         for end in (self._shrinks(), self.head):
             end.set(constant(0, INT))  # type: ignore[union-attr]
 
     def _position(self, index: Any) -> Any:
-        position = integers.as_int(index)
         if self.size is None and not is_caught(IndexError):
-            return integers.tensor(position)
-        at = integers.tensor(integers.wrapped(position, self.length()))
-        require((at >= 0) & (at < integers.tensor(self.length())), IndexError("list index out of range"))
+            return integers.tensor(integers.as_int(index))
+        at = integers.tensor(position_in(self, index))
         return at + self.head.get() if self.head else at
+
+    def _gathered(self, tensors: Iterator[core.Tensor]) -> list[Raw]:
+        return [assemble(field.dtype, tensors) for field in self._fields]
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
-            has_arrays = any(type(slot) is Arrays for slot in self.slots)
-            return self._refuse() if has_arrays else Frozen(self.form, self.columns())[index]
-        at, leaves = self._position(index), []
-        for slot, stores in zip(self.slots, self.stores, strict=True):
-            raw = assemble(slot.dtype, (store.read(at) for store in stores))
-            leaves.append(Scalar(raw, slot.weak, None, slot.bounds) if type(slot) is Number else new_array(raw))
-            if type(slot) is Arrays:
-                self.sharing.check_usable()
-                leaves[-1].cell.may_overlap(self.sharing)
-                leaves[-1].cell.site = self.site
-                leaves[-1].cell.address = stores[-1].read(at) if current().plan.locates else None
-        return put_together(self.form, iter(leaves), self._row_changes)
-
-    def __delitem__(self, index: Any) -> None:  # type: ignore[override]
-        self._refuse() if type(index) is slice else self.pop(index)
+            return self._read_out(index) if current().loops else self.frozen()[index]
+        at = self._position(index)
+        raws = self._gathered(store.read(at) for store in self._stores)
+        return unpacked(self.form, raws, self.sharing, self._item_changes)
 
     def __setitem__(self, index: Any, item: Any) -> None:
         if type(index) is slice:
             return RULES[list.__setitem__](self, index, call(list, item))
         at = self._position(index)
-        current().live_writes = object()
-        for store, tensor in list(self._tensors(item)):
+        for store, tensor in self._tensors(item):
             store.write(at, tensor)
 
-    def columns(self) -> list[Array]:
+    def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
+        return self._stacked().take_apart()
+
+    def frozen(self) -> Frozen:
+        is_slack = self.size and len(current().loops) > self.size.loops_at_birth  # as a queue is, after many pops
+        return self._frozen_by_items() if is_slack else self._stacked()
+
+    def _stacked(self) -> Frozen:
         self.sharing.check_usable()
-        whole = [
-            new_array(assemble(s.dtype, (t.stack() for t in ts))) for s, ts in zip(self.slots, self.stores, strict=True)
-        ]
-        return list(map(self._in_use, whole))
+        fields = list(map(new_array, self._gathered(store.stack() for store in self._stores)))
+        if (count := self._fixed_length()) is not None:
+            fields = [new_array(each_part(core.reshape, f.read(), [count, *f.dims[1:]])) for f in fields]
+        if ends := [Scalar(end.get(), True, None, (0, 2**48)) for end in (self.head, self.size) if end]:
+            fields = [field[slice(*ends)] for field in fields]
+        return Frozen(self.form, fields, self.sharing)
 
-    def _in_use(self, column: Array) -> Array:
-        ends = [Scalar(end.get(), True, None, (0, 2**48)) for end in (self.head, self.size) if end]
-        return column[slice(*ends)] if ends else column
 
-    def addresses(self) -> list[core.Tensor | None]:
-        """For each slot of arrays."""
-        pairs = zip(self.slots, self.stores, strict=True)
-        return [elements(self._in_use(new_array(ts[-1].stack()))) if type(s) is Arrays else None for s, ts in pairs]
+def integers_at(site: Site, items: Any = ()) -> Any:
+    """A list of Python's integers that lives at run time from the start, which spares the trace a restart."""
+    current().plan.grown.setdefault(site, widened(Same(DEAD), [integers.MIN]))
+    return Grown(site, items)
+
+
+def position_in(items: RunTimeList, index: Any) -> Int:
+    """Counted from the start, and checked."""
+    length = items.length()
+    position = integers.wrapped(integers.as_int(index), length)
+    at = integers.tensor(position)
+    require((at >= 0) & (at < integers.tensor(length)), IndexError("list index out of range"))
+    return position

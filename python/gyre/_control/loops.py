@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from types import CellType
 from typing import Any
 
 from .. import _native as core
-from .._errors import refuse
+from .._errors import refuse, user_line
 from .._trace import integers
-from .._trace.containers import new_list
-from .._trace.dispatch import Traced
-from .._trace.faults import Unreachable, defer
+from .._trace.containers import List, new_list
+from .._trace.dispatch import RULES, Traced
+from .._trace.faults import Unreachable, defer, require
+from .._trace.objects import call
+from .._trace.operands import elements
 from .._trace.raw import UNKNOWN, assemble, parts
 from .._trace.state import MAX_UNROLLED_TRIPS, SHORT, Origins, Restart, Scope, Site, current
 from .._trace.values import Int, Scalar, is_number, origins_of
@@ -20,7 +23,7 @@ from .branches import NORMAL, Body, Exit, not_, shared_variables, undo, unless, 
 from .choice import Choice
 from .forms import DEAD, Form, Same, Union, join, loosened, opened
 from .junction import Junction, Outcome, load, store
-from .rows import Grid, Rows, rows_of
+from .rows import Grid, Rows, item_of, iterated, rows_of
 from .widening import Number
 
 MAX_PASSES = 10
@@ -60,6 +63,9 @@ class _GraphLoop:
             if any(type(form) is Union and len(form.options) > SHORT for form in junction.forms):
                 break  # as for text that grows
             hints.update((n, f) for n, f in zip(self.names, junction.forms, strict=False) if type(f) is not Same)
+        if not isinstance(count, int) or count > SHORT:
+            for ragged in self._lists:
+                RULES[List](ragged, ())
         trace.specialise(self.origins)
         refuse("a variable of this loop has a new type or length on every trip; keep it in a list or an array")
 
@@ -71,7 +77,7 @@ class _GraphLoop:
     ) -> Junction | None:
         """Records the loop, or gives the wider junction that it needs."""
         trace, depth = current(), self.depth
-        initial, types = junction.tensors(entry), junction.types()
+        initial, types, fixed = junction.tensors(entry), junction.types(), junction.fixed
         variables = [*self.assigned, *(place for place in self.places if type(place) is CellType)]
         before = [load(variable) for variable in variables]
         limit = integers.tensor(integers.MAX if count is None else count)
@@ -80,15 +86,18 @@ class _GraphLoop:
         trace.scopes.append(scope)
         trace.loops.append(scope)
         try:
+            writes = trace.live_writes  # making a list for a variable is one
             parameters = [loop.parameter(*its_type) for its_type in types]
             start = junction.values(iter(parameters), self.site, self.origins)
             for place, value in zip(self.places, start, strict=True):
                 store(place, value)
             index = Scalar(loop.index(), True, self.origins, (0, self._last_trip(count)))
-            status, outcome = self._trip(scope, index, test, trip)
+            status, outcome = self._trip(scope, index, test, trip, writes)
 
             found = [held for held, _ in scope.changed.values() if not any(held is place for place in self.places)]
             if outcome:
+                _pool_buffers(entry.values, start, outcome.values)
+                self._lists = _ragged(outcome.values, junction.forms, depth)
                 outcome.values += map(load, found)
                 outcome.hold(tuple(outcome.values[len(self.places) :]))
                 forms = [*junction.forms, *(Same(scope.changed[id(held)][1]) for held in found)]
@@ -102,6 +111,7 @@ class _GraphLoop:
                     junction = Junction(forms, [entry, outcome], links)
                     junction.cells = cells
                 is_stable = links is not None and junction.links == links and junction.layouts() == layouts
+                is_stable = is_stable and all(old or not new for old, new in zip(fixed, junction.fixed, strict=True))
             else:
                 is_stable = True
             if is_stable:
@@ -131,8 +141,9 @@ class _GraphLoop:
             assert outcome
             self.places += found
             entry.values += map(load, found)
-            entry.hold(tuple(entry.values))
+            entry.hold(tuple(entry.values), again=True)
             return Junction(forms, [entry, outcome], junction.links if links is not None else None)
+        trace.scopes[-1].count(scope, scope.trips if status.stops is False else None)
         joined = [next(tensors) for _ in types]
         for cell in sorted(scope.stand_ins, key=lambda cell: cell not in written)[: len(written)]:
             cell.store(assemble(cell.dtype, tensors))
@@ -147,10 +158,10 @@ class _GraphLoop:
         return max(min(2**62 if count is None else integers.bounds(count)[1], 2**62) - 1, 0)
 
     def _trip(
-        self, scope: Scope, index: Scalar, test: Body | None, trip: Callable[[Int], Any]
+        self, scope: Scope, index: Scalar, test: Body | None, trip: Callable[[Int], Any], writes: object
     ) -> tuple[Exit, Outcome | None]:
         try:
-            changes = [self._state(scope)]
+            changes = [[*self._state(scope)[:-1], writes]]
             holds = test() if test else True
             changes.append(self._state(scope))
             if len(changes[0]) == len(changes[1]) and all(a is b for a, b in zip(*changes, strict=True)):
@@ -173,6 +184,30 @@ class _GraphLoop:
         held = [load(container) for container, _ in scope.changed.values()]
         items = [item for each in held for item in (each.values() if type(each) is dict else each)]
         return [*map(load, variables), *(cell.value for cell in scope.written), *items, current().live_writes]
+
+
+def _options(value: Any) -> list[Any]:
+    return value.options if type(value) is Choice else [value]
+
+
+def _pool_buffers(*stages: list[Any]) -> None:
+    """A list that grows over many trips, and is then replaced by a short one, would be copied on each of them."""
+    for before, start, end in zip(*(map(_options, values) for values in stages), strict=False):
+        kept = [
+            x
+            for x in end
+            if hasattr(type(x), "prepend") and any(x is y for y in start) and all(x is not y for y in before)
+        ]
+        others = [x for x in end if all(x is not y for y in (*start, *before))]
+        if kept and others and all(type(x) is List for x in others) and kept[0].holds_numbers():
+            current().pool([x.site for x in (*others, *before) if getattr(type(x), "append", None) and x.site])
+
+
+def _ragged(values: list[Any], forms: list[Form], depth: int) -> list[List]:
+    """The lists that a trip has made for variables whose lists have had several lengths."""
+    held = [value for value, form in zip(values, forms, strict=True) if type(form) is Union]
+    options = [option for value in held for option in _options(value)]
+    return [option for option in options if type(option) is List and option._gyre_depth > depth]
 
 
 def _unroll(trips: Iterator[Body], assigned: list[CellType], live: list[CellType]) -> Exit:
@@ -210,6 +245,12 @@ def _run(
     site = trace.site()
     if site in trace.plan.unrolled and not (isinstance(count, int) and count <= MAX_UNROLLED_TRIPS):
         _cannot_unroll(site, origins_of(count))
+    if rows.unrolls and isinstance(count, Scalar) and count.high <= MAX_UNROLLED_TRIPS:  # as in a zip with a tuple
+
+        def may_run(i: int) -> Any:
+            return unless(i >= count, NORMAL, lambda: body(rows.at(i)), assigned, list(live.values()))
+
+        return _unroll((functools.partial(may_run, i) for i in range(count.high)), assigned, list(live.values()))
     if rows.unrolls or site in trace.plan.unrolled or (isinstance(count, int) and count <= 1):
         if (count := int(count)) > MAX_UNROLLED_TRIPS:
             refuse(f"a loop over a tuple, list or dict unrolls, up to {MAX_UNROLLED_TRIPS} trips; use an array")
@@ -236,30 +277,66 @@ def for_(
 ) -> Exit:
     """`needed` are the live variables whose values a trip may read or keep."""
     variables, kept = variables_of(body, assigned), dict(zip(live, variables_of(body, live), strict=True))
+    iterable = iterated(iterable)
     if type(iterable) is Choice:
         return iterable.apply(
             lambda option: for_(option, body, assigned, live, needed, tells_stop), variables, list(kept.values())
         )
     if type(iterable) is Generator:
         return _for_parent(iterable.feed(body, list(kept.values())), tells_stop)
+    fresh, plan, site = set(live) - set(needed), current().plan, current().site()
+    if site in plan.open_ended and _is_list(iterable):
+        index = CellType(0)
+
+        def trip() -> Any:
+            at = load(index)
+            store(index, at + 1)
+            return body(item_of(iterable, at))
+
+        loop = _GraphLoop(site, [*variables, index], {**kept, "_gyre_index": index}, tells_stop)
+        return _for_parent(
+            loop.record(None, lambda: load(index) < call(len, iterable), lambda _: trip(), set()), tells_stop
+        )
     rows = rows_of(iterable)
     sizes = [_size_of(source) for source in rows.sources]
 
     def checked(item: Any) -> Any:
         status = body(item)
-        if any(_size_of(source) != size for source, size in zip(rows.sources, sizes, strict=True)):
-            refuse("this loop changes the length of the list that it runs over; write it as a while loop")
+        for source, size in zip(rows.sources, sizes, strict=True):
+            if type(size) is Scalar:
+                now, stops = elements(_size_of(source)), elements((status or NORMAL).stops)
+                problem = "this loop changes the size of what it runs over; write it as a while loop"
+                is_dict = hasattr(type(source), "is_hashed")
+                error = (
+                    RuntimeError("dictionary changed size during iteration")
+                    if is_dict
+                    else user_line().refusal(problem)
+                )
+                require(core.equal(now, size.raw) | stops, error)
+            elif _size_of(source) != size and (status or NORMAL).stops is not True:
+                if source is iterable and _is_list(source):
+                    plan.open_ended.add(site)
+                    raise Restart
+                refuse("this loop changes the size of what it runs over; write it as a while loop")
         return status
 
-    return _for_parent(_run(rows, checked, variables, kept, set(live) - set(needed), tells_stop), tells_stop)
+    return _for_parent(_run(rows, checked, variables, kept, fresh, tells_stop), tells_stop)
 
 
-def _size_of(source: Any) -> int:
-    return len(source) if isinstance(source, list) else getattr(source, "resizes", 0)
+def _is_list(value: Any) -> bool:
+    return type(value) is List or isinstance(value, Traced) and getattr(value, "python_type", None) is list
+
+
+def _size_of(source: Any) -> Any:
+    """Anything that changes along with it, and that the trace knows if it can."""
+    if isinstance(source, list | dict):
+        return len(source)
+    return source.changes() if hasattr(type(source), "changes") else 0
 
 
 def each(iterable: Any, body: Body) -> Exit:
     """A loop of a comprehension. Stopping it stops those around it."""
+    iterable = iterated(iterable)
     if type(iterable) is Choice:
         return iterable.apply(lambda option: each(option, body))
     if type(iterable) is Generator:

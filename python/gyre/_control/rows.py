@@ -7,13 +7,16 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from .. import _native as core
 from .._errors import refuse
 from .._trace import integers
-from .._trace.dispatch import Traced, on_host, rule
+from .._trace.dispatch import RULES, Traced, on_host, rule
 from .._trace.faults import require
 from .._trace.integers import as_int, bounds
-from .._trace.operands import operand
+from .._trace.objects import Object, call
+from .._trace.operands import elements, operand
 from .._trace.state import SHORT, current
 from .._trace.values import Array, Int, Scalar, dtype_of, is_number, is_weak
 from .choice import Choice
@@ -39,21 +42,43 @@ class Rows(Traced):
         return self
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.use().at, range(self.count))
+        trace, count = current(), operator.index(self.use().count)
+        for at in range(count):
+            outer, trace.trips = trace.trips, (*trace.trips, at)  # so that what each item makes has a site of its own
+            item, trace.trips = self.at(at), outer
+            yield item
 
 
-def _range(start: Int, count: Int, step: Int, low: int, high: int) -> Rows:
-    def at(trip: Int) -> Int:
-        value = integers.add(start, integers.multiply(trip, step))
-        if isinstance(value, Scalar) and value is not trip and value is not start:
-            value.low, value.high = max(value.low, low), min(value.high, high)
-        return value
+class Range(Rows):
+    python_type = range
 
-    return Rows(count, at, is_iterator=False)
+    def __init__(self, start: Int, count: Int, step: Int, low: int, high: int) -> None:
+        def at(trip: Int) -> Int:
+            value = integers.add(start, integers.multiply(trip, step))
+            if isinstance(value, Scalar) and value is not trip and value is not start:
+                value.low, value.high = max(value.low, low), min(value.high, high)
+            return value
+
+        super().__init__(count, at, is_iterator=False)
+        self.start, self.step = start, step
+
+    def as_array(self) -> Array:
+        return self.start + self.step * call(np.arange, self.count)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            refuse("a slice of this range cannot be compiled; use np.arange, or reversed")
+        at = integers.wrapped(as_int(index), self.count)
+        require(elements((at >= 0) & (at < self.count)), IndexError("range object index out of range"))
+        return self.at(at)
+
+    def holds(self, number: Any) -> Any:
+        trips = (number - self.start) // self.step
+        return (trips >= 0) & (trips < self.count) & ((number - self.start) % self.step == 0)
 
 
 @rule(range)
-def traced_range(*args: Any) -> Rows:
+def traced_range(*args: Any) -> Range:
     start, stop, step = map(as_int, ((0, *args, 1), (*args, 1), args)[len(args) - 1])
     if isinstance(step, int):
         if step == 0:
@@ -61,11 +86,11 @@ def traced_range(*args: Any) -> Rows:
         ends = (bounds(start)[0], bounds(stop)[1] - 1) if step > 0 else (bounds(stop)[0] + 1, bounds(start)[1])
         low, high = (-integers.TAME if ends[0] == 1 - integers.TAME else ends[0]), ends[1]
         high = integers.TAME if high == integers.TAME - 1 else high
-        return _range(start, integers.count(start, stop, step), step, min(low, high), max(low, high))
+        return Range(start, integers.count(start, stop, step), step, min(low, high), max(low, high))
     require(core.not_equal(step.raw, 0), ValueError("range() arg 3 must not be zero"))
     trips = -core.floor_divide(integers.tensor(integers.subtract(start, stop)), step.raw)
     low, high = min(bounds(start)[0], bounds(stop)[0]), max(bounds(start)[1], bounds(stop)[1])
-    return _range(start, integers.make(core.maximum(trips, 0), 0, high - low, start, stop, step), step, low, high)
+    return Range(start, integers.make(core.maximum(trips, 0), 0, high - low, start, stop, step), step, low, high)
 
 
 def are_alike(items: Any) -> bool:
@@ -89,7 +114,27 @@ def letter_of(text: str, position: Any) -> Any:
     return Choice(operand([alphabet[letter] for letter in text])[as_int(position)].raw, list(alphabet))
 
 
+def item_of(container: Any, key: Any) -> Any:
+    """`container[key]`, as converted code has it."""
+    return RULES[item_of](container, key)
+
+
+def iterated(value: Any) -> Any:
+    """What a loop over an object of the user's runs over."""
+    return call(value.__iter__) if type(value) is Object and hasattr(value._gyre_class, "__iter__") else value
+
+
+def _row_of(option: Any, position: Int) -> Any:
+    rows = rows_of(option)
+    return item_of(tuple(rows), position) if rows.unrolls else rows.at(position)
+
+
 def rows_of(value: Any) -> Rows:
+    if type(value := iterated(value)) is Choice:
+        count = value.apply(lambda option: rows_of(option).count)
+        rows = Rows(count, lambda i: value.apply(lambda option: _row_of(option, i)))
+        rows.sources = [option for option in value.options if isinstance(option, list | Traced)]
+        return rows
     if isinstance(value, Rows):
         return value.use()
     if type(value) is range:
@@ -105,13 +150,13 @@ def rows_of(value: Any) -> Rows:
     if hasattr(type(value), "as_array"):
         rows = Rows(value.length(), value.__getitem__)
     elif isinstance(value, Traced) and type(value) is not Scalar:
-        refuse("only arrays, ranges, tuples, lists and dicts can be iterated here; make one of those first")
+        refuse("this needs to know how many items there are; make a list of them first")
     else:
         items = on_host(tuple, value)
         is_long = len(items) > SHORT and are_alike(items)
         source = value if isinstance(value, list) else items
         rows = Rows(len(items), lambda i: source[i] if isinstance(i, int) else pick(source, i), unrolls=not is_long)
-    rows.sources = [value] if isinstance(value, list | Traced) else []
+    rows.sources = [value] if isinstance(value, list | dict | Traced) else []
     return rows
 
 

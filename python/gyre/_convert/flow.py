@@ -19,7 +19,7 @@ class Live(NamedTuple):
 
 
 class Step:
-    """A statement with converted expressions. `kind` is plain, raise, break, continue, return, if or loop."""
+    """A statement with converted expressions. `kind` is plain, raise, break, continue, return, if, finally or loop."""
 
     def __init__(self, kind: str, node: Any, loads: Iterable[str] = (), stores: Iterable[str] = ()) -> None:
         self.kind, self.node, self.loads, self.stores = kind, node, frozenset(loads), frozenset(stores)
@@ -32,8 +32,10 @@ class Step:
 
     def with_blocks(self, body: list[Step], orelse: list[Step]) -> Step:
         self.body, self.orelse = body, orelse
-        self.assigned = assigned(body) | assigned(orelse) | (NOTHING if self.kind == "if" else self.stores)
-        if self.kind == "if":
+        self.assigned = assigned(body) | assigned(orelse) | (self.stores if self.kind == "loop" else NOTHING)
+        if self.kind == "finally":
+            self.exits, self.ends = exits(body), ends(body) or ends(orelse)
+        elif self.kind == "if":
             self.exits, self.ends = exits(body) | exits(orelse), ends(body) and ends(orelse)
         else:
             is_endless = isinstance(self.node, ast.While) and getattr(self.node.test, "value", None) is True
@@ -44,7 +46,7 @@ class Step:
     def live_before(self, live: Live) -> Names:
         if self.kind == "loop":
             return self.live_at_head(live) | self.loads
-        if self.kind == "if":
+        if self.kind in ("if", "finally"):
             later = live_before(self.body, live) | live_before(self.orelse, live)
         else:
             later = {"plain": live.after, "break": live.on_break, "continue": live.on_continue}.get(self.kind, NOTHING)

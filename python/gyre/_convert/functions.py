@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from . import nodes
+from . import lowering, nodes
 from .source import file_of, syntax_of
 from .statements import Converter
 
@@ -21,20 +21,22 @@ class Conversion(NamedTuple):
         return FunctionType(self.code, scope, closure=tuple(cells[name] for name in self.code.co_freevars))
 
 
-_conversions: dict[tuple[str, CodeType], Conversion] = {}
+_conversions: dict[tuple[str, CodeType, bool], Conversion] = {}
 
 
 def _inner_code(code: CodeType) -> CodeType:
     return next(constant for constant in code.co_consts if isinstance(constant, CodeType))
 
 
-def convert(function: FunctionType) -> Conversion:
+def convert(function: FunctionType, is_guarded: bool = False) -> Conversion:
     code = function.__code__
-    key = (code.co_filename, code)
+    key = (code.co_filename, code, is_guarded)
     if key not in _conversions:
         node = syntax_of(code, function.__globals__)
         node.decorator_list, node.args.defaults = [], []
         node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+        if is_guarded and not code.co_flags & inspect.CO_GENERATOR:
+            lowering.guard_function(node)
         owner = ["", *code.co_qualname.split(".")][-2]
         converter = Converter(node, "" if owner == "<locals>" else owner, bool(code.co_flags & inspect.CO_GENERATOR))
         converter.convert(is_outermost=True)

@@ -69,10 +69,19 @@ def lower_match(node: ast.Match) -> list[Any]:
     return [assign(node, subject, node.subject), *rest]
 
 
-def lower_try(node: ast.Try) -> list[Any]:
+def guard_function(node: ast.FunctionDef) -> None:
+    """Makes it return the errors that its caller would catch."""
+    classes = at(node, ast.Starred(call(node, "caught_classes"), nodes.LOAD))
+    declarations = [each for each in node.body if isinstance(each, ast.Global | ast.Nonlocal)]
+    whole = at(node, ast.Try([each for each in node.body if each not in declarations], [], [], []))
+    caught = name(node, f"_gyre_caught_{node.lineno}")
+    node.body = [*declarations, *lower_try(whole, [classes]), at(node, ast.Return(call(node, "failed", caught)))]
+
+
+def lower_try(node: ast.Try, classes: list[Any] | None = None) -> list[Any]:
     """Each simple statement is an attempt, whose failure leaves the number of its handler, and skips the others."""
     caught, held = f"_gyre_caught_{node.lineno}", f"_gyre_held_{node.lineno}"
-    classes = [handler.type or name(node, "BaseException") for handler in node.handlers]
+    classes = classes or [handler.type or name(node, "BaseException") for handler in node.handlers]
 
     def is_well(place: Any) -> Any:
         return _equals(place, caught, literal(place, 0))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from . import flow, lowering, nodes
+from . import flow, lowering, nodes, recursion
 from .expressions import Expressions
 from .flow import Live, Names, Step
 from .nodes import RESULT, assign, at, call, name, statement
@@ -30,7 +30,6 @@ _IN_PLACE = {
     ast.BitXor: "ixor",
 }
 _REMEDIES = {
-    ast.Try: "finally cannot be compiled; put the try around the call of the jitted function",
     ast.Raise: "a caught error cannot be raised again; raise a new one, or do not catch it",
     ast.ClassDef: "a class cannot be defined here; define it outside the jitted function",
 }
@@ -49,21 +48,30 @@ class Converter:
         self.node, self.owner, self.parameters = node, owner, [arg.arg for arg in named]
         if is_generator:
             lowering.invert_generator(node, self.parameters)
+        else:
+            node.body = recursion.on_a_stack(node, self.parameters, self._live_in) + node.body
         self.expressions = Expressions(owner, self.parameters[0] if named else "")
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
         self.shared: set[str] = set()  # assigned by inner functions
         self.count = 0
 
+    def _live_in(self, statements: list[Any]) -> Names:
+        other = Converter(nodes.define(self.node, "", []), self.owner, False)
+        return flow.live_before(other._parse(statements), Live(flow.NOTHING)) | other.expressions.captured
+
     def convert(self, is_outermost: bool) -> ast.FunctionDef:
         node = self.node
         block = self._parse([*node.body, at(node.body[-1], ast.Return(None))])
-        own = (flow.assigned(block) | set(self.parameters)) - self.nonlocals
+        self.shared |= self.expressions.shared
+        own = (flow.assigned(block) | self.expressions.shared | set(self.parameters)) - self.nonlocals
         self.free = flow.live_before(block, Live(flow.NOTHING)) - own | self.expressions.captured - own
         self.escaping = (self.shared | self.nonlocals) - own
         self.shared &= own
         prologue: list[Any] = [at(node, ast.Nonlocal(sorted(self.nonlocals)))] if self.nonlocals else []
-        outside = (flow.assigned(block) & self.globals) | (self.escaping if is_outermost else set())
+        outside = ((flow.assigned(block) | self.expressions.shared) & self.globals) | (
+            self.escaping if is_outermost else set()
+        )
         if outside:
             prologue.append(statement(call(node.body[0], "refuse", _OUTER_STORE.format(min(outside)))))
         for local in sorted(own - set(self.parameters)):  # an annotation makes it local, and leaves it unbound
@@ -108,6 +116,15 @@ class Converter:
                 return self._steps(lowering.lower_yield(item))
             case ast.Try(finalbody=[]):
                 return self._parse(lowering.lower_try(node))
+            case ast.Try(finalbody=final):
+                node.finalbody = []
+                body, cleanup = self._parse([node] if node.handlers else node.body), self._parse(final)
+                if flow.exits(cleanup):
+                    return [
+                        Step("raise", statement(call(node, "refuse", "a finally cannot be compiled with a jump in it")))
+                    ]
+                self.expressions.captured |= flow.live_before(cleanup, Live(flow.NOTHING))  # live even after a return
+                return [Step("finally", node).with_blocks(body, cleanup)]
             case ast.Match():
                 return self._parse(lowering.lower_match(node))
             case ast.Assert():
@@ -211,7 +228,7 @@ class Converter:
                 continue
             if step.kind == "return":
                 out.append(assign(place, RESULT, call(place, "returning", place.value)))
-            emit = {"if": self._branch, "loop": self._loop}.get(step.kind)
+            emit = {"if": self._branch, "loop": self._loop, "finally": self._finally}.get(step.kind)
             status = emit(step, its_live, out) if emit else nodes.runtime(place, step.kind.upper())
             if step.exits and (rest := block[position + 1 :]):
                 whole = Step("if", place).with_blocks(rest, [step])
@@ -225,6 +242,13 @@ class Converter:
         then = self._define(step.node, out, self._emit(step.body, live), step.assigned)
         orelse = self._define(step.node, out, self._emit(step.orelse, live), step.assigned) if step.orelse else None
         return call(step.node, "if_", step.head, then, orelse, *self._variables(step.assigned, step.live_after(live)))
+
+    def _finally(self, step: Step, live: Live, out: list[Any]) -> Any:
+        after = Live(step.live_after(live))
+        body = self._define(step.node, out, self._emit(step.body, live), step.assigned)
+        return call(
+            step.node, "finally_", body, self._define(step.node, out, self._emit(step.orelse, after), step.assigned)
+        )
 
     def _loop(self, step: Step, live: Live, out: list[Any]) -> Any:
         place, head = step.node, step.live_at_head(live)

@@ -1,8 +1,5 @@
 """What to trace for each function of Python, NumPy and SciPy. Importing a module registers its rules."""
 
-import functools
-import importlib
-
 from .._trace.dispatch import RULES
 from . import (  # noqa: F401
     builtins,
@@ -12,8 +9,6 @@ from . import (  # noqa: F401
     iterators,
     joining,
     linalg,
-    lists,
-    maths,
     methods,
     operators,
     picking,
@@ -27,5 +22,10 @@ from . import (  # noqa: F401
 )
 
 # These wait until a function is met that has no rule, which keeps `import gyre` quick.
-_RARER = "calculus counting decompositions fourier functional polynomials random scipy sets signals".split()
-RULES.load_rest = functools.cache(lambda: [importlib.import_module(f".{name}", __name__) for name in _RARER])
+RULES.waiting = [
+    [f"{__name__}.{module}" for module in modules.split()]
+    for modules in (
+        "maths lists calculus counting decompositions fourier functional polynomials sets signals",
+        "scipy random distributions filters solvers",
+    )
+]

@@ -17,21 +17,21 @@ from .._control.branches import not_, truth
 from .._control.calls import apply, converted
 from .._control.choice import Choice
 from .._control.lists import RunTimeList
-from .._control.rows import Rows
+from .._control.loops import each
+from .._control.rows import Range, Rows
 from .._errors import refuse, user_line
 from .._trace import integers
-from .._trace.containers import Dict, List, new_dict
+from .._trace.containers import Composite, Dict, List, new_dict, new_list, rebuilt
 from .._trace.deferred import Deferred, later
-from .._trace.dispatch import RULES, UNSEEING, Rule, on_host, rule
+from .._trace.dispatch import RULES, UNSEEING, Rule, Traced, on_host, rule
 from .._trace.faults import require, require_compilable
-from .._trace.objects import Object, Super, call, original
+from .._trace.objects import OPTIONAL, Object, Super, call, if_set, original
 from .._trace.operands import elements, is_traced, known
 from .._trace.raw import COMPLEX, FLOAT, INT, Pair
 from .._trace.state import current
-from .._trace.trees import leaves_of, map_tree
 from .._trace.values import Array, Numeric, Scalar, is_number, is_weak, origins_of
 from . import complexes, reals
-from .containers import OfLists
+from .containers import OfLists, Table
 from .numbers import weak
 
 _WARNED: dict[str, dict[Any, Any]] = {}  # by file, so that a filter can show each warning once
@@ -126,14 +126,24 @@ builtin(abs, special="__abs__")(lambda value: on_host(operator.abs, value))
 builtin(divmod, special="__divmod__")(lambda a, b: (a // b, a % b))
 builtin(callable)(lambda value: callable(original(value)))
 builtin(super)(Super)
-builtin(dict)(lambda items=(), **named: new_dict({**on_host(dict, items), **named}))
-builtin(tuple)(lambda items=(): on_host(tuple, items))
 builtin(slice)(slice)
-builtin(getattr)(functools.partial(on_host, getattr))
-builtin(hasattr)(lambda value, name: hasattr(value.python_type if isinstance(value, Numeric) else value, name))
 rule(operator.index)(integers.as_int)
 for _function in (str, repr, format):
     builtin(_function)(functools.partial(later, _function))
+
+
+@builtin(hasattr)
+def _hasattr(value: Any, name: str) -> Any:
+    if type(value) is Object and OPTIONAL + name in vars(value):
+        return if_set(value, name, lambda _: True, lambda: hasattr(value._gyre_class, name))
+    return hasattr(value if type(value) is Object else _type_of(value) if isinstance(value, Traced) else value, name)
+
+
+@builtin(getattr)
+def _getattr(value: Any, name: str, *default: Any) -> Any:
+    if default and type(value) is Object and OPTIONAL + name in vars(value) and not hasattr(value._gyre_class, name):
+        return if_set(value, name, lambda found: found, lambda: default[0])
+    return on_host(getattr, value, name, *default)
 
 
 @builtin(pow, special="__pow__")
@@ -167,8 +177,16 @@ def _modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
     return total % modulus
 
 
+@builtin(dict)
+def _dict(items: Any = (), **named: Any) -> Any:
+    made = new_dict(())
+    for pairs in (items.items() if isinstance(items, dict | Table) else items, named.items()):
+        each(pairs, lambda pair: made.__setitem__(*pair))
+    return made
+
+
 def _type_of(value: Any) -> Any:
-    if isinstance(value, Numeric | RunTimeList | OfLists):
+    if isinstance(value, Numeric | RunTimeList | OfLists | Range):
         return value.python_type
     if type(value) is Object:
         return value._gyre_class
@@ -194,22 +212,55 @@ def _warn_at(message: Any, category: Any, file: str, number: int) -> None:
     warnings.warn_explicit(message, category, file, number, registry=_WARNED.setdefault(file, {}))
 
 
+def _copy_of_object(value: Object, copy_of: Callable[[Any], Any]) -> Object:
+    cls: Any = value._gyre_class
+    is_special = any(hasattr(cls, name) for name in ("__copy__", "__deepcopy__", "__setstate__"))
+    if is_special or not (value._gyre_is_own or dataclasses.is_dataclass(cls)):
+        refuse("this object cannot be copied in a jitted function; construct a new one")
+    made = Object(current().inputs.root(cls)._gyre_leaf, cls, is_own=True)
+    names = vars(value) if value._gyre_is_own else [field.name for field in dataclasses.fields(cls)]
+    made.__dict__.update({n: copy_of(vars(value)[n] if n in vars(value) else getattr(value, n)) for n in names})
+    return made
+
+
 @rule(copy.copy, always=True)
 def _copy(value: Any) -> Any:
     if type(value) is Object:
-        refuse("an object cannot be copied in a jitted function; construct a new one")
-    return (
-        apply(np.copy, (value,), {}) if type(value) is Array else value.copy() if type(value) in (List, Dict) else value
-    )
+        return _copy_of_object(value, lambda field: field)
+    if type(value) is Array:
+        return apply(np.copy, (value,), {})
+    if isinstance(value, List | Dict | RunTimeList | OfLists):
+        return value.copy()
+    if isinstance(value, Traced) and type(value) not in (Scalar, Deferred, Range):
+        refuse("only numbers, arrays, and containers of them can be copied in a jitted function")
+    return value
 
 
 @rule(copy.deepcopy, always=True)
-def _deep_copy(value: Any) -> Any:
-    arrays = [leaf for leaf in leaves_of(value) if not is_number(leaf)]
-    if any(type(leaf) is not Array for leaf in arrays):
-        refuse("only numbers and arrays, and containers of them, can be copied in a jitted function")
-    copies = {id(array): _copy(array) for array in arrays}
-    return map_tree(lambda leaf: copies.get(id(leaf), leaf), value)
+def _deep_copy(whole: Any) -> Any:
+    copies: dict[int, tuple[Any, Any]] = {}
+
+    def copy_of(value: Any) -> Any:
+        if id(value) not in copies:
+            copies[id(value)] = value, new_copy(value)
+        return copies[id(value)][1]
+
+    def new_copy(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return rebuilt(value, map(copy_of, value))
+        if type(value) is Object:
+            return _copy_of_object(value, copy_of)
+        if type(value) in (List, Dict):
+            return (
+                new_list(map(copy_of, value))
+                if type(value) is List
+                else new_dict({k: copy_of(value[k]) for k in value})
+            )
+        if isinstance(value, Composite) and type(value) is not Deferred and not value.holds_numbers():
+            refuse("a deep copy of this cannot be compiled; copy each item in a comprehension")
+        return _copy(value)
+
+    return copy_of(whole)
 
 
 @rule(dataclasses.replace, always=True)

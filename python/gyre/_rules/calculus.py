@@ -10,6 +10,7 @@ import numpy as np
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import rule
+from .._trace.faults import require
 from .._trace.indexing import ALL
 from .._trace.operands import as_array, axes_of, axis_of, elements, known, operand, shape_of
 from .._trace.raw import BOOL, COMPLEX, FLOAT
@@ -68,8 +69,11 @@ def gradient(f: Any, *spacing: Any, axis: Any = None, edge_order: int = 1) -> An
     axes, slopes = axes_of(axis, len(array.dims)), []
     for at, step in zip(axes, spacing * len(axes) if len(spacing) == 1 else spacing or [1.0] * len(axes), strict=True):
         v = moveaxis(array, at, 0)
-        if int(v.size_of(0)) <= edge_order or edge_order > 2:
-            raise ValueError("Shape of array too small to calculate a numerical gradient of this edge_order")
+        is_enough = edge_order <= 2 and v.size_of(0) > edge_order
+        error = ValueError("Shape of array too small to calculate a numerical gradient of this edge_order")
+        if is_enough is False:
+            raise error
+        require(elements(is_enough), error)
         slopes.append(
             new_array(elements(moveaxis(np.concatenate(_slopes(v, step, edge_order)), 0, at), array.dtype), array)
         )

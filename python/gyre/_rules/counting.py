@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import refuse
 from .._trace import integers
-from .._trace.dispatch import rule
+from .._trace.dispatch import RULES, rule
 from .._trace.faults import require
 from .._trace.operands import as_array, elements, known
 from .._trace.raw import BOOL, FLOAT, INT
@@ -80,3 +80,30 @@ def histogram2d(x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any 
     places = tuple(np.clip(np.searchsorted(e, p, "right") - 1, 0, len(e) - 2) for p, e in pairs)
     np.add.at(counts, places, np.where(is_inside, 1.0 if weights is None else weights, 0))
     return (counts / np.outer(*map(np.diff, edges)) / counts.sum() if density else counts), *edges
+
+
+def _bit_weights(bitorder: str) -> Any:
+    if bitorder not in ("big", "little"):
+        raise ValueError("'order' must be either 'little' or 'big'")
+    return as_array(2 ** np.arange(8, dtype=np.uint8)[:: -1 if bitorder == "big" else 1])
+
+
+@rule(np.unpackbits)
+def unpackbits(a: Any, /, axis: Any = None, *, bitorder: str = "big") -> Any:
+    if as_array(a).dtype != np.uint8:
+        raise TypeError("Expected an input array of unsigned byte data type")
+    lines = as_array(a).ravel() if axis is None else np.moveaxis(as_array(a), axis, -1)
+    bits = (lines[..., None] & _bit_weights(bitorder) != 0).astype(np.uint8)
+    return np.moveaxis(bits.reshape(*lines.shape[:-1], 8 * lines.shape[-1]), -1, axis or 0).copy()
+
+
+@rule(np.packbits)
+def packbits(a: Any, /, axis: Any = None, bitorder: str = "big") -> Any:
+    if as_array(a).dtype.kind not in "biu":
+        raise TypeError("Expected an input array of integer or boolean data type")
+    lines = as_array(a).ravel() if axis is None else np.moveaxis(as_array(a), axis, -1)
+    count = (lines.shape[-1] + 7) // 8
+    bits = RULES[np.zeros]((*lines.shape[:-1], 8 * count), np.uint8)
+    bits[..., : lines.shape[-1]] = lines != 0
+    words = (bits.reshape(*lines.shape[:-1], count, 8) * _bit_weights(bitorder)).sum(-1, np.uint8)
+    return np.moveaxis(words, -1, axis or 0).copy()

@@ -14,10 +14,11 @@ from .. import _native as core
 from .._control.branches import NORMAL, Body, Exit, select, truth
 from .._control.calls import converted
 from .._control.loops import Generator, each
-from .._control.rows import Grid, Rows, rows_of, traced_range
+from .._control.rows import Grid, Rows, iterated, rows_of, traced_range
 from .._control.runtime import item as pick
 from .._errors import refuse
 from .._trace import integers
+from .._trace.containers import Composite
 from .._trace.dispatch import bound, rule
 from .._trace.faults import require
 from .._trace.integers import as_int
@@ -51,7 +52,7 @@ def _beside(items: Any, before: Any, after: Any) -> Any:
 
 @rule(enumerate, always=True)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    if type(iterable) is Generator:
+    if type(iterable := iterated(iterable)) is Generator:
         return _numbered(iterable, as_int(start))
     rows, first = rows_of(iterable), as_int(start)
     return Rows(rows.count, lambda i: (integers.add(first, i, checked=True), rows.at(i))).over(rows)
@@ -59,8 +60,9 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 @rule(zip, always=True)
 def _zip(*iterables: Any, strict: bool = False) -> Any:
+    iterables = tuple(map(iterated, iterables))
     at = next((at for at, iterable in enumerate(iterables) if type(iterable) is Generator), None)
-    if at is not None and not strict:
+    if at is not None and not strict and Generator not in map(type, iterables[at + 1 :]):
         sides = (
             _zip(*side) if side else Rows(_ENDLESS, lambda i: ()) for side in (iterables[:at], iterables[at + 1 :])
         )
@@ -113,10 +115,16 @@ def _ndenumerate(array: Any) -> Rows:
     return Grid([traced_range(size) for size in shape_of(array)], lambda index: (index, array[index]))
 
 
+def _listed(iterable: Any) -> Rows:
+    """The items as they are now. The rows of a matrix stay views of it."""
+    if type(iterable) is Array:
+        return rows_of(iterable.copy() if len(iterable.dims) == 1 else iterable)
+    return rows_of(call(list, iterable) if isinstance(iterable, list | Composite | Generator) else iterable)
+
+
 @rule(itertools.product, always=True)
 def _product(*iterables: Any, repeat: int = 1) -> Rows:
-    copies = [iterable.copy() if type(iterable) is Array else iterable for iterable in iterables]
-    return Grid([rows_of(copy) for copy in copies] * repeat)
+    return Grid(list(map(_listed, iterables)) * repeat)
 
 
 @rule(filter, always=True)
@@ -159,18 +167,15 @@ def _islice(iterable: Any, *ends: Any) -> Any:
             yield item
 
 
-@rule(itertools.chain, always=True)
-@converted
-def _chain(*iterables: Any) -> Any:
-    for iterable in iterables:
-        yield from iterable
-
-
 @rule(itertools.pairwise, always=True)
-def _pairwise(iterable: Any) -> Rows:
-    rows = rows_of(iterable)
-    count = integers.maximum(integers.add(rows.count, -1), 0)
-    return Rows(count, lambda i: (rows.at(i), rows.at(integers.add(i, 1)))).over(rows)
+@converted
+def _pairwise(iterable: Any) -> Any:
+    """The first of a pair is kept from the pair before."""
+    before = None
+    for item in iterable:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
 
 
 @converted
@@ -186,7 +191,7 @@ def _choices(rows: Any, first: Any, count: int) -> Any:
 @rule(itertools.combinations, always=True)
 def _combinations(iterable: Any, r: int) -> Any:
     known(r)
-    rows = rows_of(iterable.copy() if type(iterable) is Array else iterable)
+    rows = _listed(iterable)
     if rows.unrolls or r < 1:
         return rows_of(list(itertools.combinations(map(rows.at, range(rows.count)), r)))
     return _choices(rows, 0, r)
@@ -205,7 +210,7 @@ def _accumulate(iterable: Any, func: Any = operator.add, *, initial: Any = None)
 
 @rule(itertools.permutations, always=True)
 def _permutations(iterable: Any, r: Any = None) -> Rows:
-    rows = rows_of(iterable.copy() if type(iterable) is Array else iterable)
+    rows = _listed(iterable)
     known(r, rows.count)
     if math.perm(rows.count, r) > _MOST_LISTED:
         refuse("these are too many permutations to list while compiling; write a loop that makes the next one")
@@ -217,3 +222,44 @@ def _permutations(iterable: Any, r: Any = None) -> Rows:
 @rule(operator.itemgetter, always=True)
 def _itemgetter(*keys: Any) -> Any:
     return bound(lambda items: pick(items, keys[0]) if len(keys) == 1 else tuple(pick(items, key) for key in keys))
+
+
+@rule(itertools.chain.from_iterable, always=True)
+@converted
+def _flattened(iterables: Any) -> Any:
+    for iterable in iterables:
+        yield from iterable
+
+
+rule(itertools.chain, always=True)(lambda *iterables: _flattened(iterables))
+
+
+@rule(itertools.takewhile, always=True)
+@converted
+def _takewhile(predicate: Any, iterable: Any) -> Any:
+    for item in iterable:
+        if not predicate(item):
+            break
+        yield item
+
+
+@rule(itertools.cycle, always=True)
+def _cycle(iterable: Any) -> Rows:
+    items = call(list, iterable)
+    count = call(len, items)
+    return Rows(integers.multiply(integers.minimum(count, 1), _ENDLESS), lambda i: pick(items, i % count))
+
+
+@rule(itertools.groupby, always=True)
+@converted
+def _groupby(iterable: Any, key: Any = None) -> Any:
+    """A group is whole before it is handed over."""
+    items = list(iterable)
+    ranks, first = items if key is None else [key(item) for item in items], 0
+    for end in range(1, len(items) + 1):
+        if end == len(items) or ranks[end] != ranks[first]:
+            yield ranks[first], iter(items[first:end])
+            first = end
+
+
+rule(itertools.starmap, always=True)(lambda function, rows: _map(bound(lambda row: call(function, *row)), rows))

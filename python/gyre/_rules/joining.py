@@ -25,10 +25,17 @@ from .shapes import along, atleast_1d, atleast_2d, atleast_3d, broadcast_to, exp
 from .ufuncs import delivered
 
 
+def _some(arrays: Any) -> Any:
+    """A list that lives at run time, as an array."""
+    whole = as_array(arrays)
+    require(elements(whole.size_of(0) > 0), ValueError("need at least one array to join"))
+    return whole
+
+
 @rule(np.concatenate, np.concat)
 def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Traced) and axis is not None:
-        at = axis_of(axis, len(as_array(arrays).dims) - 1)
+        at = axis_of(axis, len((arrays := _some(arrays)).dims) - 1)
         whole = moveaxis(arrays, 0, at)
         shape = shape_of(whole)
         merged = reshape(whole.copy(), (*shape[:at], integers.product(shape[at : at + 2]), *shape[at + 2 :]))
@@ -44,7 +51,7 @@ def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = 
 @rule(np.stack)
 def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None) -> Any:
     if isinstance(arrays, Traced):
-        return delivered(new_array(elements(moveaxis(arrays, 0, axis), dtype and supported(dtype))), out)
+        return delivered(new_array(elements(moveaxis(_some(arrays), 0, axis), dtype and supported(dtype))), out)
     pieces = [as_array(piece) for piece in arrays]
     if len({len(piece.dims) for piece in pieces}) > 1:
         raise ValueError("all input arrays must have the same shape")
@@ -69,9 +76,16 @@ def hstack(tup: Any, *, dtype: Any = None) -> Any:
 
 
 rule(np.dstack)(lambda tup: concatenate([atleast_3d(piece) for piece in tup], 2))
-rule(np.column_stack)(
-    lambda tup: concatenate([a if len(a.dims) > 1 else atleast_2d(a).T for a in map(as_array, tup)], 1)
-)
+
+
+@rule(np.column_stack)
+def column_stack(tup: Any) -> Any:
+    if isinstance(tup, Traced):
+        whole = as_array(tup)
+        return concatenate(whole[(..., *[None] * (3 - len(whole.dims)))], 1)
+    return concatenate([a if len(a.dims) > 1 else atleast_2d(a).T for a in map(as_array, tup)], 1)
+
+
 rule(np.append)(lambda arr, values, axis=None: concatenate([arr, values], axis))
 
 
@@ -103,7 +117,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     array = as_array(a)
     if axis is None:
         return new_array(each(core.reshape_like, roll(flatten(array), shift, 0).read(), array.read()))
-    shifts, axes = (list(x) if isinstance(x, tuple | list) else [x] for x in (shift, axis))
+    shifts, axes = (list(x) if operand(x).dims else [x] for x in (shift, axis))
     count, raw = max(len(shifts), len(axes)), array.read()
     for by, at in zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True):
         raw = each(core.roll, raw, graph_int(integers.as_int(by)), axis_of(at, len(array.dims)))

@@ -13,7 +13,7 @@ from .._control.calls import converted
 from .._control.loops import each
 from .._trace.dispatch import rule
 from .._trace.faults import require_compilable
-from .._trace.operands import elements
+from .._trace.operands import elements, is_traced
 
 
 @rule(list.index)
@@ -39,6 +39,8 @@ def _extend(items: Any, others: Any) -> None:
 @rule(list.insert)
 @converted
 def _insert(items: Any, index: Any, item: Any) -> None:
+    if isinstance(index, int) and not is_traced(index) and index == 0 and hasattr(items, "prepend"):
+        return items.prepend(item)
     place = min(max(index + len(items) if index < 0 else index, 0), len(items))
     items.append(item)
     for at in range(len(items) - 1, place, -1):
@@ -59,6 +61,24 @@ def _take_out(items: Any, index: Any) -> Any:
 @rule(list.remove)
 def _remove(items: Any, item: Any) -> None:
     _take_out(items, _index(items, item))
+
+
+@rule(list.__mul__)
+@converted
+def _repeated(items: Any, count: Any) -> Any:
+    return [item for _ in range(count) for item in items]
+
+
+@rule(list.__delitem__)
+@converted
+def _delete_slice(items: Any, where: Any) -> None:
+    is_kept = np.ones(len(items), bool)
+    is_kept[where] = False
+    kept = np.flatnonzero(is_kept)
+    for to, at in enumerate(kept):
+        items[to] = items[at]
+    while len(items) > len(kept):
+        items.pop()
 
 
 @rule(list.__setitem__)
@@ -111,6 +131,21 @@ def _replace(heap: Any, item: Any) -> Any:
 def _pop(heap: Any) -> Any:
     last = heap.pop()
     return _replace(heap, last) if heap else last
+
+
+@rule(heapq.heappushpop, always=True)
+@converted
+def _push_pop(heap: Any, item: Any) -> Any:
+    return _replace(heap, item) if heap and heap[0] < item else item
+
+
+@converted
+def _first(reverse: bool, n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted(iterable, key=key, reverse=reverse)[: max(n, 0)]
+
+
+rule(heapq.nsmallest, always=True)(functools.partial(_first, False))
+rule(heapq.nlargest, always=True)(functools.partial(_first, True))
 
 
 @rule(heapq.heapify, always=True)

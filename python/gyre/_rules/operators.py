@@ -37,7 +37,7 @@ def _takes(name: str, own: Any, other: Any) -> bool:
         return True
     if isinstance(other, list | tuple) or hasattr(type(other), "as_array"):
         return type(own) is Array or (not own.weak and name != "mul")  # a number times a list repeats it
-    if type(own) is Array and (other is None or isinstance(other, str)):
+    if type(own) is Array and name in ("eq", "ne") and (other is None or isinstance(other, str)):
         refuse("an array cannot be compared with None or text; test `is None` instead")
     return False
 

@@ -46,7 +46,6 @@ def polyfit(x: Any, y: Any, deg: int, rcond: Any = None, *, w: Any = None) -> An
     if w is not None:
         basis, values = basis * as_array(w)[:, None], values * as_array(w)[columns]
     scale = np.linalg.norm(basis, axis=0)
-    rcond = len(points) * float(np.finfo(points.dtype).eps) if rcond is None else rcond
     return np.linalg.lstsq(basis / scale, values, rcond)[0] / scale[columns]
 
 
@@ -62,6 +61,15 @@ def polyder(p: Any, m: int = 1) -> Any:
 @rule(np.polyint)
 def polyint(p: Any) -> Any:
     return np.append(as_array(p) / arange(len(as_array(p)), 0, -1), np.zeros(1, FLOAT))
+
+
+@rule(np.polymul)
+def polymul(a1: Any, a2: Any) -> Any:
+    both: Any = [np.atleast_1d(as_array(each)) for each in (a1, a2)]
+    for each in both:
+        is_led = (each[0] != 0) | (each.size == 1)
+        require_compilable(elements(is_led), "a leading zero would shorten the product; use np.convolve")
+    return np.convolve(*both)
 
 
 def _aligned(a1: Any, a2: Any) -> list[Any]:

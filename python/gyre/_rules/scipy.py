@@ -19,21 +19,23 @@ from . import special
 from .linalg import triangular_solve
 
 
-def _floats(x: Any) -> Any:
+def floats(x: Any) -> Any:
     return as_array(x) if as_array(x).dtype.kind in "fc" else as_array(x).astype(FLOAT)
 
 
 def _shifted(x: Any, axis: Any) -> tuple[Any, Any]:
     """Less its largest element, so that no exponential overflows."""
-    top = np.max(_floats(x), axis, keepdims=True)
+    top = np.max(floats(x), axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
-    return _floats(x) - top, top
+    return floats(x) - top, top
 
 
 @rule("scipy.special.logsumexp")
-def logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    shifted, top = _shifted(a, axis)
-    return np.log(np.exp(shifted).sum(axis, keepdims=keepdims)) + (top if keepdims else top.squeeze(axis))
+def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+    shifted, top = _shifted(a if b is None else np.where(as_array(b) == 0, -math.inf, a), axis)
+    return np.log((np.exp(shifted) if b is None else np.exp(shifted) * b).sum(axis, keepdims=keepdims)) + (
+        top if keepdims else top.squeeze(axis)
+    )
 
 
 @rule("scipy.special.softmax")
@@ -54,26 +56,16 @@ def factorial(n: Any) -> Any:
     return np.where(result(counts) < 0, 0, result(special.gamma(counts + 1)))[()]
 
 
-def _normal(formula: Any) -> Any:
-    def function(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        spread = np.where(as_array(scale) > 0, as_array(scale).astype(FLOAT), math.nan)
-        return formula((as_array(x).astype(FLOAT) - loc) / spread, spread)[()]
-
-    return function
-
-
-def _cumulative(z: Any) -> Any:
-    return result(special.FORMULAS["ndtr"](elements(z)), z)
+@rule("scipy.special.comb")
+def comb(N: Any, k: Any) -> Any:
+    whole, part = (as_array(each).astype(FLOAT) for each in (N, k))
+    logs = [result(special.lgamma(elements(x + 1))) for x in (whole, part, whole - part)]
+    ways = np.exp(logs[0] - logs[1] - logs[2])
+    ways = np.where((whole % 1 == 0) & (part % 1 == 0) & (ways < 1e12), np.round(ways), ways)
+    return np.where((part <= whole) & (part >= 0), ways, 0.0)[()]
 
 
-rule("scipy.stats.norm.cdf")(_normal(lambda z, scale: _cumulative(z)))
-rule("scipy.stats.norm.ppf")(lambda q, loc=0, scale=1: result(special.ndtri(elements(q, FLOAT))) * scale + loc)
-rule("scipy.stats.norm.sf")(_normal(lambda z, scale: _cumulative(-z)))
-rule("scipy.stats.norm.pdf")(_normal(lambda z, scale: np.exp(-z * z / 2) / math.sqrt(2 * math.pi) / scale))
-rule("scipy.stats.norm.logpdf")(_normal(lambda z, scale: -z * z / 2 - math.log(2 * math.pi) / 2 - np.log(scale)))
-
-
-def _finite(a: Any, check_finite: bool = True) -> Any:
+def finite(a: Any, check_finite: bool = True) -> Any:
     known(check_finite)
     if check_finite:
         require(elements(np.isfinite(as_array(a))), ValueError("array must not contain infs or NaNs"))
@@ -85,14 +77,16 @@ def solve_triangular(
     a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False, *, check_finite: bool = True
 ) -> Any:
     known(trans, lower, unit_diagonal)
-    a, b, turns = _finite(a, check_finite), _finite(b, check_finite), trans not in (0, "N")
-    return triangular_solve(a.mT if turns else a, b, bool(lower) != turns, bool(unit_diagonal))
+    a, b, turns = finite(a, check_finite), finite(b, check_finite), trans not in (0, "N")
+    return triangular_solve(
+        (a.conj() if trans in (2, "C") else a).mT if turns else a, b, bool(lower) != turns, bool(unit_diagonal)
+    )
 
 
 @rule("scipy.linalg.cholesky")
 def cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
     known(lower)
-    return np.linalg.cholesky(_finite(a, check_finite), upper=not lower)
+    return np.linalg.cholesky(finite(a, check_finite), upper=not lower)
 
 
 @rule("scipy.linalg.cho_factor")
@@ -108,11 +102,27 @@ def cho_solve(c_and_lower: Any, b: Any, *, check_finite: bool = True) -> Any:
     return solve_triangular(c, half, int(lower), lower, check_finite=False)
 
 
-rule("scipy.linalg.solve")(lambda a, b: np.linalg.solve(_finite(a), _finite(b)))
-rule("scipy.linalg.norm")(lambda a, ord=None, axis=None: np.linalg.norm(_finite(a), ord, axis))
-rule("scipy.linalg.inv")(lambda a: np.linalg.inv(_finite(a)))
-rule("scipy.linalg.det")(lambda a: np.linalg.det(_finite(a).astype(FLOAT)))
-rule("scipy.linalg.svd")(lambda a, full_matrices=True: tuple(np.linalg.svd(_finite(a), full_matrices)))
+@rule("scipy.linalg.solve")
+def solve(a: Any, b: Any, lower: bool = False, *, check_finite: bool = True, assume_a: Any = None) -> Any:
+    known(lower, assume_a)
+    a, b = finite(a, check_finite), finite(b, check_finite)
+    if assume_a in ("pos", "positive definite"):
+        return cho_solve((cholesky(a, lower, check_finite=False), lower), b, check_finite=False)
+    if assume_a in ("sym", "symmetric"):
+        a = np.tril(a) + np.tril(a, -1).mT if lower else np.triu(a) + np.triu(a, 1).mT
+    elif assume_a not in (None, "gen", "general"):
+        refuse(f"assume_a={assume_a!r} cannot be compiled; leave it out")
+    return np.linalg.solve(a, b)
+
+
+rule("scipy.linalg.norm")(lambda a, ord=None, axis=None: np.linalg.norm(finite(a), ord, axis))
+rule("scipy.linalg.eigvalsh")(lambda a: np.linalg.eigvalsh(finite(a)))
+rule("scipy.linalg.pinv")(
+    lambda a: np.linalg.pinv(floats(finite(a)), max(as_array(a).dims) * float(np.finfo(floats(a).dtype).eps))
+)
+rule("scipy.linalg.inv")(lambda a: np.linalg.inv(finite(a)))
+rule("scipy.linalg.det")(lambda a: np.linalg.det(finite(a).astype(np.promote_types(as_array(a).dtype, FLOAT))))
+rule("scipy.linalg.svd")(lambda a, full_matrices=True: tuple(np.linalg.svd(finite(a), full_matrices)))
 
 
 @rule("scipy.linalg.eigh")
@@ -120,7 +130,7 @@ def eigh(a: Any, *, eigvals_only: bool = False, driver: Any = None) -> Any:
     known(eigvals_only, driver)
     if not eigvals_only and driver != "evd":
         refuse('the signs of these eigenvectors are not those of np.linalg.eigh; call that, or pass driver="evd"')
-    return np.linalg.eigvalsh(_finite(a)) if eigvals_only else tuple(np.linalg.eigh(_finite(a)))
+    return np.linalg.eigvalsh(finite(a)) if eigvals_only else tuple(np.linalg.eigh(finite(a)))
 
 
 @converted
@@ -138,7 +148,7 @@ def _exponential(a: Any) -> Any:
 
 @rule("scipy.linalg.expm")
 def expm(A: Any) -> Any:
-    a = _floats(A)
+    a = floats(A)
     if len(a.dims) != 2:
         refuse("expm can be compiled for one matrix only; loop over them")
     return _exponential(a.astype(np.promote_types(a.dtype, FLOAT))).astype(a.dtype)
@@ -162,61 +172,22 @@ def cdist(XA: Any, XB: Any, metric: str = "euclidean") -> Any:
     return _METRICS[metric](a[:, None] - b).copy()
 
 
-@converted
-def _filtered(b: Any, a: Any, x: Any) -> Any:
-    """In the transposed direct form."""
-    state, y = np.zeros((len(b), *x.shape[1:]), x.dtype), np.empty_like(x)
-    for t in range(len(x)):
-        y[t] = out = b[0] * x[t] + state[0]
-        state[:-1] = state[1:] + np.multiply.outer(b[1:], x[t]) - np.multiply.outer(a[1:], out)
-    return y
+@rule("scipy.spatial.distance.pdist")
+def pdist(X: Any, metric: str = "euclidean") -> Any:
+    return cdist(X, X, metric)[RULES[np.triu_indices](as_array(X).size_of(0), 1)]
 
 
-@rule("scipy.signal.lfilter")
-def lfilter(b: Any, a: Any, x: Any, axis: int = -1) -> Any:
-    b, a = (np.atleast_1d(as_array(each)) for each in (b, a))
-    dtype, size = np.result_type(b, a, as_array(x), 1.0), max(len(a), len(b))
-    taps = [np.pad(each / a[0], (0, size - len(each))).astype(dtype) for each in (b, a)]
-    return np.moveaxis(_filtered(*taps, np.moveaxis(as_array(x).astype(dtype), axis, 0)), 0, axis).copy()
-
-
-@converted
-def _slid(padded: Any, kernel: Any) -> Any:
-    rows, columns = padded.shape[0] - kernel.shape[0] + 1, padded.shape[1] - kernel.shape[1] + 1
-    total = np.zeros((rows, columns), np.result_type(padded, kernel))
-    for i, j in np.ndindex(kernel.shape):
-        total += kernel[i, j] * padded[i : i + rows, j : j + columns]
-    return total
-
-
-@rule("scipy.signal.convolve")
-def convolve(in1: Any, in2: Any, mode: str = "full") -> Any:
-    a, b = as_array(in1), as_array(in2)
-    if len(a.dims) > 2:
-        refuse("a convolution can be compiled over one or two axes only; add up shifted slices")
-    if len(a.dims) == 2:
-        return convolve2d(a, b, mode)
-    return np.convolve(a, b)[(len(b) - 1) // 2 :][: len(a)].copy() if mode == "same" else RULES[np.convolve](a, b, mode)
-
-
-rule("scipy.signal.fftconvolve")(lambda in1, in2, mode="full": convolve(_floats(in1), _floats(in2), mode))
-
-
-@rule("scipy.signal.convolve2d")
-def convolve2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") -> Any:
-    image, kernel = as_array(in1), as_array(in2)
-    paddings: dict[str, Any] = {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}
-    if (
-        len(image.dims) != 2
-        or len(kernel.dims) != 2
-        or mode not in ("full", "same", "valid")
-        or boundary not in paddings
-    ):
-        raise ValueError("convolve2d takes two matrices, a mode of full, same or valid, and fill, wrap or symm")
-    if mode == "valid" and kernel.size > image.size:
-        image, kernel = kernel, image
-    widths = [{"full": (n - 1, n - 1), "same": (n // 2, (n - 1) // 2), "valid": (0, 0)}[mode] for n in kernel.dims]
-    return _slid(np.pad(image, widths, paddings[boundary]), kernel[::-1, ::-1])
+@rule("scipy.spatial.distance.squareform")
+def squareform(X: Any) -> Any:
+    pairs = as_array(X)
+    count = math.isqrt(2 * len(pairs)) + 1
+    if len(pairs.dims) != 1:
+        refuse("squareform can be compiled for a vector only; index the matrix with np.triu_indices")
+    if count * (count - 1) != 2 * len(pairs):
+        raise ValueError("Incompatible vector size. It must be a binomial coefficient n choose 2.")
+    matrix, (rows, columns) = RULES[np.zeros]((count, count), pairs.dtype), RULES[np.triu_indices](count, 1)
+    matrix[rows, columns] = matrix[columns, rows] = pairs
+    return matrix
 
 
 @rule("scipy.integrate.cumulative_trapezoid")

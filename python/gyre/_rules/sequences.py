@@ -12,8 +12,10 @@ import numpy as np
 from .. import _native as core
 from .._control.branches import Exit, not_, select, truth
 from .._control.choice import Choice
+from .._control.items import is_numeric
 from .._control.lists import Frozen, RunTimeList
 from .._control.loops import collect, each
+from .._control.rows import Rows
 from .._control.runtime import compare
 from .._errors import refuse
 from .._trace import integers
@@ -24,10 +26,10 @@ from .._trace.objects import call
 from .._trace.operands import elements, is_traced, known
 from .._trace.raw import INT
 from .._trace.raw import each as each_part
-from .._trace.state import SHORT
+from .._trace.state import SHORT, current
 from .._trace.values import Array, Scalar, dtype_of, is_number, is_weak, origins_of
 from .builtins import builtin
-from .containers import Set
+from .containers import in_any_order
 
 
 @builtin(list)
@@ -35,13 +37,20 @@ def _list(items: Any = ()) -> Any:
     return collect(lambda add: each(items, add)) if isinstance(items, Traced) else new_list(items)
 
 
-def _in_any_order(items: Any) -> Any:
-    return items.members() if type(items) is Set else items
+@builtin(tuple)
+def _tuple(items: Any = ()) -> Any:
+    count = items.count if isinstance(items, Rows) else call(len, items) if type(items) is Array else None
+    if isinstance(count, Scalar):
+        current().specialise(count.origins)
+    if isinstance(items, Frozen) and isinstance(items.length(), int) or isinstance(count, int):
+        return tuple(items)
+    items = _list(items) if isinstance(items, Traced) else items
+    return items.frozen().picked(slice(None), tuple) if isinstance(items, RunTimeList) else on_host(tuple, items)
 
 
 def _sum(items: Any, start: Any = 0) -> Any:
     state = List([start])
-    each(_in_any_order(items), lambda item: state.__setitem__(0, state[0] + item))
+    each(in_any_order(items), lambda item: state.__setitem__(0, state[0] + item))
     return state[0]
 
 
@@ -92,7 +101,7 @@ def _better(is_better: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
 
 
 def _extreme(is_better: Callable[[Any, Any], Any], *args: Any, key: Any = None, **options: Any) -> Any:
-    items = _in_any_order(args[0]) if len(args) == 1 and key is None else args[0] if len(args) == 1 else args
+    items = in_any_order(args[0]) if len(args) == 1 and key is None else args[0] if len(args) == 1 else args
     if isinstance(items, tuple | list) and 0 < len(items) <= SHORT and key is None:
         return functools.reduce(functools.partial(_better, is_better), items)
     state = List([None])
@@ -123,20 +132,20 @@ builtin(max)(functools.partial(_extreme, operator.gt))
 @builtin(sorted)
 def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
     known(reverse)
-    items = _list(_in_any_order(items))
+    items = _list(in_any_order(items))
     ranks = items if key is None else collect(lambda add: each(items, lambda item: add(call(key, item))))
     if not is_traced(ranks):
         return new_list(items[at] for at in on_host(sorted, range(len(items)), key=ranks.__getitem__, reverse=reverse))
-    items, ranks = (x if isinstance(x, RunTimeList) else Frozen.of_items(x) for x in (items, ranks))
+    items, ranks = (x.frozen() if isinstance(x, RunTimeList) else Frozen.of_items(x) for x in (items, ranks))
     columns = ranks.columns()
-    if any(len(column.dims) != 1 for column in columns):
+    if not is_numeric(ranks.form) or any(len(column.dims) != 1 for column in columns):
         refuse("sorted() can be compiled for keys that are numbers or tuples of them; use np.argsort")
     for column in columns:
         require_compilable(elements(column == column), "sorted() puts a NaN anywhere; use np.sort")
     # Equal items keep their order, in reverse too.
     order = np.lexsort(tuple(column[:: -1 if reverse else 1] for column in reversed(columns)))
     order = (items.length() - 1 - order)[::-1] if reverse else order
-    return _list(Frozen(items.form, [column[order] for column in items.columns()]))
+    return _list(items.picked(order))
 
 
 @rule(list.sort)

@@ -16,7 +16,7 @@ from .._trace import integers
 from .._trace.dispatch import RULES, on_host, rule
 from .._trace.indexing import ALL, transposed
 from .._trace.layouts import row_major
-from .._trace.operands import as_array, axes_of, axis_of, broadcast, elements, known, shape_of, sizes
+from .._trace.operands import as_array, axes_of, axis_of, broadcast, elements, is_traced, known, shape_of, sizes
 from .._trace.raw import INT, UNKNOWN, each, parts
 from .._trace.values import Array, Scalar, new_array
 from .._trace.views import Moved, Reshape
@@ -241,6 +241,24 @@ def _strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> Array:
 
 rule(np.diagflat)(lambda v, k=0: diag(flatten(v), k))
 rule(np.linalg.diagonal)(lambda x, *, offset=0: diagonal(x, offset, -2, -1))
-rule(np.triu_indices_from)(lambda arr, k=0: tuple(map(as_array, np.triu_indices(arr.dims[0], k, arr.dims[1]))))
-rule(np.tril_indices_from)(lambda arr, k=0: tuple(map(as_array, np.tril_indices(arr.dims[0], k, arr.dims[1]))))
+rule(np.diag_indices)(lambda n, ndim=2: (arange(n),) * ndim)
 rule(np.diag_indices_from)(lambda arr: (arange(arr.size_of(0)),) * len(arr.dims))
+
+
+def _triangle_indices(function: Any, holds: Any, n: Any, k: Any = 0, m: Any = None) -> Any:
+    rows, columns, offset = (*sizes((n, n if m is None else m)), *sizes(k))
+    if not is_traced((rows, columns, offset)):
+        return tuple(map(as_array, function(rows, offset, columns)))
+    return np.nonzero(holds(arange(columns), arange(rows)[:, None] + offset))
+
+
+for _function, _from, _holds in (
+    (np.triu_indices, np.triu_indices_from, np.greater_equal),
+    (np.tril_indices, np.tril_indices_from, np.less_equal),
+):
+    rule(_function)(functools.partial(_triangle_indices, _function, _holds))
+    rule(_from)(lambda arr, k=0, _function=_function: RULES[_function](arr.shape[0], k, arr.shape[1]))
+
+
+if hasattr(np, "unstack"):  # since NumPy 2.1
+    rule(np.unstack)(lambda x, /, *, axis=0: tuple(moveaxis(x, axis, 0)))

@@ -122,15 +122,33 @@ rule(np.nanstd)(lambda *args, **options: np.sqrt(nanvar(*args, **options)))
 
 
 @rule(np.cov)
-def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+) -> Any:
     arrays = [as_array(value) for value in (m, y) if value is not None]
     if any(len(array.dims) > 2 for array in arrays):
         raise ValueError("m has more than 2 dimensions")
     rows = [a.T if not rowvar and len(a.dims) == 2 else atleast_2d(a) for a in arrays]
     data: Any = np.concatenate(rows, dtype=np.result_type(FLOAT, *(array.dtype for array in arrays)))
-    centred = data - data.mean(1, keepdims=True)
-    freedom = data.size_of(1) - (int(not bias) if ddof is None else ddof)
-    return (matmul(centred, centred.conj().T) / np.maximum(freedom, 0)).squeeze()
+    ddof, given = (
+        int(not bias) if ddof is None else ddof,
+        [as_array(w).astype(FLOAT) for w in (fweights, aweights) if w is not None],
+    )
+    if fweights is not None:
+        require(elements(given[0] % 1 == 0), TypeError("fweights must be integer"))
+    for each in given:
+        require(elements(each >= 0), ValueError("weights cannot be negative"))
+    weights: Any = math.prod(given)
+    centred = data - np.average(data, 1, weights if given else None, keepdims=True)
+    freedom = weights.sum() if given else data.size_of(1)
+    freedom -= ddof if aweights is None else ddof * (weights * given[-1]).sum() / freedom
+    return (matmul(centred * weights if given else centred, centred.conj().T) / np.maximum(freedom, 0)).squeeze()
 
 
 @rule(np.corrcoef)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -30,9 +31,23 @@ def computing(dtype: DType) -> DType:
     return _SINGLE if dtype == _HALF else dtype
 
 
+def _own_loop(ufunc: np.ufunc, x: Any) -> tuple[Any, ...]:
+    """The program calls the ufunc's machine code for each element, as for Bessel's. That has no derivative."""
+    loop, places = ufunc.types.index("d->" + "d" * ufunc.nout), list(range(1, ufunc.nout + 2))
+    if UNKNOWN in x.shape:
+        refuse(
+            f"{ufunc.__name__} cannot be compiled for an array of run-time length; apply it before the mask or slice"
+        )
+    line = core.call_ufunc(core.reshape(cast(x, FLOAT), [-1, 1]), ufunc, loop, places, [1], [8] * ufunc.nargs)  # type: ignore[arg-type]
+    return tuple(core.reshape_like(core.index(line, (..., at)), x) for at in places[:-1])
+
+
 def formula_for(ufunc: np.ufunc, dtype: DType) -> Callable[..., Any]:
     name = ufunc.__name__
+    is_scipys = getattr(sys.modules.get("scipy.special"), name, None) is ufunc
     table = _TABLES[dtype.kind] if getattr(np, name, None) is ufunc else special.FORMULAS if dtype.kind == "f" else {}
+    if name not in table and dtype.kind == "f" and is_scipys and "d->" + "d" * ufunc.nout in ufunc.types:
+        return functools.partial(_own_loop, ufunc)
     if name not in table:
         refuse(f"{name} cannot be compiled for {dtype}; convert the operands, or call it outside the jitted function")
     return table[name]

@@ -1,19 +1,21 @@
 """A statement under `try`. A check whose error a handler would catch becomes a branch around the whole statement.
 
 The statement is traced as far as that check, and then once for each outcome. That needs it to have changed nothing yet,
-and the check to lie in no inner branch or loop. Any other such error is a refusal, if it ever happens.
+and the check to lie in no inner branch or loop. A function that has one there is *guarded*: each of its statements is
+an attempt in turn, and it returns its error, for its caller to check. Any other such error is a refusal, if it happens.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import TraceError, refuse
 from .._native import Tensor
 from .dispatch import Traced
-from .state import current
+from .state import Restart, current
 
+UNFINISHED = "an error here would skip the finally when compiled; put the try around the call of the jitted function"
 UNCAUGHT = "an error here cannot be caught when compiled; test for it with if, or put the try where it is raised"
 
 
@@ -24,14 +26,22 @@ class Split(BaseException):
         self.holds = holds
 
 
+class Failed(NamedTuple):
+    """What a guarded function returns for an error: which of the caught classes it is, counted from 1."""
+
+    number: Any
+
+
 class Attempt:
     def __init__(self, classes: tuple[Any, ...]) -> None:
         self.classes, self.outer = classes, current().attempt
+        self.callees: list[Any] = []  # the code of the functions that the statement is in the middle of
+        self._returned: list[tuple[Any, int]] = []
         current().caught.update(classes)
 
     def begin(self, outcomes: tuple[bool, ...], has_assigned: Callable[[], bool]) -> None:
         trace = current()
-        self._outcomes, self._has_assigned = list(outcomes), has_assigned
+        self._outcomes, self._has_assigned, self._checks, self._calls = outcomes, has_assigned, 0, 0
         self._state = (trace.depth, len(trace.messages), trace.live_writes)
         self.newest_cell, self.has_changed = trace.cells_made, False
 
@@ -49,9 +59,39 @@ class Attempt:
             return None
         if self.has_changed or self._has_assigned():
             return None
-        if not self._outcomes:
+        if self._checks == len(self._outcomes):
             raise Split(holds)
-        return self._outcomes.pop(0)
+        self._checks += 1
+        return self._outcomes[self._checks - 1]
+
+    def once(self, calls: Callable[[], Any]) -> Any:
+        """What a guarded function returns. It does not run again when the statement is traced again."""
+        if self._state[0] != current().depth:
+            return calls()
+        if self._calls == len(self._returned):
+            value = calls()
+            self._returned.append((value, self._checks))
+        value, self._checks = self._returned[self._calls]
+        self._calls += 1
+        return value
+
+    def note_change(self, serial: int = 0) -> None:
+        """To a container, or to the cell of this serial number."""
+        self.has_changed |= serial <= self.newest_cell
+        if self.outer:
+            self.outer.note_change(serial)
+
+    def all_classes(self) -> list[type]:
+        """In the order in which they are tried."""
+        own = [kind for classes in self.classes for kind in (classes if isinstance(classes, tuple) else [classes])]
+        return list(dict.fromkeys(own + (self.outer.all_classes() if self.outer else [])))
+
+    def guard_callees(self) -> None:
+        """Starts again, unless they are guarded already."""
+        guarded = current().plan.guarded
+        if not guarded.issuperset(self.callees):
+            guarded.update(self.callees)
+            raise Restart
 
 
 class _Caught(Traced):

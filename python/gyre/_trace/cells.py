@@ -72,8 +72,8 @@ class Cell:
     def store(self, value: Raw) -> None:
         """Replaces the value, with no regard to links."""
         before, trace = self._own(), current()
-        if trace.attempt and self.serial <= trace.attempt.newest_cell:
-            trace.attempt.has_changed = True
+        if trace.attempt:
+            trace.attempt.note_change(self.serial)
         if self.depth < trace.depth:
             trace.scopes[-1].written.setdefault(self, before)
         self.value, self.recipe = value, None

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import refuse
 from .dispatch import RULES, Traced, on_host
-from .state import SHORT, current
+from .state import SHORT, Site, current
 
 FOREIGN = (
     "a jitted function cannot change a list, dict, class or module from outside it; return a new one, or use an array"
+)
+_MOST_UNROLLED_SCOPES = 200  # about a tenth of a second to compile
+_CANNOT_GROW = (
+    "a list can grow in a compiled loop or branch only if its arrays have one shape, it holds no function, and its "
+    "dicts and objects do not change once they are in it. Keep each field in an array or a list of its own"
 )
 
 
@@ -19,6 +24,32 @@ class Container:
     __slots__ = ()
     _gyre_depth: int
     _gyre_fixed: Any  # why it must not change, or a function that raises if it would
+
+
+class Maker(NamedTuple):
+    """The kind of a Composite."""
+
+    cls: Any
+    options: tuple[Any, ...]
+
+
+class Composite(Traced):
+    """A stand-in that crosses a junction as its parts, unless it comes from outside and has an identity to keep."""
+
+    __slots__ = ("_gyre_depth", "_gyre_fixed", "_gyre_parts")
+    _gyre_parts: tuple[Maker, tuple[Any, ...]] | None  # as they were at the end of its path
+    has_identity = True
+
+    def __init__(self) -> None:
+        self._gyre_depth, self._gyre_parts = current().depth, None
+        self._gyre_fixed: Any = ""
+
+    def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
+        raise NotImplementedError
+
+    @classmethod
+    def put_together(cls, options: Any, parts: list[Any], fixed: Any, where: Site) -> Any:
+        raise NotImplementedError
 
 
 def contents(container: Any) -> Any:
@@ -37,27 +68,35 @@ def refill(container: Any, new_contents: Any) -> None:
         dict.update(fields, new_contents)
 
 
-def will_change(container: Container) -> None:
+def check_free(container: Container | Composite) -> None:
     if callable(container._gyre_fixed):
         container._gyre_fixed()
     if container._gyre_fixed:
         refuse(container._gyre_fixed)
+
+
+def will_change(container: Container) -> None:
+    check_free(container)
     trace = current()
     if trace.attempt:
-        trace.attempt.has_changed = True
+        trace.attempt.note_change()
     if container._gyre_depth < trace.depth and id(container) not in trace.scopes[-1].changed:
         trace.scopes[-1].changed[id(container)] = (container, contents(container))
+
+
+def _is_traced_key(key: Any) -> bool:
+    return any(isinstance(end, Traced) for end in ((key.start, key.stop, key.step) if type(key) is slice else (key,)))
 
 
 def _watched(method: Callable[..., Any], resizes: bool = False) -> Callable[..., Any]:
     def change(self: Any, *args: Any, **kwargs: Any) -> Any:
         will_change(self)
-        if resizes:
+        if resizes and (self or method in (list.append, list.insert, list.extend)):
             added = args[-1:] if method in (list.append, list.insert) else args[0] if method is list.extend else ()
-            if method in RULES and args and isinstance(args[0], Traced):  # only the run knows where
+            if args and method is not list.append and _is_traced_key(args[0]):  # only the run knows where
                 RULES[List](self, added)
             self.will_resize(added)
-        elif type(self) is Dict and method in (dict.__setitem__, dict.setdefault):
+        elif type(self) is Dict and method in (dict.__setitem__, dict.setdefault, dict.__delitem__, dict.pop):
             RULES[Dict](self, args[0])
         return on_host(method, self, *args, **kwargs)
 
@@ -67,7 +106,7 @@ def _watched(method: Callable[..., Any], resizes: bool = False) -> Callable[...,
 def _copied(method: Callable[..., Any]) -> Callable[..., Any]:
     def copy(self: Any, *args: Any) -> Any:
         made = on_host(method, self, *args)
-        return made if made is NotImplemented else new_list(made) if type(self) is List else Dict(made)
+        return made if made is NotImplemented else new_list(made) if type(self) is List else new_dict(made)
 
     return copy
 
@@ -85,19 +124,21 @@ class List(list[Any], Container):
         trace = current()
         scopes = trace.scopes[self._gyre_depth + 1 :]
         loops = frozenset(scope.site for scope in scopes if scope.loop)
-        if scopes and math.prod(scope.trips or math.inf for scope in scopes) <= SHORT:
+        trips = math.prod(scope.trips or math.inf for scope in scopes)
+        if scopes and trips <= SHORT and trips * sum(scope.size for scope in scopes) <= _MOST_UNROLLED_SCOPES:
             trace.specialise(loops)
         if scopes:
             RULES[List](self, added)
             trace.specialise(loops)
-            refuse("only a list of numbers, or of arrays of one shape, can grow in a compiled loop or branch")
+            RULES[List](self, added, is_last_resort=True)
+            refuse(_CANNOT_GROW)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         will_change(self)
         if isinstance(index, Traced):
             RULES[List](self, [value])
         elif isinstance(index, slice):
-            if isinstance(value, Traced) or any(isinstance(end, Traced) for end in (index.start, index.stop)):
+            if isinstance(value, Traced) or _is_traced_key(index):
                 RULES[List](self, ())
             self.will_resize(value := list(value))
         on_host(list.__setitem__, self, index, value)
@@ -116,8 +157,12 @@ class List(list[Any], Container):
         return _copied(list.__add__)(self, other) if isinstance(other, list) else NotImplemented
 
     def __mul__(self, count: Any) -> Any:
-        is_count = not isinstance(count, Traced) or getattr(count, "dims", None) == ()
-        return _copied(list.__mul__)(self, count) if is_count else NotImplemented
+        if not isinstance(count, Traced):
+            return _copied(list.__mul__)(self, count)
+        if getattr(count, "dims", None) != ():
+            return NotImplemented
+        current().specialise(getattr(count, "origins", None))
+        return RULES[list.__mul__](self, count)
 
     __rmul__ = __mul__
     append, insert, pop, remove, clear, __delitem__, __imul__ = (
@@ -154,21 +199,26 @@ class Dict(dict[Any, Any], Container):
         return RULES[dict.get](self, key, default)
 
 
-def new_list(items: Iterable[Any]) -> Any:
+def new_list(items: Iterable[Any], where: Site = ()) -> Any:
     """The list that the user's code makes here."""
-    trace = current()
-    site = trace.site()
-    if site in trace.plan.grown:
+    return list_at(current().new_site(where), items)
+
+
+def list_at(site: Site, items: Any = ()) -> Any:
+    plan = current().plan
+    if plan.pools and site[1:] in plan.pools:
+        return RULES[Maker](plan.pools[site[1:]], items)
+    if site in plan.grown:
         return RULES[new_list](site, items)
-    made = List(items)
+    made = items if isinstance(items, Composite) else List(items)
     made.site = site
     return made
 
 
-def new_dict(items: Any) -> Any:
+def new_dict(items: Any, where: Site = ()) -> Any:
     """The dict that the user's code makes here."""
     trace = current()
-    site = trace.site()
+    site = trace.new_site(where)
     if site in trace.plan.tables:
         return RULES[new_dict](items)
     made = Dict(items)

@@ -6,15 +6,28 @@ import operator
 from typing import Any
 
 from .._errors import refuse
-from .dispatch import Traced, on_host
+from .containers import Composite, List, Maker, rebuilt
+from .dispatch import on_host
+from .objects import Object
 from .operands import is_traced
+from .state import Site
+from .values import Array
 
 
-class Deferred(Traced):
+class Deferred(Composite):
+    has_identity = False
     __slots__ = ("function", "args", "kwargs")
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None) -> None:
+        super().__init__()
         self.function, self.args, self.kwargs = function, args, kwargs or {}
+
+    def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
+        return Maker(Deferred, (self.function,)), (self.args, self.kwargs)
+
+    @classmethod
+    def put_together(cls, options: Any, parts: list[Any], fixed: Any, where: Site) -> Any:
+        return cls(*options, *parts)
 
     def __add__(self, other: Any) -> Deferred:
         return Deferred(operator.add, (self, other))
@@ -37,8 +50,21 @@ def later(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Calls the function now if it can, and else when the program runs."""
     if not is_traced(args) and not is_traced(kwargs):
         return on_host(function, *args, **kwargs)
-    return Deferred(function, tuple(map(_as_it_is_now, args)), kwargs)
+    return Deferred(function, _as_it_is_now(args), _as_it_is_now(kwargs))
 
 
 def _as_it_is_now(value: Any) -> Any:
-    return value.copy() if getattr(value, "dims", ()) and isinstance(value, Traced) else value
+    if type(value) is Deferred:
+        return Deferred(value.function, _as_it_is_now(value.args), value.kwargs)
+    if isinstance(value, Composite):
+        return _as_it_is_now(value.as_result()) if hasattr(type(value), "as_result") else value.frozen()
+    if isinstance(value, tuple | list):
+        items = map(_as_it_is_now, value)
+        return rebuilt(value, items) if isinstance(value, tuple) else List(items)
+    if isinstance(value, dict):
+        return {key: _as_it_is_now(item) for key, item in value.items()}
+    if type(value) is Object and value._gyre_is_own:
+        made = Object(value._gyre_leaf, value._gyre_class, is_own=True)
+        made.__dict__.update(_as_it_is_now(vars(value)))
+        return made
+    return value.copy() if type(value) is Array else value

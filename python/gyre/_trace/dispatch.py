@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -19,13 +20,19 @@ _R = TypeVar("_R", bound=Rule)
 
 
 class _Rules(dict[Any, Rule]):
-    load_rest: Callable[[], Any]
+    waiting: Any  # modules of rules that are not imported until they are needed: for functions, and for names
 
     def find(self, function: Any) -> Any:
         """Its rule, or None."""
-        if function not in self:
-            self.load_rest()
+        for module in self.waiting[isinstance(function, str)]:
+            if function in self:
+                break
+            importlib.import_module(module)
         return self.get(function)
+
+    def load_rest(self) -> None:
+        self.find(None)
+        self.find("")
 
     def __missing__(self, function: Any) -> Rule:
         if (found := self.find(function)) is None:
@@ -50,7 +57,7 @@ def rule(*functions: Any, method: str = "", always: bool = False) -> Callable[[_
     def register(implementation: _R) -> _R:
         RULES.update(dict.fromkeys(functions, implementation))
         METHODS.update(dict.fromkeys(method.split(), implementation))
-        ALWAYS.update(functions if always else ())
+        ALWAYS.update((*functions, implementation) if always else ())
         return implementation
 
     return register

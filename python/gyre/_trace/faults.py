@@ -13,7 +13,7 @@ import numpy as np
 from .. import _native as core
 from .._errors import PACKAGE, Line, TraceError, line_of, user_line
 from .._native import Tensor
-from .attempts import UNCAUGHT, is_caught
+from .attempts import UNCAUGHT, UNFINISHED, is_caught
 from .state import current
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -40,9 +40,11 @@ def _lines(error: BaseException | None) -> tuple[Line, ...]:
     """How the trace got here, and from here to the error."""
     frames: list[tuple[Any, int]] = []
     frame: Any = sys._getframe()
-    while frame.f_code.co_name != "_run_traced":
-        frames.insert(0, (frame, frame.f_lineno))
+    while (code := frame.f_code).co_name != "_run_traced":
+        if not code.co_filename.startswith(PACKAGE):
+            frames.append((frame, frame.f_lineno))
         frame = frame.f_back
+    frames.reverse()
     return _user_lines(frames + [(entry.tb_frame, entry.tb_lineno) for entry in (_frames(error) if error else ())])
 
 
@@ -75,7 +77,10 @@ def fail(error: BaseException | None) -> None:
 def _check(holds: Tensor, error: BaseException | None) -> None:
     trace, lines = current(), _lines(error)
     if error and is_caught(type(error)):
+        trace.attempt.guard_callees()
         error = (lines or [user_line()])[-1].refusal(UNCAUGHT)
+    elif trace.cleanups and not isinstance(error, TraceError):
+        error = (lines or [user_line()])[-1].refusal(UNFINISHED)
     trace.faults.append(Fault(error, lines))
     core.check(holds, f"[{len(trace.faults) - 1}] {type(error).__name__ if error else 'raise'}")
     if error:

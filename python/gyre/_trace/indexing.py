@@ -44,7 +44,7 @@ def _step_of(step: Any) -> Int:
     return integers.maximum(step, 1)
 
 
-def _run_of(index: slice, size: Int) -> Run:
+def run_of(index: slice, size: Int) -> Run:
     step = _step_of(index.step)
     rises = bounds(step)[0] > 0
     ends = [None if end is None else as_int(end) for end in (index.start, index.stop)]
@@ -119,7 +119,7 @@ def basic_view(array: Array, key: Sequence[Any]) -> Array:
         outer = picks[source]
         is_first = all(size == 1 for size in dims)
         if type(index) is slice:
-            start, length, step = _run_of(index, array.size_of(axis))
+            start, length, step = run_of(index, array.size_of(axis))
             axes.append(source)
             dims.append(length if isinstance(length, int) else UNKNOWN)
             is_unit = isinstance(step, int) and step == 1

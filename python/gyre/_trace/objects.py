@@ -16,6 +16,7 @@ from .dispatch import BINARY, COMPARISONS, RULES, Traced, bound
 from .state import Restart, current
 
 MISSING: Any = type("Missing", (), {})()
+OPTIONAL = "?"  # before the name of a field that may hold MISSING
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -35,8 +36,15 @@ class Object(Traced, Container):
         values = (current().depth if is_own else 0, "", leaf, cls, is_own)
         for name, value in zip(Object.__slots__, values, strict=False):
             object.__setattr__(self, name, value)
+        if is_own:
+            self.__dict__.update({OPTIONAL + name: MISSING for name in sorted(current().plan.optional.get(cls, ()))})
 
     def __getattr__(self, name: str) -> Any:
+        if OPTIONAL + name in self.__dict__:
+            return if_set(self, name, lambda value: value, lambda: self._gyre_inherited(name))
+        return self._gyre_inherited(name)
+
+    def _gyre_inherited(self, name: str) -> Any:
         found = MISSING if name.startswith("__array") else attribute(self, name)
         if found is not MISSING:
             return found
@@ -49,14 +57,17 @@ class Object(Traced, Container):
         if isinstance(on_class, property):
             call(read(read(self, name), "fset"), self, value)
         elif (
-            self._gyre_is_own or name in vars(self) or attribute(self, name) is not value
+            self._gyre_is_own
+            or name in vars(self)
+            or OPTIONAL + name in vars(self)
+            or attribute(self, name) is not value
         ):  # as after `self.array += 1`
             if any("__setattr__" in vars(cls) for cls in self._gyre_class.__mro__[:-1]):
                 refuse("this class has a __setattr__ of its own, or is frozen; make a new object instead")
             if not self._gyre_is_own:
                 _will_assign(self, name, value)
             will_change(self)
-            self.__dict__[name] = value
+            self.__dict__[OPTIONAL + name if OPTIONAL + name in vars(self) else name] = value
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return call(self, *args, **kwargs)
@@ -66,6 +77,20 @@ class Object(Traced, Container):
 
     def __repr__(self) -> str:
         return f"<traced {self._gyre_class.__name__}>"
+
+
+def if_set(owner: Object, name: str, then: Any, orelse: Any) -> Any:
+    """Of an optional field."""
+    value = vars(owner)[OPTIONAL + name]
+    if isinstance(value, Traced) and hasattr(type(value), "options"):
+        return value.apply(lambda option: orelse() if option is MISSING else then(option))
+    return orelse() if value is MISSING else then(value)
+
+
+def set_field(owner: Any, name: str, value: Any) -> None:
+    """On the host."""
+    if value is not MISSING:
+        object.__setattr__(owner, name.removeprefix(OPTIONAL), value)
 
 
 def _will_assign(owner: Object, name: str, value: Any) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._errors import PACKAGE, TraceError
 
@@ -45,9 +45,20 @@ class Plan:
         self.leaders: set[Site] = set()  # see Cell
         self.grown: dict[Site, Any] = {}  # the form of the elements of each list that lives at run time
         self.ungrown: set[Site] = set()  # lists that cannot
+        self.of_lists: set[Site] = set()  # those whose items are lists, or hold some
+        self.nested: set[Site] = set()  # lists whose items are lists in a pool; for any trip
+        self.pools: dict[Site, Any] = {}  # the pool that each of those lives in: its region, and one of its sites
+        self.open_ended: set[Site] = set()  # for loops whose lists change their lengths
+        self.deletes = False  # whether any dict that lives at run time loses a key
         self.tables: set[Site] = set()  # dicts that live at run time
         self.shrunk: set[Site] = set()
+        self.varying: set[Site] = set()  # lists that grow in a loop that also reads them whole
         self.assigned: dict[int, dict[str, None]] = {}  # the attributes that are set on each object from outside
+        self.optional: dict[type, set[str]] = {}  # the attributes that objects of each class gain on some paths only
+        self.guarded: set[Any] = set()  # functions that return the errors which their callers catch
+        self.stacked: dict[Any, bool] = {}  # whether each recursive function runs on a stack
+        self.shapes: dict[Site, int] = {}  # how many kinds of frame each such stack has
+        self.no_stack = ""  # why one could not
         self.locates = False  # whether arrays carry their addresses
 
 
@@ -56,11 +67,21 @@ class Scope:
 
     def __init__(self, loop: Loop | None = None, site: Site = (), trips: int | None = None) -> None:
         self.loop, self.site, self.trips = loop, site, trips
+        self.size = 1  # how many scopes have been traced in it so far
         self.stand_ins: dict[Cell, tuple[Raw, Raw]] = {}  # of a loop: an outer cell's value before it, and within it
         self.written: dict[Cell, Raw] = {}  # outer cells, with their values before
         self.changed: dict[int, tuple[Any, Any]] = {}  # outer containers by id, with their contents before
         self.linked: list[Cell] = []  # cells made here that may be the same memory as others
         self.shared: list[Any] = []  # variables made here that inner functions assign
+        self.appended: dict[Cell, int | None] = {}  # what each grown list gains here, if that is fixed; by its cell
+        self.made: dict[Site, int] = {}  # how many containers each site has made here
+
+    def count(self, inner: Scope, times: int | None) -> None:
+        """Takes in a scope that has ended, and that runs so many times, if that is fixed."""
+        self.size += inner.size
+        for items, count in inner.appended.items():
+            before = self.appended.get(items, 0)
+            self.appended[items] = None if before is None or count is None or times is None else before + count * times
 
 
 class Trace:
@@ -72,9 +93,14 @@ class Trace:
         self.faults: list[Any] = []
         self.messages: list[Any] = []
         self.cells_made = 0
+        self.region: Site = ()  # of the innermost transform
+        self.pools: dict[Any, Any] = {}
+        self.closures: dict[Any, list[Any]] = {}  # over the variables of each comprehension
         self.attempt: Any = None  # the innermost statement under a try
         self.caught: set[Any] = set()  # the classes of all handlers
         self.handler = 0
+        self.cleanups = 0  # how many tries with a finally are open
+        self.stacks: list[Any] = []  # of the recursive functions that are open
         self.live_writes = object()  # replaced at each write to a LiveCell
 
     @property
@@ -90,6 +116,23 @@ class Trace:
                 path += (id(frame.f_code), frame.f_lasti)
             frame = frame.f_back
         return tuple(path)
+
+    def new_site(self, where: Site = ()) -> Site:
+        """Of a container. One call may make several, which are counted unless it says where each goes."""
+        site, made = self.site(), self.scopes[-1].made
+        made[site] = made.get(site, 0) + 1
+        return (*site, where or made[site])
+
+    def pool(self, sites: list[Site]) -> None:
+        """Starts again with the lists of these sites in pools. Returns only if they already are."""
+        if new := [site[1:] for site in sites if site[1:] not in self.plan.pools]:
+            self.plan.pools |= {site: (self.region, site) for site in new}
+            self.forget_forms()
+
+    def forget_forms(self) -> NoReturn:
+        """Starts again, since the lists within lists now have another form."""
+        self.plan.grown = {site: form for site, form in self.plan.grown.items() if site not in self.plan.of_lists}
+        raise Restart
 
     def specialise(self, origins: Origins) -> None:
         """Starts again with a number of these origins known on the host. Returns only if that cannot be."""

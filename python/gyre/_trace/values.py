@@ -68,8 +68,8 @@ class Numeric(Traced):
         if isinstance(self, Scalar):
             current().specialise(self.origins)
         refuse(
-            "this needs a number while compiling, but it depends on the contents of an array, or on a loop that is too "
-            "long to unroll. Pass it as an argument, or index a NumPy array instead of a tuple, list or dict"
+            "this needs a number while compiling, such as a length, but it depends on the contents of an array, or on "
+            "a loop that is too long to unroll. Pass it as an argument, or keep a shape fixed with np.where or padding"
         )
 
     __bool__ = __int__ = __float__ = __complex__ = _on_host
