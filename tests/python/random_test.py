@@ -1,6 +1,8 @@
 """A generator gives NumPy's own stream."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -87,3 +89,9 @@ def test_other_generators_are_refused():
     refused(lambda: np.random.default_rng().random(), match="no seed")
     refused(lambda rng: rng.zipf(2), np.random.default_rng(0), match="pass them in")
     refused(lambda rng: rng.random(), np.random.Generator(np.random.SFC64(0)), match="pass in")
+
+
+def test_a_generator_may_be_the_first_thing_to_need_its_rules():
+    program = "import gyre, numpy as np\nprint(gyre.jit(lambda rng: rng.random())(np.random.default_rng(0)))"
+    printed = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+    assert float(printed) == np.random.default_rng(0).random()

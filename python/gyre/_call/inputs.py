@@ -18,7 +18,6 @@ from .._errors import Line, TraceError, user_line
 from .._trace.cells import Cell, LiveCell
 from .._trace.containers import FOREIGN, Dict, List
 from .._trace.dispatch import RULES
-from .._trace.generators import words_of
 from .._trace.indexing import transposed
 from .._trace.layouts import of_strides
 from .._trace.objects import MISSING, OPTIONAL, Object, read
@@ -172,7 +171,7 @@ class Inputs:
             case ("generator", kind, _):
                 leaf = next(leaves)
                 if type(self._stand_ins[leaf]) is Array:
-                    self._stand_ins[leaf] = RULES[words_of](kind, self._stand_ins[leaf])
+                    self._stand_ins[leaf] = RULES["generator"](kind, self._stand_ins[leaf])
                 return self._stand_ins[leaf]
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))

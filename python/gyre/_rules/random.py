@@ -334,7 +334,7 @@ class Random(_Generator):
         self._shuffle(x, lambda i: self._below(i + 1))
 
 
-@rule(words_of)
+@rule("generator")
 def _stand_in(kind: type, words: Array) -> Any:
     return {"Generator": Generator, "RandomState": RandomState, "Random": Random}[kind.__name__](kind, words)
 
