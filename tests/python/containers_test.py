@@ -196,3 +196,13 @@ def test_lists_as_the_rows_of_a_list():
 
     assert same(trajectory, (5,), (2000,)).stats().compiles == 1
     same(table, (KEYS,))
+
+
+def test_text_as_keys():
+    def tally(text, keys):
+        sides = {"low": 0, "high": 0}
+        for key in keys:
+            sides["low" if key < 0 else "high"] += 1
+        return sides, collections.Counter(text)
+
+    same(tally, ("GATTACA" * 9, KEYS))

@@ -259,3 +259,38 @@ def test_a_window_at_the_end_of_a_long_list_does_not_copy_all_of_it():
         return total
 
     assert_same(gyre.jit(smooth)(np.ones(10**6)), np.float64(2 * 10**6 - 1))
+
+
+def test_long_lists_of_tuples_and_of_lists_from_outside():
+    edges = [(int(a), int(b), 0.5 * int(a + b)) for a, b in RNG.integers(0, 40, (2000, 2))]
+    neighbours = [[j for j in range(40) if i * j % 7 == 1] for i in range(40)]
+
+    def relax(edges):
+        best = [0.0] + [np.inf] * 39
+        for a, b, length in edges:
+            best[b] = min(best[b], best[a] + length)
+        return best, sorted(edges, key=lambda edge: edge[2])[:3]
+
+    def reached(neighbours, keys):
+        seen, waiting = {0}, [int(keys[0])]
+        while waiting:
+            for node in neighbours[waiting.pop()]:
+                if node not in seen:
+                    seen.add(node)
+                    waiting.append(node)
+        return sorted(seen)
+
+    same(relax, (edges,))
+    same(reached, (neighbours, KEYS), (dict(enumerate(neighbours)), KEYS))
+    same(lambda rows: (np.array(rows), rows[2:4], max(rows, key=sum)), ([[i, 2] * 10 for i in range(40)],))
+    refused(lambda rows, keys: rows[keys[0]].append(1), neighbours, KEYS, match="from outside it")
+
+
+def test_text_of_a_list_of_lists_that_changes_later():
+    def stale(keys):
+        rows = [[key] * 20 for key in keys]
+        text = f"{rows}"
+        rows[0][0] = keys[1]
+        return text
+
+    refused(stale, KEYS, match="print it at once")

@@ -88,6 +88,23 @@ def test_a_method():
     same(lambda forest, keys: forest.root(keys[0] + 30), (Forest(np.maximum(np.arange(50) - KEYS - 1, 0)), KEYS))
 
 
+def test_a_call_as_the_argument_of_another():
+    def ackermann(m, n):
+        return n + 1 if m == 0 else ackermann(m - 1, 1 if n == 0 else ackermann(m, n - 1))
+
+    same(ackermann, (2, 3))
+
+
+def test_arrays_and_text_in_frames():
+    def towers(height, source, target, spare, weights):
+        if height == 0:
+            return weights * (source == "A")
+        below = towers(height - 1, source, spare, target, weights * 2)
+        return below + towers(height - 1, spare, target, source, weights)
+
+    same(lambda keys, xs: towers(keys[0] % 2 + 3, "A", "B", "C", xs[:3]), (KEYS, XS))
+
+
 def test_a_recursion_with_no_end():
     def down(n):
         return 0 if n == 0 else 1 + down(n - 2)

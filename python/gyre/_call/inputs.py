@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _native as core
 from .._control.lists import Frozen
+from .._control.ragged import Ragged
 from .._convert.functions import convert
 from .._errors import Line, TraceError, user_line
 from .._trace.cells import Cell, LiveCell
@@ -175,8 +176,12 @@ class Inputs:
                 return self._stand_ins[leaf]
             case ("slice", ends):
                 return slice(*(self._build(end, leaves) for end in ends))
-            case ("numbers", _, _, weak, kind):
-                return Frozen.of_numbers(self._stand_ins[next(leaves)], weak, kind)
+            case ("numbers", keys, kind, row):
+                columns = [Frozen.of_numbers(self._stand_ins[next(leaves)], weak, kind) for _, _, weak in keys]
+                return Frozen.of_tuples(row, columns) if row else columns[0]
+            case ("ragged", (_, _, weak), _, width):
+                numbers = Frozen.of_numbers(self._stand_ins[next(leaves)], weak)
+                return Ragged(numbers, self._stand_ins[next(leaves)], width)
             case ("array", *_) | ("number", *_) | ("object", *_) | ("same", _):
                 leaf = key[1] if key[0] == "same" else next(leaves)
                 if leaf not in self._stand_ins:

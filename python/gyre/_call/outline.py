@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._control import purity
+from .._control.ragged import ends_of, width_of
 from .._errors import refuse
 from .._trace.generators import kind_of, words_of
 from .._trace.layouts import of_strides
@@ -116,17 +117,45 @@ class Outline:
 
     def _sequence(self, value: Any, freezes: bool, is_argument: bool) -> Key:
         kind = type(value)
-        if kind is bytes or (len(value) > SHORT and len(kinds := set(map(type, value))) == 1):
-            item = int if kind is bytes else kinds.pop()
-            array = np.frombuffer(value, np.uint8) if kind is bytes else None
-            if array is None and (item in PYTHON_DTYPES or issubclass(item, np.generic)):
-                array = np.array(value)
-            if array is not None and array.dtype in DTYPES and (kind is bytes or array.dtype == np.dtype(item)):
-                self.is_fixed = False
-                self.leaves.append(array)
-                return ("numbers", array.dtype, array.shape, item in PYTHON_DTYPES, kind)
+        if (kind is bytes or len(value) > SHORT) and (key := self._long_sequence(value)):
+            self.is_fixed = False
+            return key
         self.is_fixed &= is_argument or kind is not list
         return ("sequence", kind, tuple(self.key_of(item, freezes, is_argument) for item in value))
+
+    def _long_sequence(self, value: Any) -> Key | None:
+        """Numbers of one type go in as an array, and so do those in each place of tuples, or in all of some lists."""
+        row = type(value[0]) if type(value) is not bytes and len(set(map(type, value))) == 1 else int
+        columns: list[Any]
+        if row is list and type(value) is list:
+            columns = [[number for numbers in value for number in numbers]]
+        elif issubclass(row, tuple) and 0 < (width_of(value) or 0) <= SHORT:
+            columns = list(zip(*value, strict=True))
+        else:
+            columns = [value]
+        arrays = list(map(_numbers_as_array, columns))
+        if any(array is None for array in arrays):
+            return None
+        self.leaves += arrays
+        keys = tuple(
+            (a.dtype, a.shape, type(c) is bytes or type(c[0]) in PYTHON_DTYPES)
+            for a, c in zip(arrays, columns, strict=True)
+        )
+        if row is list:
+            self.leaves.append(ends_of(value))
+            return ("ragged", keys[0], len(value), width_of(value))
+        return ("numbers", keys, type(value), row if issubclass(row, tuple) else None)
+
+
+def _numbers_as_array(numbers: Any) -> Any:
+    """If they all have one type, which the array has too."""
+    if type(numbers) is bytes:
+        return np.frombuffer(numbers, np.uint8)
+    kinds = set(map(type, numbers))
+    if len(kinds) != 1 or not ((kind := kinds.pop()) in PYTHON_DTYPES or issubclass(kind, np.generic)):
+        return None
+    array = np.array(numbers)
+    return array if array.dtype in DTYPES and array.dtype == np.dtype(kind) else None
 
 
 class Held:

@@ -54,8 +54,12 @@ def _is_record(form: Form) -> bool:
     return type(form) is Tree and form.keys is not None
 
 
+def has_pools(form: Form) -> bool:
+    return any(map(pool_of, _forms_in(form)))
+
+
 def has_lists(form: Form) -> bool:
-    return any(type(part) is Tree and (part.kind is List or pool_of(part)) for part in _forms_in(form))
+    return has_pools(form) or any(type(part) is Tree and part.kind is List for part in _forms_in(form))
 
 
 def _is_storable(part: Form) -> bool:

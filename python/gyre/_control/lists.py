@@ -30,6 +30,7 @@ from .items import (
     containers_in,
     fields_of,
     has_lists,
+    has_pools,
     is_numeric,
     nest,
     new_sharing,
@@ -81,6 +82,11 @@ class RunTimeList(Composite):
     def _frozen_by_items(self) -> Frozen:
         items = self._read_out(ALL)
         return items.frozen() if isinstance(items, RunTimeList) else Frozen.of_items(items)
+
+    def as_it_is_now(self) -> Any:
+        """For text that is made later. The lists within it are not copied, so they must not change meanwhile."""
+        frozen = self.frozen()
+        return _Unchanged(frozen) if has_pools(frozen.form) else frozen
 
     def holds_numbers(self) -> bool:
         form = self.frozen().form
@@ -151,6 +157,11 @@ class Frozen(RunTimeList):
         return cls(Number(dtype, weak, limits(array.dtype), None), [array], new_sharing(()), python_type)
 
     @classmethod
+    def of_tuples(cls, kind: type, columns: list[Frozen]) -> Frozen:
+        form = Tree(kind, None, tuple(column.form for column in columns))
+        return cls(form, [column.fields[0] for column in columns], columns[0].sharing, columns[0].python_type)
+
+    @classmethod
     def of_items(cls, items: Any) -> Frozen:
         if not items:
             return cls.of_numbers(from_host(np.zeros(0)), True)
@@ -217,6 +228,16 @@ class Frozen(RunTimeList):
         raise Restart
 
     append = pop = clear = __setitem__ = _change
+
+
+class _Unchanged(Traced):
+    def __init__(self, items: Frozen) -> None:
+        self._items, self._writes = items, current().live_writes
+
+    def as_result(self) -> Frozen:
+        if self._writes is not current().live_writes:
+            refuse("a list of lists may change between being made text and being printed; print it at once")
+        return self._items
 
 
 def _joined(first: Any, second: Any) -> Any:

@@ -27,7 +27,7 @@ from .junction import load
 from .lists import integers_at
 from .rows import Range, rows_of
 
-_INLINED = 5  # a function is traced within itself until so many branches lie between
+_INLINED = 5  # a function is traced within itself so often, if each time is in a branch
 _MOST_SHAPES = 12
 _PENDING = "the call has yet to run"
 
@@ -37,10 +37,10 @@ def needs_stack(start: Any) -> bool:
     if code in trace.plan.stacked:
         return trace.plan.stacked[code]
     frame: Any = sys._getframe(1)
-    calls = 0
+    calls = frames = 0
     while frame := frame.f_back:
-        calls += code in frame.f_code.co_consts
-    if min(calls, trace.depth) >= _INLINED:
+        calls, frames = calls + any(each is code for each in frame.f_code.co_consts), frames + 1
+    if calls >= _INLINED and (trace.depth >= _INLINED or 2 * frames > sys.getrecursionlimit()):
         trace.plan.stacked[code] = True
         raise Restart
     return False
@@ -63,10 +63,10 @@ def _with_numbers(window: Window, numbers: Iterator[Int]) -> Window:
 
 
 class _Stack(Traced):
-    def __init__(self, parts: Any) -> None:
+    def __init__(self, parts: Any, arguments: tuple[Any, ...]) -> None:
         trace = current()
         self.parts, self.site, self.depth, self.newest_cell = parts, trace.site(), trace.depth, trace.cells_made
-        self.is_descending = False
+        self.is_descending, self.arguments = False, arguments
         trace.plan.shrunk.add((*self.site, "order"))
         self.order = integers_at((*self.site, "order"))  # which shape each frame has
         self.frames = [list_at((*self.site, at)) for at in range(trace.plan.shapes.get(self.site, 0))]
@@ -82,7 +82,7 @@ class _Stack(Traced):
             leaves += value.start, value.count, value.step
             return Range
         if not self._is_window(value):
-            return value if isinstance(value, str) else id(value)
+            return id(value)
         picks, axes = value.steps[0]
         leaves += (
             number for pick in picks if pick is not None for number in (pick[:2] if type(pick) is Run else [pick])
@@ -91,18 +91,22 @@ class _Stack(Traced):
 
     def _is_window(self, value: Any) -> bool:
         """Whether it is a view of an array from outside that a few numbers describe."""
+        if any(value is argument for argument in self.arguments):
+            return False
         if type(value) is not Array or value.cell.serial > self.newest_cell or list(map(type, value.steps)) != [Window]:
             return False
         return all(isinstance(pick.step, int) for pick in value.steps[0].picks if type(pick) is Run)  # type: ignore[union-attr]
 
     def _is_leaf(self, value: Any) -> bool:
+        if type(value) is Array and any(value is argument for argument in self.arguments):
+            return False
         if type(value) is Array:
             return value.cell.serial > self.newest_cell or not (self._is_window(value) or value.is_whole)
         if isinstance(value, Container | Composite):
             return value._gyre_depth > self.depth or not getattr(type(value), "has_identity", True)
         if type(value) is FunctionType and "_gyre_part_" in value.__qualname__:
             refuse("a function that is made in a recursive one cannot outlast a call; define it outside")
-        return is_number(value) or (isinstance(value, Traced) and type(value) is not Range)
+        return is_number(value) or type(value) is str or (isinstance(value, Traced) and type(value) is not Range)
 
     def _with_leaves(self, value: Any, leaves: Iterator[Any]) -> Any:
         if isinstance(value, tuple):
@@ -183,7 +187,7 @@ def recurse(parts: Any, arguments: tuple[Any, ...]) -> Any:
         trace.stacks[-1].push(0, arguments)
         return _PENDING
     is_inside = any(stack.parts[0].__code__ is start.__code__ for stack in trace.stacks)
-    trace.stacks.append(stack := _Stack(parts))
+    trace.stacks.append(stack := _Stack(parts, arguments))
     try:
         if is_inside:
             refuse("it also calls itself through another function")

@@ -31,6 +31,7 @@ from .forms import DEAD, Returned, arrived
 from .lists import Frozen, RunTimeList
 from .loops import Generator, collect, each, for_, while_
 from .pools import Row
+from .ragged import Ragged
 from .recursion import descend, indexed, needs_stack, recurse
 from .rows import Range, Rows, are_alike, item_of, iterated, letter_of, pick, rows_of
 
@@ -210,6 +211,8 @@ def _picked(items: Any, key: Scalar) -> Any:
             refuse(f"only the run decides which of more than {SHORT} items this is; make them the rows of an array")
         if type(items) is List:
             RULES[List](items, ())
+        if all(type(row) is List and row._gyre_fixed is FOREIGN for row in items):
+            return Ragged.of_rows(items)[key]
         return Frozen.of_items(items)[key]
     position = wrapped(as_int(key), len(items))
     cases = [(lambda at=at: position == at, item) for at, item in enumerate(items)]
@@ -267,6 +270,8 @@ def unzipped(function: Any, rows: Any) -> Any:
 
 def augment(container: Any, key: Any, operation: str, value: Body) -> None:
     """`container[key] += value()`, and its kin."""
+    if type(key) is Choice and isinstance(container, dict):
+        return key.apply(lambda option: augment(container, option, operation, value))
     if type(container) is Array:
         subscript = Subscript(container, key)
         if not (subscript.is_advanced or subscript.is_element):

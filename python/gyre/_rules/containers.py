@@ -16,7 +16,7 @@ from .._control.calls import converted
 from .._control.choice import Choice
 from .._control.lists import Frozen, Grown, integers_at
 from .._control.loops import Generator, each
-from .._control.rows import Rows, item_of
+from .._control.rows import Rows, item_of, pick
 from .._errors import refuse
 from .._trace.containers import Composite, Dict, List, Maker, list_at, new_dict
 from .._trace.deferred import Deferred
@@ -28,7 +28,7 @@ from .._trace.objects import call
 from .._trace.operands import elements, is_traced
 from .._trace.raw import FLOAT, INT
 from .._trace.state import SHORT, Restart, Site, current, only_inputs
-from .._trace.values import dtype_of, is_number, origins_of
+from .._trace.values import Scalar, dtype_of, is_number, origins_of
 
 _SCRAMBLER = 0x5851F42D4C957F2D
 
@@ -72,12 +72,24 @@ def _numbers_in(key: Any) -> list[Any]:
     return [number for part in key for number in _numbers_in(part)] if isinstance(key, tuple) else [key]
 
 
+def _is_text(key: Any) -> bool:
+    return all(type(option) is str for option in (key.options if type(key) is Choice else [key]))
+
+
+def _checksum(text: Any) -> Any:
+    if type(text) is Choice:
+        return pick(list(map(_checksum, text.options)), Scalar(text.tag, True))
+    return int.from_bytes(text.encode()) % (2**61 - 1)
+
+
 def _hash(key: Any) -> Any:
     """A whole float hashes as the integer does."""
     total = tensor(0)
     for number in _numbers_in(key):
+        if _is_text(number):
+            number = _checksum(number)
         if not is_number(number) or dtype_of(number).kind == "c":
-            refuse("a set or a dict that lives at run time takes real numbers, or tuples of them; number the others")
+            refuse("a set or a dict that lives at run time takes real numbers, text and tuples; number the others")
         word = core.astype(elements(number), INT)
         if dtype_of(number).kind == "f":
             x = elements(number, FLOAT)
@@ -405,6 +417,8 @@ class DefaultTable(Table):
 
     @converted
     def __getitem__(self, key: Any) -> Any:
+        if self._factory is list and _is_text(key):
+            refuse("these lists would share one type of item; make a dict that has each name from the start")
         if key not in self:
             self[key] = self._factory()
         return self._values[self._position(key)]

@@ -123,7 +123,8 @@ class Cell:
         self.recipe = None
         self.spoilt = (
             f"the write at {line.file}:{line.number} may change another array that is still in use: only the run "
-            "decides whether they share memory. Make one a .copy() where it is assigned, reshaped or appended"
+            "decides whether they share memory. Make one a .copy() where it is assigned, reshaped or appended, or "
+            "compute a new array instead of writing, as in `rows[i] = rows[i] + x`"
         )
         if self.loops_entered > self.loops_at_birth:  # the next trip will use it again
             self.check_usable()

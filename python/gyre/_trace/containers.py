@@ -90,6 +90,8 @@ def _is_traced_key(key: Any) -> bool:
 
 def _watched(method: Callable[..., Any], resizes: bool = False) -> Callable[..., Any]:
     def change(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(self) is Dict and args and hasattr(type(args[0]), "options"):  # one of several keys
+            return args[0].apply(lambda key: change(self, key, *args[1:], **kwargs))
         will_change(self)
         if resizes and (self or method in (list.append, list.insert, list.extend)):
             added = args[-1:] if method in (list.append, list.insert) else args[0] if method is list.extend else ()

@@ -57,7 +57,7 @@ def _as_it_is_now(value: Any) -> Any:
     if type(value) is Deferred:
         return Deferred(value.function, _as_it_is_now(value.args), value.kwargs)
     if isinstance(value, Composite):
-        return _as_it_is_now(value.as_result()) if hasattr(type(value), "as_result") else value.frozen()
+        return value.as_it_is_now() if hasattr(type(value), "frozen") else _as_it_is_now(value.as_result())
     if isinstance(value, tuple | list):
         items = map(_as_it_is_now, value)
         return rebuilt(value, items) if isinstance(value, tuple) else List(items)
