@@ -3,8 +3,9 @@ if not doctest_dep.found()
   subdir_done()
 endif
 
-# Optimising a test takes longer than it saves, except under emulation.
-test_options = {'override_options': meson.is_cross_build() ? [] : ['optimization=0']}
+# Optimising a test takes longer than it saves, except under emulation and at the level that `./dev fuzz` builds.
+runs_long = meson.is_cross_build() or get_option('optimization') == '2'
+test_options = {'override_options': runs_long ? [] : ['optimization=0']}
 test_main_dep = declare_dependency(
   link_with: static_library('test_main', 'main.cc', kwargs: test_options, dependencies: doctest_dep),
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',  # halves the time to compile a test
