@@ -12,15 +12,10 @@ namespace {
 // Unsigned numbers in the bits of signed ones.
 class UnsignedBits {
  public:
-  UnsignedBits(DType dtype, const OpCall& call)
-      : call_(call), last_bit_(dtype == u32 ? 31 : 63), highest_(INT64_MAX >> (63 - last_bit_)) {}
+  UnsignedBits(DType dtype, const OpCall& call) : call_(call), highest_(dtype == u32 ? INT32_MAX : INT64_MAX) {}
 
   // Its own inverse. The results order as signed numbers just as the operands do as unsigned ones.
   Tensor ordered(const Tensor& x) const { return call_(x) ^ ~highest_; }
-
-  Tensor shift_right(const Tensor& x, const Tensor& count) const {
-    return (call_(x) >> count) & ((highest_ >> count) | (1 << (last_bit_ - count)));
-  }
 
   // Half the dividend is not negative, and twice its quotient falls short by at most one.
   Tensor quotient(const Tensor& a, const Tensor& b) const {
@@ -34,7 +29,6 @@ class UnsignedBits {
 
  private:
   OpCall call_;
-  int last_bit_;
   int64_t highest_;
 };
 
@@ -50,7 +44,7 @@ Tensor on_unsigned_bits(Op op, DType dtype, absl::Span<Tensor> x, const rt::Attr
     case Op::abs:
       return x[0];
     case Op::shift_right:
-      return bits.shift_right(x[0], x[1]);
+      return apply(Op::shift_right_unsigned, x, attributes, call.where);
     case Op::floor_div:
       return bits.quotient(x[0], x[1]);
     case Op::mod:

@@ -90,6 +90,9 @@ Interval of_binary(Op op, Interval a, Interval b, DType dtype) {
                  : whole;
     case Op::shift_right:
       return fixed_shift ? Interval{a.low >> b.low, a.high >> b.low} : whole;
+    case Op::shift_right_unsigned:
+      if (!fixed_shift || b.low == 0) return whole;
+      return a.low >= 0 ? Interval{a.low >> b.low, a.high >> b.low} : Interval{0, whole.high >> (b.low - 1)};
     default:
       return whole;
   }

@@ -214,7 +214,7 @@ class LifetimeFinder {
       found_.of_buffer[buffer_of(result)].add(start + moves_write, body.region_start);
       begin(result, body.time + moves_write);
       is_updated_[result] = is_updated_[next];
-      if (passes_in_registers(result, widest)) continue;
+      if (passes_in_registers(node, result, widest)) continue;
       is_updated_[result] |= is_updated_[loop.initial(i)];
       want(at, Move::Purpose::first_trip, &node, loop.initial(i), buffer_of(result));
       want(trip_end, Move::Purpose::next_trip, &node, next, buffer_of(result));
@@ -249,7 +249,7 @@ class LifetimeFinder {
       const Value result = node.results[i];
       begin(result, finish);
       for (const rt::Region& arm : node.regions) is_updated_[result] |= is_updated_[arm.results[i]];
-      if (passes_in_registers(result, widest)) continue;
+      if (passes_in_registers(node, result, widest)) continue;
       for (size_t arm = 0; arm < ends.size(); ++arm) {
         want(ends[arm], Move::Purpose::branch_result, &node, node.regions[arm].results[i], buffer_of(result));
       }
@@ -272,10 +272,25 @@ class LifetimeFinder {
     return widest;
   }
 
+  // As the words of a random generator are. Each would cross from a vector to a general register and back.
+  bool are_taken_singly(const Node& owner, const rt::Type& type) const {
+    if (!is_integer(type.dtype) || type.shape.elements() <= 2 || type.shape.elements() > 8) return false;
+    const Node* first = nullptr;
+    const auto takes_another = [&](const Node& node) {
+      if (node.op != Op::slice || graph_.type(node.operands[0]) != type || graph_.shape(node.result()).elements() != 1)
+        return false;
+      if (first == nullptr) first = &node;
+      return node.attributes != first->attributes;
+    };
+    return std::ranges::any_of(owner.regions,
+                               [&](const rt::Region& region) { return any_node(region, takes_another); });
+  }
+
   // What is updated had better stay in memory, however small it is.
-  bool passes_in_registers(Value result, size_t widest) {
+  bool passes_in_registers(const Node& owner, Value result, size_t widest) {
     if (is_updated_[result] && graph_.shape(result).elements() > 0) return false;
-    const int vector_bytes = options_.enables(Optimization::vectors) ? options_.target.vector_bytes : 0;
+    const bool has_vectors = options_.enables(Optimization::vectors) && !are_taken_singly(owner, graph_.type(result));
+    const int vector_bytes = has_vectors ? options_.target.vector_bytes : 0;
     std::optional<RegisterLayout> layout = RegisterLayout::of(graph_.type(result), widest, vector_bytes);
     if (layout) plan_.layouts.emplace(result, std::move(*layout));
     return layout.has_value();

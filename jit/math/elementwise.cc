@@ -122,6 +122,8 @@ Batch of_two_numbers(Op op, const Batch& a, const Batch& b) {
       return shift_left(a, b);
     case Op::shift_right:
       return shift_right(a, b);
+    case Op::shift_right_unsigned:
+      return select(unsigned_less(b, a.bits()), a >> (b & (a.bits() - 1)), 0);
     case Op::equal:
       return a == b;
     case Op::not_equal:

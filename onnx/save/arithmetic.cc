@@ -62,6 +62,7 @@ class Arithmetic {
       case Op::bit_xor: return plain(is_logic ? "Xor" : "BitwiseXor");
       case Op::shift_left: return op("Mul", {a_, power_of_two(bits(), 0)});
       case Op::shift_right: return shift_right();
+      case Op::shift_right_unsigned: return op("BitwiseAnd", {shift_right(), bits_left_by_shift()});
       case Op::equal: return plain("Equal");
       case Op::not_equal: return op("Not", {plain("Equal")});
       case Op::less: return plain("Less");
@@ -209,6 +210,13 @@ class Arithmetic {
     const Name divisor = power_of_two(bits() - 1, 1);
     const Name shifted = op("Div", {op("BitwiseAnd", {a_, op("Neg", {divisor})}), divisor});
     return op("Where", {is_within(bits() - 1), shifted, op("Where", {is_negative(a_), number(-1), number(0)})});
+  }
+
+  Name bits_left_by_shift() const {
+    const Name half = op("Div", {number(INT64_MAX >> (64 - bits())), power_of_two(bits() - 1, 1)});
+    const Name lowest = out_.where(equals(b_, bits() - 1), number(1), number(0));
+    const Name some = out_.where(is_within(bits() - 1), op("BitwiseOr", {op("Add", {half, half}), number(1)}), lowest);
+    return out_.where(equals(b_, 0), number(-1), some);
   }
 
   Integers reduced_axes() const {

@@ -55,6 +55,7 @@ constexpr std::pair<Op, OpInfo> rows[] = {
     {Op::bit_xor, {"bit_xor", elementwise, bits, 2}},
     {Op::shift_left, {"shift_left", elementwise, integers, 2}},
     {Op::shift_right, {"shift_right", elementwise, integers, 2}},
+    {Op::shift_right_unsigned, {"shift_right_unsigned", elementwise, integers, 2}},
     {Op::equal, {"equal", elementwise, arithmetic, 2}},
     {Op::not_equal, {"not_equal", elementwise, arithmetic, 2}},
     {Op::less, {"less", elementwise, numbers, 2}},

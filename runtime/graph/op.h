@@ -48,8 +48,9 @@ enum class Op : uint8_t {
   bit_and,
   bit_or,
   bit_xor,
-  shift_left,   // a count outside [0, bits) shifts everything out
-  shift_right,  // arithmetic; likewise
+  shift_left,            // a count outside [0, bits) shifts everything out
+  shift_right,           // arithmetic; likewise
+  shift_right_unsigned,  // logical; likewise
   equal,
   not_equal,
   less,

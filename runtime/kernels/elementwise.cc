@@ -213,6 +213,7 @@ RowLoop loop_for(Op op, DType dtype) {
     case Op::bit_xor: return bits(dtype, [](auto a, auto b) { return a ^ b; });
     case Op::shift_left: return integers(dtype, scalar::shift_left);
     case Op::shift_right: return integers(dtype, scalar::shift_right);
+    case Op::shift_right_unsigned: return integers(dtype, scalar::shift_right_unsigned);
     case Op::equal: return arithmetic(dtype, [](auto a, auto b) { return a == b; });
     case Op::not_equal: return arithmetic(dtype, [](auto a, auto b) { return a != b; });
     case Op::less: return numbers(dtype, [](auto a, auto b) { return a < b; });

@@ -103,6 +103,10 @@ inline constexpr auto shift_right = []<class T>(T x, T count) {
   return static_cast<T>(x >> (wrapping(count) < last_bit ? count : last_bit));
 };
 
+inline constexpr auto shift_right_unsigned = []<class T>(T x, T count) {
+  return wrapping(count) < 8 * sizeof(T) ? static_cast<T>(wrapping(x) >> count) : T{0};
+};
+
 // Floats saturate, with NaN giving 0, and integers wrap.
 template <class To, class From>
 To convert(From x) {

@@ -62,8 +62,8 @@ void Generator::binary() {
   const Op op = random_.percent(60)
                     ? random_.one_of({Op::add, Op::add, Op::sub, Op::mul, Op::mul})
                     : random_.one_of({Op::div, Op::floor_div, Op::mod, Op::pow, Op::min, Op::max, Op::bit_and,
-                                      Op::bit_or, Op::bit_xor, Op::shift_left, Op::shift_right, Op::equal,
-                                      Op::not_equal, Op::less, Op::less_equal});
+                                      Op::bit_or, Op::bit_xor, Op::shift_left, Op::shift_right,
+                                      Op::shift_right_unsigned, Op::equal, Op::not_equal, Op::less, Op::less_equal});
   Value a = pick(op == Op::pow ? Domain::integers : info(op).domain);
   Value b = partner(type(a));
   if (const Shape row{any_size()}; random_.percent(10) && shape(a).rank() < 4 && affordable(shape(a) + row)) {

@@ -137,7 +137,7 @@ TEST_CASE("integer division by constants") {
 
 TEST_CASE("shifts and integer powers, by tensors and by constants") {
   for (const DType dtype : {i32, i64}) {
-    for (const Op op : {Op::shift_left, Op::shift_right, Op::pow}) {
+    for (const Op op : {Op::shift_left, Op::shift_right, Op::shift_right_unsigned, Op::pow}) {
       const Array x = mixture(dtype, 3);
       expect_reference(op, {x, mixture(dtype, 4)}, dtype);
       for (const int known : {-2, -1, 0, 1, 5, 31, 32, 63, 64}) {

@@ -105,22 +105,24 @@ TEST_CASE("a small sigmoid keeps its digits, and a narrowing cast rounds once") 
 TEST_CASE("integer and boolean arithmetic survives") {
   const Program integers = [](Tensor x, Tensor y) {
     const Tensor divisor = where(y == 0, 5, y);
-    return Tensors{x + y,
-                   x * y,
-                   x % divisor,
-                   floor_divide(x, divisor),
-                   pow(x, y),
-                   x << y,
-                   x >> y,
-                   x & y,
-                   x | y,
-                   x ^ y,
-                   ~x,
-                   abs(x),
-                   minimum(x, y),
-                   maximum(x, y),
-                   astype(x, i8),
-                   astype(x, f32)};
+    return Tensors{
+        x + y,
+        x * y,
+        x % divisor,
+        floor_divide(x, divisor),
+        pow(x, y),
+        x << y,
+        x >> y,
+        astype(astype(x, x.dtype() == i32 ? u32 : u64) >> astype(y, x.dtype() == i32 ? u32 : u64), x.dtype()),
+        x & y,
+        x | y,
+        x ^ y,
+        ~x,
+        abs(x),
+        minimum(x, y),
+        maximum(x, y),
+        astype(x, i8),
+        astype(x, f32)};
   };
   expect_survives_on_pairs(integers, tensor<int32_t>({10}, {0, 1, -1, 3, -7, 30, 31, 32, INT32_MAX, INT32_MIN}));
   expect_survives_on_pairs(integers, longs({11}, {0, 1, -1, 3, -7, 62, 63, 64, 3'000'000'000, INT64_MAX, INT64_MIN}));

@@ -33,6 +33,7 @@ TEST_CASE("integers wrap, round down and refuse zero") {
   CHECK(binary(Op::pow, {3, 2, 1, -1, 0, 0, 2}, {4, -1, -5, -3, -1, 0, 32}, i32) == Numbers{81, 0, 1, -1, 0, 1, 0});
   CHECK(binary(Op::shift_left, {1, 1, 1}, {31, 32, -1}, i32) == Numbers{INT32_MIN, 0, 0});
   CHECK(binary(Op::shift_right, {-8, -8, 8}, {1, 64, -1}, i64) == Numbers{-4, -1, 0});
+  CHECK(binary(Op::shift_right_unsigned, {-8, -8, -8, 8}, {28, 0, 32, -1}, i32) == Numbers{15, -8, 0, 0});
   CHECK_THROWS_AS(binary(Op::mod, {1, 2}, {1, 0}, i64), ZeroDivisionError);
   CHECK(binary(Op::mod, {}, {0}, i64).empty());
   CHECK(binary(Op::floor_div, {1, -7.5, 1}, {0.1, 2, 0}, f64) == Numbers{9, -4, INFINITY});
