@@ -523,6 +523,23 @@ def test_attributes_that_only_some_paths_set():
         assert gyre.jit(run)(xs, Differences()) == run(xs, Differences())
 
 
+class Tally:
+    mean = 0.0
+
+
+def test_a_field_that_is_named_as_a_method_of_arrays():
+    def restarts(xs):
+        tally = Tally()
+        for x in xs:
+            if x - tally.mean > 2:
+                tally = Tally()
+            else:
+                tally.mean = x
+        return float(tally.mean)
+
+    same(restarts, (np.array([1.0, 4, 1.5]),))
+
+
 def test_logging(caplog):
     log = logging.getLogger("solver")
 

@@ -294,3 +294,48 @@ def test_text_of_a_list_of_lists_that_changes_later():
         return text
 
     refused(stale, KEYS, match="print it at once")
+
+
+def test_arrays_that_differ_in_shape():
+    def segments(xs, keys):
+        found = [(i, xs[i : i + key] * 2) for i, key in enumerate(keys) if key != 3]
+        return found, np.concatenate([piece for _, piece in found])
+
+    def writes(xs, keys):
+        [xs[: key + 1] for key in keys if key != 3][0][0] = 9
+        return xs.sum()
+
+    same(segments, (XS, KEYS))
+    refused(writes, XS.copy(), KEYS, match=r"\.copy\(\)")
+    refused(lambda xs, keys: [xs[:key] for key in keys if key != 3], XS, KEYS, match=r"return a \.copy\(\)")
+
+
+def test_many_lists_from_one_line_need_few_traces():
+    def above(xs):
+        columns = (*[xs] * 20, KEYS)
+        return [[x for x in column if x > 1] for column in columns]
+
+    assert same(above, (XS,)).stats().traces < 8
+
+
+def test_a_short_comprehension_with_much_code_is_not_unrolled():
+    def draws(seed):
+        rng = np.random.default_rng(seed)
+        return [rng.normal() for _ in range(30)]
+
+    assert same(draws, (0,), ulps=256).concrete(0).graph().to_string().count("log1p") < 10
+
+
+def test_the_lists_of_two_variables_are_merged_apart():
+    def alternate(keys):
+        wholes, reals = [], []
+        for key in keys:
+            if key > 2:
+                wholes, reals = [*range(3)], [0.5] * 3
+            if key % 2:
+                wholes, reals = [x + 1 for x in wholes], [x + 1 for x in reals]
+            wholes.append(int(key))
+            reals.append(float(key))
+        return wholes, reals
+
+    same(alternate, (KEYS,))

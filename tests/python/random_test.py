@@ -74,7 +74,15 @@ def test_the_generators_of_modules_go_on_from_call_to_call():
         deck = list(range(9))
         random.shuffle(deck)
         ours = random.random(), random.gauss(1, 2), random.randint(1, 6), random.choice(deck), random.expovariate(2)
-        return ours, deck, np.random.rand(400), np.random.randn(3), np.random.randint(5)
+        return (
+            ours,
+            deck,
+            random.sample(deck, 3),
+            random.sample(range(500), 7),
+            np.random.rand(400),
+            np.random.randn(3),
+            np.random.randint(5),
+        )
 
     def stream(function):
         random.seed(3)

@@ -112,9 +112,22 @@ def test_a_recursion_with_no_end():
     same(down, (8,), (7,))
 
 
-def test_what_no_stack_can_hold():
-    def halves(xs):
+def test_results_that_differ_in_length():
+    def peaks(xs):
+        if len(xs) < 2:
+            return xs * 2
         at = np.argmax(xs)
-        return np.concatenate([halves(xs[:at]), halves(xs[at + 1 :])]) if at > 0 else xs * 2
+        return np.concatenate([peaks(xs[:at]), peaks(xs[at + 1 :])])
 
-    refused(halves, XS, match="write it as a loop")
+    same(peaks, (XS,))
+
+
+def test_functions_that_call_each_other():
+    def is_even(n):
+        return True if n == 0 else is_odd(n - 1)
+
+    def is_odd(n):
+        return False if n == 0 else is_even(n - 1)
+
+    same(is_even, (4,))
+    refused(lambda keys: is_even(keys[0]), KEYS, match="write it as a loop")

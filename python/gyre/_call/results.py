@@ -12,14 +12,13 @@ import numpy as np
 from .. import _native as core
 from .._control.choice import UNBOUND, Choice
 from .._control.forms import Form, Same, Tree, Union, children_of, slots_of
-from .._control.items import pool_of
 from .._control.lists import Frozen, RunTimeList
 from .._control.rows import Rows
 from .._control.widening import Number
 from .._errors import refuse
 from .._trace.addresses import address_of
 from .._trace.cells import Cell
-from .._trace.containers import Container, Dict
+from .._trace.containers import Container, Dict, Maker
 from .._trace.deferred import Deferred
 from .._trace.dispatch import Traced, _Bound, rule
 from .._trace.objects import Object, set_field
@@ -139,9 +138,13 @@ class Results:
 
     def _item(self, form: Form) -> Callable[[Run, Iterator[Any]], Any]:
         """Builds an item of a list from its leaves."""
-        if type(form) is Same or pool_of(form):
-            known = self._builder(form.value if type(form) is Same else current().pools[pool_of(form)])
-            return lambda run, leaves: known(run) if type(form) is Same else known(run)[next(leaves)]
+        if type(form) is Same:
+            known = self._builder(form.value)
+            return lambda run, leaves: known(run)
+        if type(form) is Tree and type(form.kind) is Maker:
+            (cls, kind), count = form.kind, len(slots_of(form))
+            rows = self._builder(current().pools[kind[0]])
+            return lambda run, leaves: cls.on_host(kind, rows(run), *itertools.islice(leaves, count))
         if type(form) is Union:
             options = list(map(self._item, form.options))
             ends = list(itertools.accumulate((len(slots_of(option)) for option in form.options), initial=0))

@@ -13,7 +13,7 @@ from .._native import Tensor
 from .._trace.dispatch import METHODS, RULES, Traced, add_operators, bound, on_host
 from .._trace.faults import require
 from .._trace.objects import Object, call
-from .._trace.values import Scalar
+from .._trace.values import Numeric, Scalar
 
 UNBOUND: Any = type("Unbound", (), {})()
 
@@ -53,7 +53,9 @@ class Choice(Traced):
             raise AttributeError(name)
         options = [option for option in self.options if option is not None and option is not UNBOUND]
         kinds = [option._gyre_class if type(option) is Object else type(option) for option in options]
-        if name in METHODS or any(callable(getattr(kind, name, None)) for kind in kinds):
+        if (name in METHODS and any(isinstance(option, Numeric) for option in options)) or any(
+            callable(getattr(kind, name, None)) for kind in kinds
+        ):
             return bound(lambda *a, **k: self.apply(lambda option: call(on_host(getattr, option, name), *a, **k)))
         return self.apply(lambda option: on_host(getattr, option, name))
 

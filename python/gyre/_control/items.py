@@ -9,8 +9,8 @@ from typing import Any
 from .. import _native as core
 from .._trace.addresses import address_of, type_of_address
 from .._trace.cells import Cell
-from .._trace.containers import Container, Dict, List, Maker, contents
-from .._trace.dispatch import rule
+from .._trace.containers import Container, Dict, List, Maker, contents, maker_of, rebuilt
+from .._trace.dispatch import RULES, rule
 from .._trace.objects import Object
 from .._trace.operands import elements
 from .._trace.raw import BOOL, UNKNOWN, Raw, constant, made
@@ -70,7 +70,7 @@ def _is_storable(part: Form) -> bool:
     if type(part) is not Tree:
         return UNKNOWN not in getattr(part, "dims", ())
     if type(part.kind) is Maker:
-        return bool(pool_of(part))
+        return hasattr(part.kind.cls, "on_host")
     return part.kind is not List or 0 < len(part.children) <= _LONGEST_ROW
 
 
@@ -80,7 +80,7 @@ def can_store(form: Form) -> bool:
 
 def is_numeric(form: Form) -> bool:
     """Whether it is a number, an array, or a tuple or short list of them."""
-    parts = form.children if type(form) is Tree and form.keys is None and not pool_of(form) else [form]
+    parts = form.children if type(form) is Tree and form.keys is None and type(form.kind) is not Maker else [form]
     return all(type(part) in (Number, Arrays) for part in parts)
 
 
@@ -133,6 +133,33 @@ def _share_pools(form: Form) -> None:
             current().forget_forms()
 
 
+def is_uneven(form: Form) -> bool:
+    return any(type(part) is Arrays and UNKNOWN in part.dims for part in _forms_in(form))
+
+
+def allow_uneven(site: Site, form: Form) -> None:
+    """Starts again with the arrays of this list that differ in shape kept in a pool. Returns if that is no help."""
+    plan = current().plan
+    if is_uneven(form) and plan.uneven.get(site) != form:
+        plan.uneven[site] = form
+        plan.grown.pop(site, None)
+        raise Restart
+
+
+def with_pieces(item: Any, uneven: Form | None) -> Any:
+    if (
+        type(uneven) is Tree
+        and type(item) is uneven.kind
+        and isinstance(item, tuple)
+        and len(item) == len(uneven.children)
+    ):
+        return rebuilt(item, map(with_pieces, item, uneven.children))
+    is_piece = (
+        type(item) is Array and type(uneven) is Arrays and UNKNOWN in uneven.dims and len(item.dims) == len(uneven.dims)
+    )
+    return RULES[with_pieces](item, uneven.dims) if is_piece else item  # type: ignore[union-attr]
+
+
 def widened(form: Form, items: Iterable[Any], site: Site = ()) -> Form:
     """The form that holds these items too. With the site of their list, the lists among them may move to a pool."""
     items = list(items)
@@ -158,10 +185,18 @@ def grow(short: List, added: Iterable[Any], is_last_resort: bool = False) -> Non
     """
     plan = current().plan
     if short.site and short.site not in plan.ungrown:
-        form = widened(Same(DEAD), [*short, *added], short.site)
+        items = [with_pieces(item, plan.uneven.get(short.site)) for item in (*short, *added)]
+        form = widened(Same(DEAD), items, short.site)
+        if is_last_resort and short.site not in plan.uneven:
+            allow_uneven(short.site, form)
         records = filter(_is_record, _forms_in(form))
-        if can_store(form) and (is_last_resort or not any(Arrays in map(type, slots_of(r)) for r in records)):
+        if can_store(form) and (
+            is_last_resort or short.site in plan.uneven or not any(Arrays in map(type, slots_of(r)) for r in records)
+        ):
             plan.grown[short.site] = form
+            if not has_lists(form) and short.site not in plan.guessed:
+                plan.habits.setdefault(maker_of(short.site), []).append(form)
+            plan.guessed[short.site] = False
             raise Restart
 
 

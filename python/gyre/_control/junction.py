@@ -88,8 +88,15 @@ class Outcome:
         self._repeated: dict[int, Any] = {}
         for value in values:
             self.hold(value)
+        trace = current()
+        outer = trace.merging
         for at, value in enumerate(values):
-            if (joined := merged(value, depth, self.fixed(value))) is not value:
+            trace.merging = (*outer, at)
+            try:
+                joined = merged(value, depth, self.fixed(value))
+            finally:
+                trace.merging = outer
+            if joined is not value:
                 self.values[at] = joined
                 self.hold(joined, again=True)
 

@@ -26,6 +26,7 @@ from .._trace.values import Array, Int, Scalar, limits, new_array
 from .branches import branch
 from .forms import DEAD, Arrays, Form, Same, Tree, merged, slots_of
 from .items import (
+    allow_uneven,
     can_store,
     containers_in,
     fields_of,
@@ -38,6 +39,7 @@ from .items import (
     pool_of,
     unpacked,
     widened,
+    with_pieces,
 )
 from .loops import collect, each
 from .rows import Range, are_alike
@@ -60,6 +62,11 @@ class RunTimeList(Composite):
     def frozen(self) -> Frozen:
         """Its items as they are now."""
         raise NotImplementedError
+
+    def has_pieces(self) -> bool:
+        """Whether its items are arrays that differ in shape."""
+        form = self.frozen().form
+        return type(form) is Tree and type(form.kind) is Maker and not pool_of(form)
 
     def as_array(self) -> Array:
         frozen = self.frozen()
@@ -296,11 +303,20 @@ class Grown(RunTimeList):
         return self.resizes
 
     def _tensors(self, item: Any) -> list[tuple[core.TensorArray, core.Tensor]]:
-        trace, form = current(), widened(self.form, [item], self.site)
+        trace = current()
+        item = with_pieces(item, trace.plan.uneven.get(self.site))
+        if trace.plan.guessed.get(self.site):
+            trace.plan.guessed[self.site] = False
+            if widened(Same(DEAD), [item]) != self.form:
+                del trace.plan.grown[self.site]
+                raise Restart
+        form = widened(self.form, [item], self.site)
         if form != self.form:
             if not can_store(form):
                 del trace.plan.grown[self.site]
                 trace.specialise(frozenset(scope.site for scope in trace.loops))
+                if self.site not in trace.plan.uneven:
+                    allow_uneven(self.site, form)
                 self._stay_on_host()
             trace.plan.grown[self.site] = form
             raise Restart

@@ -17,7 +17,7 @@ from .._trace.faults import Unreachable, defer, require
 from .._trace.objects import call
 from .._trace.operands import elements
 from .._trace.raw import UNKNOWN, assemble, parts
-from .._trace.state import MAX_UNROLLED_TRIPS, SHORT, Origins, Restart, Scope, Site, current
+from .._trace.state import MAX_UNROLLED_TRIPS, MOST_UNROLLED_SCOPES, SHORT, Origins, Restart, Scope, Site, current
 from .._trace.values import Int, Scalar, is_number, origins_of
 from .branches import NORMAL, Body, Exit, not_, shared_variables, undo, unless, variables_of
 from .choice import Choice
@@ -343,8 +343,19 @@ def each(iterable: Any, body: Body) -> Exit:
         stops = iterable.feed(body, []).stops
     else:
         rows = rows_of(iterable)
-        rows.unrolls |= isinstance(rows.count, int) and rows.count <= SHORT
-        stops = _run(rows, body, [], {}, set(), True).stops
+        trace, count = current(), rows.count
+        is_short = not rows.unrolls and isinstance(count, int) and count <= SHORT
+        site, scope = trace.site() if is_short else (), trace.scopes[-1]
+        is_short &= site[1:] not in trace.plan.heavy
+        rows.unrolls, size = rows.unrolls or is_short, scope.size
+
+        def watched(item: Any) -> Any:
+            if scope.size - size > MOST_UNROLLED_SCOPES:
+                trace.plan.heavy.add(site[1:])
+                raise Restart
+            return body(item)
+
+        stops = _run(rows, watched if is_short else body, [], {}, set(), True).stops
     return Exit(stops, stops, False)
 
 

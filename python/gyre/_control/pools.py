@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 
 from .._errors import refuse
-from .._trace.containers import List, Maker, list_at
+from .._trace.addresses import lost_address
+from .._trace.containers import Composite, List, Maker, list_at
 from .._trace.deferred import Deferred
-from .._trace.dispatch import RULES, rule
+from .._trace.dispatch import RULES, Traced, rule
 from .._trace.faults import require
 from .._trace.objects import call
-from .._trace.operands import elements
+from .._trace.operands import elements, from_host
+from .._trace.raw import UNKNOWN, Dims
 from .._trace.state import Site, current
 from .._trace.values import Int
 from .calls import converted
+from .items import with_pieces
 from .lists import Frozen, RunTimeList, integers_at, position_in
 from .rows import item_of
 
@@ -86,6 +89,10 @@ class Row(RunTimeList):
     def put_together(cls, options: Any, parts: list[Any], fixed: Any, where: Site) -> Any:
         return cls(*options, *parts)
 
+    @staticmethod
+    def on_host(options: Any, rows: list[Any], number: int) -> Any:
+        return rows[number]
+
     def length(self) -> Int:
         return self.pool.sizes[self.number]
 
@@ -127,10 +134,48 @@ class Row(RunTimeList):
         return Deferred(operator.getitem, (self.pool, self.number))
 
 
+@rule(with_pieces)
+class Piece(Composite):
+    """An array whose shape only the run knows, on its way into a list. Its elements are a row of a pool."""
+
+    has_identity = False
+
+    def __init__(self, array: Any, dims: Dims) -> None:
+        super().__init__()
+        trace, site = current(), ((), current().region, array.dtype)
+        trace.pool([site])
+        self._options = (
+            trace.plan.pools[site[1:]],
+            array.dtype,
+            tuple(n if n == m else UNKNOWN for n, m in zip(dims, array.dims, strict=True)),
+        )
+        token: Any = from_host(np.False_)  # it is stored as an array is, so it tells what the piece may share
+        token.cell.may_overlap(array.cell)
+        token.cell.address = lost_address(()) if trace.plan.locates else None
+        self._parts = _new_row(self._options[0], array.flatten()).number, token, *array.shape
+
+    def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
+        return Maker(Piece, self._options), self._parts
+
+    @classmethod
+    def put_together(cls, options: Any, parts: list[Any], fixed: Any, where: Site) -> Any:
+        (name, dtype, dims), (number, token, *sizes) = options, parts
+        shape = [size if n == UNKNOWN else n for n, size in zip(dims, sizes, strict=True)]
+        array = Row(name, number).as_array().astype(dtype).reshape(shape).copy()
+        array.cell.may_overlap(token.cell)
+        array.cell.site = token.cell.site
+        array.cell.address = lost_address(array.dims) if current().plan.locates else None
+        return array
+
+    @staticmethod
+    def on_host(options: Any, rows: list[Any], number: int, token: Any, *shape: int) -> Any:
+        return np.array(rows[number], options[1]).reshape(shape)
+
+
 @rule(Maker)
 def _new_row(name: Any, items: Any) -> Row:
     row = Row(name, current().pools[name].new_row())
-    row.extend(items if isinstance(items, RunTimeList) else list(items))
+    row.extend(items if isinstance(items, Traced) else list(items))
     return row
 
 

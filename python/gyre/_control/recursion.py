@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from .._errors import TraceError, refuse
-from .._trace.containers import Composite, Container, list_at, rebuilt
+from .._trace.containers import FOREIGN, Composite, Container, list_at, rebuilt
 from .._trace.dispatch import Traced
 from .._trace.faults import Unreachable, require
 from .._trace.objects import call
@@ -28,6 +28,7 @@ from .lists import integers_at
 from .rows import Range, rows_of
 
 _INLINED = 5  # a function is traced within itself so often, if each time is in a branch
+_MOST_LISTS = 8  # each list that grows in each call starts the trace again
 _MOST_SHAPES = 12
 _PENDING = "the call has yet to run"
 
@@ -40,7 +41,8 @@ def needs_stack(start: Any) -> bool:
     calls = frames = 0
     while frame := frame.f_back:
         calls, frames = calls + any(each is code for each in frame.f_code.co_consts), frames + 1
-    if calls >= _INLINED and (trace.depth >= _INLINED or 2 * frames > sys.getrecursionlimit()):
+    is_deep = calls >= _INLINED and (trace.depth >= _INLINED or 2 * frames > sys.getrecursionlimit())
+    if is_deep or (calls > 1 and len(trace.plan.grown) > _MOST_LISTS):
         trace.plan.stacked[code] = True
         raise Restart
     return False
@@ -51,7 +53,7 @@ def indexed(items: Any) -> Any:
         return rows_of(items)
     if not isinstance(items, Array | Range | list | tuple) and not hasattr(type(items), "frozen"):
         refuse("a loop around this call must run over a range, an array, a list or a tuple")
-    return items
+    return call(list, items) if getattr(type(items), "frozen", None) and items._gyre_fixed is FOREIGN else items
 
 
 def _with_numbers(window: Window, numbers: Iterator[Int]) -> Window:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from . import flow, lowering, nodes, recursion
+from . import flow, lowering, nodes
 from .expressions import Expressions
 from .flow import Live, Names, Step
 from .nodes import RESULT, assign, at, call, name, statement
@@ -48,7 +48,9 @@ class Converter:
         self.node, self.owner, self.parameters = node, owner, [arg.arg for arg in named]
         if is_generator:
             lowering.invert_generator(node, self.parameters)
-        else:
+        elif any(node.name in (getattr(n, "id", ""), getattr(n, "attr", "")) for n in ast.walk(node)):
+            from . import recursion  # which is seldom needed
+
             node.body = recursion.on_a_stack(node, self.parameters, self._live_in) + node.body
         self.expressions = Expressions(owner, self.parameters[0] if named else "")
         self.globals: set[str] = set()

@@ -3,7 +3,6 @@
 from .._trace.dispatch import RULES
 from . import (  # noqa: F401
     builtins,
-    containers,
     creation,
     elementwise,
     iterators,
@@ -25,7 +24,7 @@ from . import (  # noqa: F401
 RULES.waiting = [
     [f"{__name__}.{module}" for module in modules.split()]
     for modules in (
-        "maths lists calculus counting decompositions fourier functional polynomials sets signals",
+        "maths containers lists calculus counting decompositions fourier functional polynomials sets signals",
         "scipy random distributions filters solvers",
     )
 ]

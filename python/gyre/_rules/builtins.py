@@ -16,7 +16,6 @@ from .. import _native as core
 from .._control.branches import not_, truth
 from .._control.calls import apply, converted
 from .._control.choice import Choice
-from .._control.lists import RunTimeList
 from .._control.loops import each
 from .._control.rows import Range, Rows
 from .._errors import refuse, user_line
@@ -31,7 +30,6 @@ from .._trace.raw import COMPLEX, FLOAT, INT, Pair
 from .._trace.state import current
 from .._trace.values import Array, Numeric, Scalar, is_number, is_weak, origins_of
 from . import complexes, reals
-from .containers import OfLists, Table
 from .numbers import weak
 
 _WARNED: dict[str, dict[Any, Any]] = {}  # by file, so that a filter can show each warning once
@@ -73,7 +71,7 @@ def _len(value: Any) -> Any:
         return value.size_of(0)
     if isinstance(value, Rows) and not value.is_iterator:
         return value.count
-    return value.length() if isinstance(value, RunTimeList | OfLists) else on_host(len, value)
+    return value.length() if hasattr(type(value), "length") else on_host(len, value)
 
 
 @builtin(int, special="__int__", sees_types=True)
@@ -128,7 +126,7 @@ builtin(callable)(lambda value: callable(original(value)))
 builtin(super)(Super)
 builtin(slice)(slice)
 rule(operator.index)(integers.as_int)
-for _function in (str, repr, format):
+for _function in (str, repr, format, bytes):
     builtin(_function)(functools.partial(later, _function))
 
 
@@ -180,17 +178,17 @@ def _modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
 @builtin(dict)
 def _dict(items: Any = (), **named: Any) -> Any:
     made = new_dict(())
-    for pairs in (items.items() if isinstance(items, dict | Table) else items, named.items()):
+    for pairs in (items.items() if issubclass(_type_of(items), dict) else items, named.items()):
         each(pairs, lambda pair: made.__setitem__(*pair))
     return made
 
 
 def _type_of(value: Any) -> Any:
-    if isinstance(value, Numeric | RunTimeList | OfLists | Range):
+    if isinstance(value, Numeric | Composite | Range):
         return value.python_type
     if type(value) is Object:
         return value._gyre_class
-    return {List: list, Dict: dict, Deferred: str}.get(type(value), type(value))
+    return {List: list, Dict: dict}.get(type(value), type(value))
 
 
 builtin(isinstance, sees_types=True)(lambda value, kinds: on_host(issubclass, _type_of(value), original(kinds)))
@@ -229,7 +227,7 @@ def _copy(value: Any) -> Any:
         return _copy_of_object(value, lambda field: field)
     if type(value) is Array:
         return apply(np.copy, (value,), {})
-    if isinstance(value, List | Dict | RunTimeList | OfLists):
+    if isinstance(value, List | Dict | Composite) and type(value) is not Deferred:
         return value.copy()
     if isinstance(value, Traced) and type(value) not in (Scalar, Deferred, Range):
         refuse("only numbers, arrays, and containers of them can be copied in a jitted function")

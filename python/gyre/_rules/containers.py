@@ -29,13 +29,12 @@ from .._trace.operands import elements, is_traced
 from .._trace.raw import FLOAT, INT
 from .._trace.state import SHORT, Restart, Site, current, only_inputs
 from .._trace.values import Scalar, dtype_of, is_number, origins_of
+from .sequences import in_any_order
 
 _SCRAMBLER = 0x5851F42D4C957F2D
 
 
 class OfLists(Composite):
-    python_type: type
-
     def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
         return Maker(type(self), tuple(vars(self))), tuple(vars(self).values())
 
@@ -264,10 +263,6 @@ class Set(Hashed):
 
     def as_result(self) -> Deferred:
         return Deferred(set, (self.members(),))
-
-
-def in_any_order(items: Any) -> Any:
-    return items.members() if type(items) is Set else items
 
 
 def _in_one_loop(items: Any, take: Any) -> None:

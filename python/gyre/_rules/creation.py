@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native as core
-from .._control.runtime import item
+from .._control.subscripts import item
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import RULES, Traced, on_host, rule

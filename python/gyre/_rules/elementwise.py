@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _native as core
 from .._control.branches import truth
-from .._control.runtime import and_
+from .._control.comparisons import and_
 from .._trace import integers
 from .._trace.dispatch import RULES, rule
 from .._trace.operands import as_array, elements, known, operand, shape_of

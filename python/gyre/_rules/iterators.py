@@ -15,7 +15,7 @@ from .._control.branches import NORMAL, Body, Exit, select, truth
 from .._control.calls import converted
 from .._control.loops import Generator, each
 from .._control.rows import Grid, Rows, iterated, rows_of, traced_range
-from .._control.runtime import item as pick
+from .._control.subscripts import item as pick
 from .._errors import refuse
 from .._trace import integers
 from .._trace.containers import Composite

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _native as core
+from .._control.calls import converted
+from .._control.lists import RunTimeList
 from .._errors import refuse
 from .._trace import integers
 from .._trace.containers import new_list
@@ -25,6 +27,17 @@ from .shapes import along, atleast_1d, atleast_2d, atleast_3d, broadcast_to, exp
 from .ufuncs import delivered
 
 
+def _is_uneven(arrays: Any) -> bool:
+    return isinstance(arrays, RunTimeList) and arrays.has_pieces()
+
+
+@converted
+def _end_to_end(arrays: Any) -> Any:
+    if not arrays:
+        raise ValueError("need at least one array to join")
+    return np.array([row for array in arrays for row in array.copy()])
+
+
 def _some(arrays: Any) -> Any:
     """A list that lives at run time, as an array."""
     whole = as_array(arrays)
@@ -34,6 +47,8 @@ def _some(arrays: Any) -> Any:
 
 @rule(np.concatenate, np.concat)
 def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+    if _is_uneven(arrays) and axis == 0:
+        arrays = _end_to_end(arrays)[None]
     if isinstance(arrays, Traced) and axis is not None:
         at = axis_of(axis, len((arrays := _some(arrays)).dims) - 1)
         whole = moveaxis(arrays, 0, at)
@@ -60,6 +75,8 @@ def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None) -> 
 
 @rule(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None) -> Any:
+    if _is_uneven(tup) and tup[0].ndim > 1:
+        return concatenate(tup, dtype=dtype)
     if isinstance(tup, Traced):
         whole = as_array(tup)
         return concatenate(whole[(ALL, *[None] * (3 - len(whole.dims)))], dtype=dtype)
@@ -68,6 +85,8 @@ def vstack(tup: Any, *, dtype: Any = None) -> Any:
 
 @rule(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
+    if _is_uneven(tup) and tup[0].ndim == 1:
+        return concatenate(tup, dtype=dtype)
     if isinstance(tup, Traced):
         whole = as_array(tup)
         return concatenate(whole if len(whole.dims) > 1 else whole[:, None], int(len(whole.dims) > 2), dtype=dtype)

@@ -328,6 +328,24 @@ class Random(_Generator):
             raise IndexError("Cannot choose from an empty sequence")
         return seq[self._below(len(seq))]
 
+    @converted
+    def sample(self, population: Any, k: Any) -> Any:
+        """From a small whole by taking items out, and else by drawing again after a repeat."""
+        if isinstance(population, np.ndarray | set | dict):
+            raise TypeError("Population must be a sequence.")
+        count, places = len(population), np.zeros(k, int)
+        _needs(k <= count, "Sample larger than population or is negative")
+        is_small = count <= 21 + (4 ** math.ceil(math.log(k * 3, 4)) if k > 5 else 0)
+        left = np.arange(count if is_small else 0)
+        for at in range(k):
+            drawn = self._below(count - at * is_small)
+            while not is_small and drawn in places[:at]:
+                drawn = self._below(count)
+            places[at] = left[drawn] if is_small else drawn
+            if is_small:
+                left[drawn] = left[count - at - 1]
+        return [population[place] for place in places]
+
     def shuffle(self, x: Any) -> None:
         if len(getattr(x, "dims", ())) > 1:
             refuse("random.shuffle loses rows of an array; use NumPy's shuffle")

@@ -12,15 +12,15 @@ import numpy as np
 from .. import _native as core
 from .._control.branches import Exit, not_, select, truth
 from .._control.choice import Choice
-from .._control.items import is_numeric
+from .._control.comparisons import compare
+from .._control.items import containers_in, is_numeric
 from .._control.lists import Frozen, RunTimeList
 from .._control.loops import collect, each
 from .._control.rows import Rows
-from .._control.runtime import compare
 from .._errors import refuse
 from .._trace import integers
 from .._trace.containers import List, new_list
-from .._trace.dispatch import Traced, on_host, rule
+from .._trace.dispatch import RULES, Traced, on_host, rule
 from .._trace.faults import require_compilable
 from .._trace.objects import call
 from .._trace.operands import elements, is_traced, known
@@ -29,7 +29,6 @@ from .._trace.raw import each as each_part
 from .._trace.state import SHORT, current
 from .._trace.values import Array, Scalar, dtype_of, is_number, is_weak, origins_of
 from .builtins import builtin
-from .containers import in_any_order
 
 
 @builtin(list)
@@ -46,6 +45,10 @@ def _tuple(items: Any = ()) -> Any:
         return tuple(items)
     items = _list(items) if isinstance(items, Traced) else items
     return items.frozen().picked(slice(None), tuple) if isinstance(items, RunTimeList) else on_host(tuple, items)
+
+
+def in_any_order(items: Any) -> Any:
+    return items.members() if hasattr(type(items), "members") else items
 
 
 def _sum(items: Any, start: Any = 0) -> Any:
@@ -136,6 +139,8 @@ def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
     ranks = items if key is None else collect(lambda add: each(items, lambda item: add(call(key, item))))
     if not is_traced(ranks):
         return new_list(items[at] for at in on_host(sorted, range(len(items)), key=ranks.__getitem__, reverse=reverse))
+    if type(items) is List and any(True for item in items for _ in containers_in(item)):
+        RULES[List](items, ())
     items, ranks = (x.frozen() if isinstance(x, RunTimeList) else Frozen.of_items(x) for x in (items, ranks))
     columns = ranks.columns()
     if not is_numeric(ranks.form) or any(len(column.dims) != 1 for column in columns):

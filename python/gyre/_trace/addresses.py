@@ -29,6 +29,10 @@ def type_of_address(dims: Dims) -> tuple[Dims, DType]:
     return (3 + len(dims),), INT
 
 
+def lost_address(dims: Dims) -> Tensor:
+    return core.constant(np.full(3 + len(dims), LOST, INT))
+
+
 def _identity(cell: Cell) -> Any:
     """Its serial number, and if it is born anew on each trip of a loop, a negative hash of that and the trip."""
     loops = [scope.loop for scope in current().loops[: cell.loops_at_birth] if scope.loop]

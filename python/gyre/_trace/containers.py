@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from .._errors import refuse
 from .dispatch import RULES, Traced, on_host
-from .state import SHORT, Site, current
+from .state import MOST_UNROLLED_SCOPES, SHORT, Site, current
 
 FOREIGN = (
     "a jitted function cannot change a list, dict, class or module from outside it; return a new one, or use an array"
 )
-_MOST_UNROLLED_SCOPES = 200  # about a tenth of a second to compile
+_HABIT = 3  # once so many lists from one piece of code have grown alike, the rest start so, which spares restarts
 _CANNOT_GROW = (
-    "a list can grow in a compiled loop or branch only if its arrays have one shape, it holds no function, and its "
-    "dicts and objects do not change once they are in it. Keep each field in an array or a list of its own"
+    "a list can grow in a compiled loop or branch only if it holds no function or set, and its dicts and objects "
+    "do not change once they are in it. Keep each field in an array or a list of its own"
 )
 
 
@@ -38,6 +38,7 @@ class Composite(Traced):
 
     __slots__ = ("_gyre_depth", "_gyre_fixed", "_gyre_parts")
     _gyre_parts: tuple[Maker, tuple[Any, ...]] | None  # as they were at the end of its path
+    python_type: type
     has_identity = True
 
     def __init__(self) -> None:
@@ -127,7 +128,7 @@ class List(list[Any], Container):
         scopes = trace.scopes[self._gyre_depth + 1 :]
         loops = frozenset(scope.site for scope in scopes if scope.loop)
         trips = math.prod(scope.trips or math.inf for scope in scopes)
-        if scopes and trips <= SHORT and trips * sum(scope.size for scope in scopes) <= _MOST_UNROLLED_SCOPES:
+        if scopes and trips <= SHORT and trips * sum(scope.size for scope in scopes) <= MOST_UNROLLED_SCOPES:
             trace.specialise(loops)
         if scopes:
             RULES[List](self, added)
@@ -206,10 +207,23 @@ def new_list(items: Iterable[Any], where: Site = ()) -> Any:
     return list_at(current().new_site(where), items)
 
 
+def maker_of(site: Site) -> Site:
+    """The last two calls."""
+    return site[1:][-5:]
+
+
 def list_at(site: Site, items: Any = ()) -> Any:
     plan = current().plan
     if plan.pools and site[1:] in plan.pools:
         return RULES[Maker](plan.pools[site[1:]], items)
+    forms = plan.habits.get(maker_of(site), [])
+    if (
+        len(forms) >= _HABIT
+        and forms.count(forms[0]) == len(forms)
+        and site not in plan.grown
+        and site not in plan.guessed
+    ):
+        plan.grown[site], plan.guessed[site] = forms[0], True
     if site in plan.grown:
         return RULES[new_list](site, items)
     made = items if isinstance(items, Composite) else List(items)

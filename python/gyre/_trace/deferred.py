@@ -6,8 +6,10 @@ import operator
 from typing import Any
 
 from .._errors import refuse
+from .attempts import is_caught
 from .containers import Composite, List, Maker, rebuilt
-from .dispatch import on_host
+from .dispatch import RULES, on_host
+from .faults import Unreachable, fail
 from .objects import Object
 from .operands import is_traced
 from .state import Site
@@ -21,6 +23,10 @@ class Deferred(Composite):
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.function, self.args, self.kwargs = function, args, kwargs or {}
+
+    @property
+    def python_type(self) -> type:  # type: ignore[override]
+        return self.function if isinstance(self.function, type) else str
 
     def take_apart(self) -> tuple[Maker, tuple[Any, ...]]:
         return Maker(Deferred, (self.function,)), (self.args, self.kwargs)
@@ -68,3 +74,13 @@ def _as_it_is_now(value: Any) -> Any:
         made.__dict__.update(_as_it_is_now(vars(value)))
         return made
     return value.copy() if type(value) is Array else value
+
+
+def raise_(error: Any) -> None:
+    if type(error) is not Deferred:
+        raise error
+    if is_caught(error.function):
+        raise error.function.__new__(error.function)  # a handler cannot look at it
+    RULES[Deferred](error, is_output=False)
+    fail(None)
+    raise Unreachable

@@ -25,6 +25,7 @@ Origins = frozenset[int | Site] | None
 
 MAX_UNROLLED_TRIPS = 1000
 SHORT = 32  # so many trips are unrolled, and so many numbers of a list passed one by one, without more ado
+MOST_UNROLLED_SCOPES = 100  # which take about 50 ms to compile
 _RULES = PACKAGE + "_rules"  # one rule may make several lists and loops
 
 
@@ -40,11 +41,15 @@ class Plan:
         self.pins_bounds = pins_bounds  # whether the bounds of a slice are reason enough for that
         self.pinned_bounds: set[int] = set()
         self.unrolled: set[Site] = set()
+        self.heavy: set[Site] = set()  # short loops of comprehensions that are too much code to unroll; for any trip
         self.rolled: set[Site] = set()  # loops that cannot be unrolled
         self.carried: dict[Site, dict[str, Any]] = {}  # a head start on the forms of each loop's variables
         self.leaders: set[Site] = set()  # see Cell
         self.grown: dict[Site, Any] = {}  # the form of the elements of each list that lives at run time
+        self.habits: dict[Site, list[Any]] = {}  # the first forms of those that one piece of code has made
+        self.guessed: dict[Site, bool] = {}  # lists that are taken to follow a habit, or have been seen not to
         self.ungrown: set[Site] = set()  # lists that cannot
+        self.uneven: dict[Site, Any] = {}  # the form of the items of each list whose arrays differ in shape
         self.of_lists: set[Site] = set()  # those whose items are lists, or hold some
         self.nested: set[Site] = set()  # lists whose items are lists in a pool; for any trip
         self.pools: dict[Site, Any] = {}  # the pool that each of those lives in: its region, and one of its sites
@@ -90,6 +95,7 @@ class Trace:
         self.scopes = [Scope()]
         self.loops: list[Scope] = []
         self.trips: tuple[int, ...] = ()
+        self.merging: tuple[int, ...] = ()  # which variables of junctions are being merged
         self.faults: list[Any] = []
         self.messages: list[Any] = []
         self.cells_made = 0
@@ -108,7 +114,7 @@ class Trace:
         return len(self.scopes) - 1
 
     def site(self) -> Site:
-        path: list[Hashable] = [self.trips]
+        path: list[Hashable] = [self.trips, self.merging]
         frame: Any = sys._getframe(1)
         while frame.f_code.co_name != "_run_traced":
             file = frame.f_code.co_filename
