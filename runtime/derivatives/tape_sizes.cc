@@ -101,7 +101,9 @@ Value Tape::blocks_in(const Form& form) {
 void Tape::push_blocks(Value x, Slot list) {
   const Form whole = a_.form(x);
   if (!is_one_run(whole)) return a_.repeat(a_.count(whole.sizes[0]), [&](Value i) { push_blocks(a_.row(x, i), list); });
-  const Value count = elements_in(a_, whole), last = a_.plus(count, a_.integer(-1));
+  const Value count = elements_in(a_, whole);
+  // Never negative, since a load of it may be hoisted out of a loop of no trips.
+  const Value last = a_(Op::max, {a_.plus(count, a_.integer(-1)), a_.integer(0)});
   const Value elements = a_.reshape(x, {{{any_dim, a_.positions(count), 0}}});
   a_.repeat(blocks_for(a_, count), [&](Value block) {
     const Value start = a_(Op::mul, {block, a_.integer(block_elements)});

@@ -9,6 +9,7 @@
 #include <random>
 #include <vector>
 
+#include "tests/compiler/differential.h"
 #include "tests/fuzz/campaign.h"
 
 namespace gyre::test::derivatives {
@@ -231,6 +232,7 @@ bool check_program(uint64_t seed) {
   CHECK(largest(sum(tangent * weights) - sum(cotangent * direction)) < 1e-10 * scale);
   // Another eighth is compiled as one of a batch, whose other elements take other trips.
   const bool is_batched = seed % 8 == 3;
+  const GuardedArenas arenas(seed % 5 == 0 ? Placement::against_end : Placement::against_start);
   const auto compiled = jit(is_batched ? std::function<Tensor(Tensor)>(vmap(all_three)) : all_three);
   const auto run_at = [&](const Tensor& at) {
     return is_batched ? compiled(stack({direction, weights, at, -weights, -direction}))[2] : compiled(at);
@@ -248,6 +250,10 @@ bool check_program(uint64_t seed) {
 }
 
 }  // namespace
+
+TEST_CASE("a tape of no blocks reads nothing ahead of them") {
+  for (const uint64_t seed : {11623, 26326}) check_program(seed);
+}
 
 TEST_CASE("random programs have the right derivatives") {
   const Campaign campaign = Campaign::from_environment();
