@@ -82,6 +82,27 @@ def test_captures_are_never_stale():
         assert_same(compiled(XS), helper(XS))
 
 
+def test_captured_containers_are_watched_by_the_shortcut():
+    table, options = [[0.5]] * 499 + [[0.5]], {"gains": [1, 2], "bias": 1}
+
+    def function(x):
+        return (x * table[-1][-1] * options["gains"][-1] + sum(options["gains"]) + options.get("bias", 9)).sum()
+
+    compiled, gradient = gyre.jit(function), gyre.grad(function)
+    changes = [
+        "table[-1][0] = 3.0",
+        "table.append([4.0])",
+        "options['gains'].pop()",
+        "options['b'] = options.pop('bias')",
+    ]
+    for change in ["pass", *changes]:
+        exec(change, {"table": table, "options": options})
+        for _ in range(2):
+            assert_same(compiled(XS), function(XS))
+            assert_same(gradient(XS), np.full_like(XS, table[-1][-1] * options["gains"][-1]))
+    assert compiled._quick_hits == gradient._quick_hits == 5
+
+
 def test_objects_and_trees_go_in_and_out():
     def move(start, step, point, options):
         for _ in range(options["steps"]):

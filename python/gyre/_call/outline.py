@@ -60,12 +60,13 @@ class Outline:
         self.leaves: list[Any] = []
         self.seen: dict[int, int] = {}
         self.generators: list[tuple[Any, Any]] = []  # of random numbers, each with the leaf that stands for its state
-        self.is_fixed = True  # nothing that is captured can change in place, and each array is its own leaf
+        self.is_fixed = True  # each array is its own leaf, or a copy of what `containers` watches
+        self.containers: list[Any] = []  # the captured lists and dicts, which may change in place
 
     def copy(self) -> Outline:
         other = Outline()
         other.leaves, other.seen, other.is_fixed = self.leaves.copy(), self.seen.copy(), self.is_fixed
-        other.generators = self.generators.copy()
+        other.generators, other.containers = self.generators.copy(), self.containers.copy()
         return other
 
     def key_of(self, value: Any, freezes: bool = False, is_argument: bool = False) -> Key:
@@ -80,10 +81,11 @@ class Outline:
             return ("same", self.seen[id(value)])
         if kind is np.ndarray and value.dtype in DTYPES:
             return self._array(value, value)
+        if (kind is list or kind is dict) and not is_argument:
+            self.containers.append(value)
         if isinstance(value, tuple) or kind is list or kind is bytes:
             return self._sequence(value, freezes, is_argument)
         if kind is dict:
-            self.is_fixed &= is_argument
             keys = tuple((type(key), key) for key in value)
             return ("dict", keys, tuple(self.key_of(item, freezes, is_argument) for item in value.values()))
         if kind is slice:
@@ -118,9 +120,9 @@ class Outline:
     def _sequence(self, value: Any, freezes: bool, is_argument: bool) -> Key:
         kind = type(value)
         if (kind is bytes or len(value) > SHORT) and (key := self._long_sequence(value)):
-            self.is_fixed = False
+            self.is_fixed &= not is_argument
+            self.containers += value if key[0] == "ragged" else ()
             return key
-        self.is_fixed &= is_argument or kind is not list
         return ("sequence", kind, tuple(self.key_of(item, freezes, is_argument) for item in value))
 
     def _long_sequence(self, value: Any) -> Key | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from types import FunctionType
 from typing import Any
 
@@ -62,6 +63,9 @@ def shortcut_for(entry: Entry, args: Any, kwargs: Any, outline: Outline, guards:
 
     conditions: list[Any] = [guard[:2] if guard[2] is MISSING else guard for guard in guards]
     conditions += [(leaf, None, leaf.__code__) for leaf in leaves if type(leaf) is FunctionType]
+    conditions += [
+        (held, None, tuple(held if type(held) is list else chain(*held.items()))) for held in outline.containers
+    ]
     return (
         entry.launcher,
         tuple(value for _, value in found),
