@@ -249,6 +249,20 @@ def test_a_python_integer_past_64_bits_overflows(function):
         gyre.jit(function)(2**62)
 
 
+@pytest.mark.parametrize("known", [3, -3, -1, 2**62, -(2**63)])
+def test_overflow_beside_a_known_integer_begins_at_the_limit(known):
+    low, high = -(2**63), 2**63 - 1
+    edges = [edge for end in (low, high) for edge in (end // known, end - known, end + known)]
+    for function in (lambda n: known * n, lambda n: known + n, lambda n: n - known):
+        compiled = gyre.jit(function)
+        for n in (edge + step for edge in edges for step in (-1, 0, 1) if low <= edge + step <= high):
+            if low <= function(n) <= high:
+                assert compiled(n) == function(n)
+            else:
+                with pytest.raises(OverflowError):
+                    compiled(n)
+
+
 def test_print_and_messages(capsys):
     def report(xs):
         for i, x in enumerate(xs):

@@ -80,11 +80,20 @@ def _terms(value: Int) -> dict[Tensor | None, int]:
     return {None: value} if isinstance(value, int) else value.terms or {value.raw: 1}
 
 
+def _require_between(value: Int, least: int, most: int) -> None:
+    """The test for overflow where the other operand is known, which need not wait for the result."""
+    low, high = bounds(value)
+    if low < least:
+        require(tensor(value) >= least, overflow())
+    if high > most:
+        require(tensor(value) <= most, overflow())
+
+
 def add(a: Int, b: Int, checked: bool = False, sign: int = 1) -> Int:
     if isinstance(b, int) and (b == 0 or isinstance(a, int)):
         return a + sign * b if isinstance(a, int) else a
-    if isinstance(a, int) and a == 0 and sign == 1:
-        return b
+    if isinstance(a, int) and sign == 1:
+        return add(b, a, checked)
     terms = dict(_terms(a))
     for atom, factor in _terms(b).items():
         terms[atom] = terms.get(atom, 0) + sign * factor
@@ -98,7 +107,9 @@ def add(a: Int, b: Int, checked: bool = False, sign: int = 1) -> Int:
         low, high = -TAME if -TAME in (a_low, b_low) else low, TAME if TAME in (a_high, b_high) else high
     x, y = tensor(a), tensor(b)
     total = x + y if sign == 1 else x - y
-    if checked and (low < MIN or high > MAX):
+    if checked and isinstance(b, int) and (low < MIN or high > MAX):
+        _require_between(a, MIN - sign * b, MAX - sign * b)
+    elif checked and (low < MIN or high > MAX):
         require(((x ^ total) & (y ^ total) if sign == 1 else (x ^ y) & (x ^ total)) >= 0, overflow())
     result = make(total, low, high, a, b)
     result.terms = terms if len(terms) <= 4 else None
@@ -119,7 +130,10 @@ def multiply(a: Int, b: Int, checked: bool = False) -> Int:
     corners = [p * q for p in bounds(a) for q in bounds(b)]
     x, y = tensor(a), tensor(b)
     product = x * y
-    if checked and (min(corners) < MIN or max(corners) > MAX):
+    may_wrap = checked and (min(corners) < MIN or max(corners) > MAX)
+    if may_wrap and isinstance(b, int):
+        _require_between(a, -(-(MIN if b > 0 else MAX) // b), (MAX if b > 0 else MIN) // b)
+    elif may_wrap:
         # A product that has wrapped is off by a multiple of 2**64, which floats are accurate enough to see.
         estimate = core.astype(x, FLOAT) * core.astype(y, FLOAT)
         require(core.abs(estimate - core.astype(product, FLOAT)) < 2.0**63, overflow())
