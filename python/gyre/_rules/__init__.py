@@ -24,7 +24,8 @@ from . import (  # noqa: F401
 RULES.waiting = [
     [f"{__name__}.{module}" for module in modules.split()]
     for modules in (
-        "maths containers lists calculus counting decompositions fourier functional polynomials sets signals",
+        "maths hash_sets dicts deques lists calculus counting decompositions fourier functional polynomials sets"
+        " signals",
         "scipy random distributions filters solvers",
     )
 ]
