@@ -162,6 +162,7 @@ void bind_ops(nb::module_& module, nb::class_<Tensor>& tensor) {
   def("take", [](X x, X indices, int axis) { return take(x, indices, axis); });
   def("partition", [](X x, X k, int axis) { return partition(x, k, axis); });
   def("argpartition", [](X x, X k, int axis) { return argpartition(x, k, axis); });
+  def("top_k", [](X x, int64_t k) { return top_k(x, k).indices; });
   def("quantile", [](X x, X q, Any axes, bool keeps) { return quantile(x, q, axes_from(axes), keeps); });
   def("searchsorted", [](X sorted, X values, bool right) { return searchsorted(sorted, values, right); });
   def("correlate", [](X x, X taps) { return conv(x, taps); });

@@ -167,7 +167,7 @@ def correlate2d(in1: Any, in2: Any, mode: str = "full", boundary: str = "fill") 
 def hilbert(x: Any, *, axis: int = -1) -> Any:
     if as_array(x).dtype.kind == "c":
         raise ValueError("x must be real.")
-    spectrum = np.fft.fft(np.moveaxis(as_array(x), axis, -1))
+    spectrum: Any = np.fft.fft(np.moveaxis(as_array(x), axis, -1))
     count = int(spectrum.shape[-1])
     spectrum[..., 1 : (count + 1) // 2] *= 2
     spectrum[..., count // 2 + 1 :] = 0
