@@ -37,8 +37,10 @@ class RowSplitter final : public Rewriter {
  private:
   bool takes_columns(const Node& node) const {
     if (std::ranges::any_of(node.operands, [&](Value operand) { return !lengths_[operand].empty(); })) return false;
-    if (combining_op(node.op))
-      return node.get<rt::Reduction>().axes == 1U << (source.shape(node.operands[0]).rank() - 1);
+    if (combining_op(node.op)) {
+      const int rank = source.shape(node.operands[0]).rank();
+      return rank > 0 && node.get<rt::Reduction>().axes == 1U << (rank - 1);
+    }
     return is_elementwise(node.op) || node.op == Op::slice || joins_columns(source, node);
   }
 
