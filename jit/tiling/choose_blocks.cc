@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t streamed_depth = 16;  // rows of a panel that are read side by side, which prefetchers can follow
 constexpr int64_t many_rows = 512;      // beside which packing a panel costs next to nothing
 constexpr int64_t task_rows = 96;       // ... and little
+constexpr int64_t few_rows = 16;
 constexpr int64_t few_tasks = 8;
 
 class BlockChooser {
@@ -97,7 +98,9 @@ class BlockChooser {
     const int64_t within = nest_.positions(set_of(nest_.loops[0].axes) & ~only(axis));
     // A deeper block passes over the sums less often, and a wider one over the rows. This balances the two.
     const int64_t elements = room_ / element_bytes_;
-    const auto balanced = static_cast<int64_t>(std::sqrt(6 * static_cast<double>(elements)));
+    auto balanced = static_cast<int64_t>(std::sqrt(6 * static_cast<double>(elements)));
+    // With few rows the panels' trip from memory sets the pace, and long runs come quicker.
+    if (rows_ != 0 && nest_.positions(rows_) <= few_rows) balanced = std::min(balanced, 2 * streamed_depth);
     // The blocks' sums are added in a row, so there must not be too many.
     const int64_t unit = std::lcm(step(axis), within == 1 && extent(axis) >= 16 ? 4 : 1);
     const int64_t least = nest_.axes[axis].most() / thresholds_.longest_sum + unit;
