@@ -339,3 +339,19 @@ def test_the_lists_of_two_variables_are_merged_apart():
         return wholes, reals
 
     same(alternate, (KEYS,))
+
+
+def test_a_trace_that_keeps_starting_again_is_given_up(monkeypatch):
+    def count(xs):
+        total = 0
+        for bound in tuple(range(60)):
+            kept = []
+            for x in xs:
+                if x > bound:
+                    kept.append(x)
+            total += len(kept[bound:])
+        return total
+
+    monkeypatch.setattr(gyre._call.entry, "_MANY_TRACES", 1)
+    monkeypatch.setattr(gyre._call.entry, "_MANY_SITES", 0)
+    refused(count, np.arange(5.0), match="starts again too often")

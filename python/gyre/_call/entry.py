@@ -23,6 +23,12 @@ from .results import Output, Results, Run, with_assignments
 
 Guards = list[tuple[Any, Any, Any]]
 _call = threading.local()  # `leaves` and `last`, for the messages of the program that this thread runs
+# Past both of these, which take some ten seconds, a trace that keeps starting again is given up.
+_MANY_TRACES, _MANY_SITES = 40, 20_000
+_TOO_MANY_TRACES = (
+    "tracing this starts again too often, as when each trip of an unrolled loop makes lists that grow; "
+    "loop over a range or an array instead, or keep the items in arrays"
+)
 
 
 class Recording:
@@ -36,6 +42,7 @@ class Recording:
         self.traces, self.live, outer = 0, live, thread.trace
         if outer is not None:
             raise user_line().refusal("this cannot be compiled in the middle of another trace; call it outside")
+        discarded = 0
         while not hasattr(self, "program"):
             self.traces += 1
             self.parameters = inputs.parameters()
@@ -44,7 +51,9 @@ class Recording:
             try:
                 self.program = core.compile(name, types, lambda tensors: self._run_traced(inputs, tensors))
             except Restart:
-                pass
+                discarded += trace.sites_named
+                if self.traces > _MANY_TRACES and discarded > _MANY_SITES:
+                    raise inputs.line.refusal(_TOO_MANY_TRACES) from None
             except TraceError as error:
                 raise faults.without_own_frames(error) from error.__cause__
             except core.Unsupported as error:

@@ -98,7 +98,7 @@ class Trace:
         self.merging: tuple[int, ...] = ()  # which variables of junctions are being merged
         self.faults: list[Any] = []
         self.messages: list[Any] = []
-        self.cells_made = 0
+        self.cells_made = self.sites_named = 0
         self.region: Site = ()  # of the innermost transform
         self.pools: dict[Any, Any] = {}
         self.closures: dict[Any, list[Any]] = {}  # over the variables of each comprehension
@@ -114,6 +114,7 @@ class Trace:
         return len(self.scopes) - 1
 
     def site(self) -> Site:
+        self.sites_named += 1
         path: list[Hashable] = [self.trips, self.merging]
         frame: Any = sys._getframe(1)
         while frame.f_code.co_name != "_run_traced":
