@@ -355,3 +355,34 @@ def test_a_trace_that_keeps_starting_again_is_given_up(monkeypatch):
     monkeypatch.setattr(gyre._call.entry, "_MANY_TRACES", 1)
     monkeypatch.setattr(gyre._call.entry, "_MANY_SITES", 0)
     refused(count, np.arange(5.0), match="starts again too often")
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        lambda items, wanted: wanted in items,
+        lambda items, wanted: wanted in (items[0], items[-1]),
+        lambda items, wanted: (wanted, 1) in [(item, 1) for item in items],
+        lambda items, wanted: items.count(wanted),
+        lambda items, wanted: items.index(wanted),
+        lambda items, wanted: items.remove(wanted),
+        lambda items, wanted: items == items[:],
+        lambda items, wanted: (items[-1], 1) < (wanted, 2),
+    ],
+)
+def test_a_nan_that_python_would_find_by_identity_is_refused(search):
+    def run(xs, wanted):
+        items = [float(x) for x in xs if x > 0]
+        items.append(wanted)
+        return search(items, wanted)
+
+    same(run, (XS, 0.5))
+    refused(run, XS, np.nan, match="NaN")
+
+
+def test_a_nan_on_one_side_of_a_search_is_not_found():
+    def search(xs, wanted):
+        items = [x for x in xs if x != 0]
+        return wanted in items, items.count(wanted), (wanted,) == (wanted,)
+
+    same(search, (XS, np.nan), (np.append(XS, np.nan), 0.5))

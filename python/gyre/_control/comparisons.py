@@ -10,10 +10,11 @@ from typing import Any
 from .._errors import refuse
 from .._trace.containers import FOREIGN, Composite, Container, check_free
 from .._trace.dispatch import Traced, on_host
+from .._trace.faults import require_compilable
 from .._trace.objects import Object
 from .._trace.operands import is_traced
 from .._trace.state import current
-from .._trace.values import Array, Scalar, is_number
+from .._trace.values import Array, Scalar, dtype_of, is_number
 from .branches import Body, not_, select, truth
 from .calls import call
 from .choice import Choice
@@ -61,6 +62,20 @@ def _is(a: Any, b: Any) -> Any:
     return a is b
 
 
+def _may_be_nan(value: Any) -> bool:
+    return is_number(value) and dtype_of(value).kind in "fc" and (type(value) is Scalar or value != value)
+
+
+def matches(a: Any, b: Any) -> Any:
+    """How a container compares items: `a is b or a == b`. Numbers lose their identity at run time."""
+    if a is b:
+        return True
+    if Scalar in (type(a), type(b)) and _may_be_nan(a) and _may_be_nan(b):
+        both = (a != a) & (b != b)
+        require_compilable(~both.raw, "a NaN matches another only if they are one object; test for it with math.isnan")
+    return truth(equal(a, b))
+
+
 def _in(item: Any, container: Any) -> Any:
     if type(container) is Choice or type(item) is Choice:
         if type(item) is Choice:
@@ -71,14 +86,14 @@ def _in(item: Any, container: Any) -> Any:
     if type(container) is Range and is_number(item):
         return truth(container.holds(item))
     if isinstance(container, RunTimeList | Generator | Rows) or hasattr(type(container), "as_array"):
-        return call(any, Generator(lambda take: each(container, lambda other: take(equal(item, other)))))
+        return call(any, Generator(lambda take: each(container, lambda other: take(matches(item, other)))))
     if type(container) is Object or getattr(type(container), "is_hashed", False):
         return truth(call(container.__contains__, item))
     if not is_traced(item) and (isinstance(container, dict) or not is_traced(container)):
         return on_host(operator.contains, container, item)
     if type(container) is range and container.step == 1 and type(item) is Scalar and item.dtype.kind in "iu":
         return truth((item >= container.start) & (item < container.stop))
-    return or_(False, *(lambda other=other: truth(other is item or equal(item, other)) for other in container))
+    return or_(False, *(lambda other=other: matches(item, other) for other in container))
 
 
 def _code_of(text: Any) -> Any:
@@ -103,10 +118,10 @@ def equal(a: Any, b: Any) -> Any:
     if type(a) is Object and a._gyre_class.__eq__ is object.__eq__:  # type: ignore[comparison-overlap]
         _keep_identities(a, b)
     if _are_sequences(a, b) and RunTimeList in (*type(a).__mro__, *type(b).__mro__):
-        pairs = Generator(lambda take: each(call(zip, a, b), lambda pair: take(equal(*pair))))
+        pairs = Generator(lambda take: each(call(zip, a, b), lambda pair: take(matches(*pair))))
         return and_(call(len, a) == call(len, b), lambda: call(all, pairs))
     if _are_sequences(a, b):
-        return and_(len(a) == len(b), *(lambda x=x, y=y: truth(equal(x, y)) for x, y in zip(a, b, strict=False)))
+        return and_(len(a) == len(b), *(lambda x=x, y=y: matches(x, y) for x, y in zip(a, b, strict=False)))
     return on_host(operator.eq, a, b)
 
 
@@ -121,7 +136,7 @@ def _ordered(name: str, a: Any, b: Any) -> Any:
     if not a or not b:
         return getattr(operator, name)(len(a), len(b))
     later = functools.partial(_ordered, name, tuple(a)[1:], tuple(b)[1:])
-    return select(truth(equal(a[0], b[0])), later, lambda: _ordered(name, a[0], b[0]))
+    return select(matches(a[0], b[0]), later, lambda: _ordered(name, a[0], b[0]))
 
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -22,7 +22,7 @@ from . import purity
 from .branches import Body, select, truth
 from .calls import adopted, call
 from .choice import Choice
-from .comparisons import equal
+from .comparisons import matches
 from .lists import Frozen, RunTimeList
 from .loops import Generator
 from .ragged import Ragged
@@ -36,7 +36,7 @@ def _looked_up(table: dict[Any, Any], key: Any) -> Any:
     if table:
         current().specialise(origins_of(*key) if type(key) is tuple else key.origins)
     if len(table) <= SHORT:
-        return _first_match([(lambda k=k: equal(key, k), item) for k, item in table.items()], later(KeyError, key))
+        return _first_match([(lambda k=k: matches(key, k), item) for k, item in table.items()], later(KeyError, key))
     if type(key) is tuple or not are_alike(list(table)):
         refuse(f"only the run decides which of more than {SHORT} keys this is; make the values the rows of an array")
     keys = sorted(table)

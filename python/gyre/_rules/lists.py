@@ -20,7 +20,7 @@ from .._trace.operands import elements, is_traced
 @converted
 def _index(items: Any, wanted: Any) -> Any:
     for at, item in enumerate(items):
-        if item == wanted:
+        if wanted in (item,):  # unlike ==, this tries `is` first
             return at
     raise ValueError("the item is not in the list")
 
@@ -28,7 +28,7 @@ def _index(items: Any, wanted: Any) -> Any:
 @rule(list.count)
 @converted
 def _count(items: Any, wanted: Any) -> Any:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if wanted in (item,))
 
 
 @rule(list.extend)
