@@ -386,3 +386,31 @@ def test_a_nan_on_one_side_of_a_search_is_not_found():
         return wanted in items, items.count(wanted), (wanted,) == (wanted,)
 
     same(search, (XS, np.nan), (np.append(XS, np.nan), 0.5))
+
+
+@pytest.mark.parametrize("container", [list, collections.deque])
+def test_an_empty_list_makes_numpys_array_or_is_refused(container):
+    def above(item, finish):
+        def run(xs, bound):
+            found = container()
+            for at in range(len(xs)):
+                if xs[at] > bound:
+                    found.append(item(at, xs[at]))
+            return finish(found)
+
+        return run
+
+    some, none = (XS, 0.0), (XS, 99.0)
+    for item in (lambda at, x: at), (lambda at, x: (x, x)):
+        same(above(item, np.array), some)
+        refused(above(item, np.array), *none, match="empty list")
+    same(above(lambda at, x: x, np.array), some, none)
+    same(above(lambda at, x: at, lambda found: np.array(found, np.int64)), some, none)
+    same(above(lambda at, x: (x, x), lambda found: np.array(found) if found else np.empty((0, 2))), some, none)
+
+
+def test_uneven_pieces_that_are_all_empty_keep_their_dtype():
+    def joined(keys, bound):
+        return np.concatenate([keys[:at][keys[:at] > bound] for at in range(len(keys))])
+
+    same(joined, (KEYS, 4), (KEYS, 99))

@@ -12,7 +12,7 @@ from .._control.subscripts import item
 from .._errors import refuse
 from .._trace import integers
 from .._trace.dispatch import RULES, Traced, on_host, rule
-from .._trace.faults import require
+from .._trace.faults import require, require_compilable
 from .._trace.indexing import transposed
 from .._trace.layouts import row_major
 from .._trace.operands import (
@@ -95,6 +95,12 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K",
     known(copy, ndmin)
     value = operand(object, dtype and _type(dtype))
     wanted = _type(dtype, value.dtype)
+    if hasattr(type(object), "as_array") and (len(value.dims) > 1 or wanted != _type(dtype, FLOAT)):
+        # NumPy makes an empty list a vector of floats, whatever its items would have been.
+        require_compilable(
+            integers.tensor(value.size_of(0)) > 0,
+            "an empty list does not tell its array's dtype or axes; pass dtype=, or use np.empty when it is empty",
+        )
     if copy or type(object) is not Array or wanted != value.dtype:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")

@@ -6,8 +6,6 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from .._control.calls import converted
 from .._control.lists import Grown
 from .._control.loops import each
@@ -17,6 +15,7 @@ from .._trace.deferred import Deferred
 from .._trace.dispatch import rule
 from .._trace.integers import as_int
 from .._trace.objects import call
+from .._trace.operands import as_array
 from .hashing import OfLists
 
 
@@ -80,7 +79,7 @@ class Deque(OfLists):
         return iter(self._items)
 
     def as_array(self) -> Any:
-        return call(np.array, self._items)
+        return as_array(self._items)
 
     def as_result(self) -> Deferred:
         return Deferred(collections.deque, (self._items, self.maxlen))

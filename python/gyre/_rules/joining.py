@@ -35,7 +35,7 @@ def _is_uneven(arrays: Any) -> bool:
 def _end_to_end(arrays: Any) -> Any:
     if not arrays:
         raise ValueError("need at least one array to join")
-    return np.array([row for array in arrays for row in array.copy()])
+    return [row for array in arrays for row in array.copy()]
 
 
 def _some(arrays: Any) -> Any:
@@ -48,7 +48,7 @@ def _some(arrays: Any) -> Any:
 @rule(np.concatenate, np.concat)
 def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
     if _is_uneven(arrays) and axis == 0:
-        arrays = _end_to_end(arrays)[None]
+        arrays = as_array(_end_to_end(arrays))[None]
     if isinstance(arrays, Traced) and axis is not None:
         at = axis_of(axis, len((arrays := _some(arrays)).dims) - 1)
         whole = moveaxis(arrays, 0, at)
